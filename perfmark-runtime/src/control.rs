@@ -1,0 +1,76 @@
+//! The functions that act on the whole process.
+
+use crate::front::SiteKind;
+use crate::record::filter::Filter;
+use crate::record::registry::Reach;
+use crate::record::switch;
+use crate::storage::{self, Site, Storage};
+use crate::{Snapshot, Trace, setup, trigger};
+
+/// A copy of what all threads have recorded. It consumes nothing and stops nobody.
+#[must_use = "`dump` only returns the trace: call `save`, `view` or `summary` on it"]
+pub fn dump() -> Trace {
+    Trace::of(vec![storage::read_process(Reach::Everything, None)], None)
+}
+
+/// Makes later dumps hold nothing from before now.
+///
+/// It acts on the whole process, so tests that run in parallel should narrow with
+/// [`Trace::caused_by_this_thread`] instead.
+pub fn clear() {
+    Storage::reset_for_all();
+}
+
+/// Switches recording on or off for the whole process, and returns whether that changed anything.
+/// The filter stays as it is. A task that has started is still ended.
+pub fn set_enabled(on: bool) -> bool {
+    setup::ensure();
+    let mut switch = switch::lock();
+    let changes = switch.is_enabled() != on && !cfg!(perfmark_off);
+    if changes {
+        switch.set(on, None);
+    }
+    changes
+}
+
+/// Whether recording is switched on.
+#[inline]
+pub fn is_enabled() -> bool {
+    switch::word() != 0
+}
+
+/// Switches sites by module or name: `"app::db,-app::db::pool"`.
+///
+/// A term matches whole segments anywhere in a site's path, and `-` excludes. The term that reaches
+/// furthest into the path decides. If any term includes, sites that no term matches are off. The
+/// empty filter lets every site record. A term that matches no site gives one line on stderr.
+pub fn set_filter(filter: &str) {
+    setup::ensure();
+    let mut switch = switch::lock();
+    let enabled = switch.is_enabled();
+    switch.set(enabled, Some(Filter::parse(filter)));
+}
+
+/// Every task, event and counter site in the program, whether it ran or not, in source order.
+pub fn sites() -> impl Iterator<Item = Site> {
+    setup::ensure();
+    let mut sites: Vec<Site> = storage::current_sites().iter().filter(|site| !site.is(SiteKind::Tags)).cloned().collect();
+    sites.sort_by(|a, b| (a.file(), a.line()).cmp(&(b.file(), b.line())));
+    sites.into_iter()
+}
+
+/// Triggers a snapshot by hand. It does nothing unless the triggers are armed, and returns at once:
+/// another thread saves the snapshot.
+pub fn snapshot(reason: impl AsRef<str>) {
+    setup::ensure();
+    trigger::by_hand(reason.as_ref());
+}
+
+/// Arms the triggers, and hands each snapshot to `handler` on perfmark's own thread. It replaces an
+/// earlier handler. If a folder is set too, snapshots are saved there first.
+pub fn on_snapshot(handler: impl FnMut(Snapshot) + Send + 'static) {
+    setup::ensure();
+    if !cfg!(perfmark_off) {
+        trigger::set_handler(Box::new(handler));
+    }
+}

@@ -1,0 +1,45 @@
+//! The viewer: one page that makes no request.
+//!
+//! The trace is in it as base64, so no name or tag is ever read as markup or script.
+
+use super::{page_data, pftrace};
+use crate::Trace;
+use base64::engine::general_purpose::STANDARD;
+use base64::write::EncoderWriter;
+use std::io::{self, BufWriter, Write};
+
+macro_rules! viewer {
+    ($($file:literal),*) => { [$(include_str!(concat!("../../viewer/", $file))),*] };
+}
+
+/// Each comes after those that it imports.
+const MODULES: [&str; 12] = viewer!(
+    "format.js", "dom.js", "data.js", "state.js", "tracks.js", "draw.js", "timeline.js", "details.js",
+    "summary.js", "flame.js", "handoff.js", "main.js"
+);
+
+pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
+    let [page, style] = viewer!("page.html", "style.css");
+    let (head, body) = page.split_once("<!-- style -->").unwrap_or_default();
+    let mut out = BufWriter::new(writer);
+    write!(out, "{head}<style>\n{style}</style>{body}")?;
+
+    let (shown, data) = page_data::encode(trace);
+    blob(&mut out, "data", |out| out.write_all(&data))?;
+    // The modules become one script by losing their `import` lines and `export` keywords.
+    out.write_all(b"<script>\n\"use strict\";\n(() => {\n")?;
+    for line in MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import ")) {
+        writeln!(out, "{}", line.strip_prefix("export ").unwrap_or(line))?;
+    }
+    out.write_all(b"})();\n</script>\n")?;
+    // Last, so that the first picture does not wait for it.
+    blob(&mut out, "pftrace", |out| pftrace::write(&shown, out))?;
+    out.flush()
+}
+
+fn blob(out: &mut dyn Write, id: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    write!(out, r#"<script type="text/plain" id="{id}">"#)?;
+    let mut encoder = EncoderWriter::new(out, &STANDARD);
+    fill(&mut encoder)?;
+    encoder.finish()?.write_all(b"</script>\n")
+}

@@ -1,0 +1,180 @@
+//! Chrome's Trace Event format.
+//!
+//! Slices are `B` and `E` events in program order: with `X` events, Perfetto misplaces arrows and
+//! slices of no length.
+
+use super::timeline::{ArrowEnd, LINK_NAME, Step, ThreadTrack, Timeline};
+use super::{CHUNK, drain_if_full};
+use crate::trace::Notice;
+use crate::trace::model::{Kind, RowId};
+use crate::{Trace, Value};
+use std::io::{self, Write};
+
+/// Integers above this lose digits in JavaScript, and are written as strings.
+const EXACT: u64 = 1 << 53;
+
+struct Json<'a> {
+    timeline: &'a Timeline<'a>,
+    out: Vec<u8>,
+    /// For each label, `,"name":…,"args":{"perfmark_source":…`.
+    labels: Vec<Vec<u8>>,
+}
+
+pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
+    let timeline = Timeline::new(trace);
+    let labels = trace.model.labels.iter().map(|label| {
+        let mut text = br#","name":"#.to_vec();
+        string(&mut text, &label.name);
+        text.extend(br#","args":{"#);
+        let source = trace.model.sites[label.site as usize].location();
+        if !source.is_empty() {
+            arg(&mut text, "perfmark_source", Value::Text(&source));
+        }
+        text
+    });
+    let mut json = Json { timeline: &timeline, out: Vec::with_capacity(CHUNK + 4096), labels: labels.collect() };
+    json.out.extend(br#"{"displayTimeUnit":"ns","traceEvents":["#);
+    json.processes();
+    for thread in &timeline.threads {
+        json.thread(thread, writer)?;
+    }
+    json.spans(writer)?;
+    for notice in trace.general_notices().iter().filter(|_| !timeline.processes.is_empty()) {
+        json.notice(&prefix('i', timeline.processes[0].pid, 0), notice, 'p');
+    }
+    json.out.extend(b"\n]}\n");
+    writer.write_all(&json.out)
+}
+
+/// An event up to its time. Every event follows another, since a process's name comes first.
+fn prefix(phase: char, pid: u32, tid: u32) -> Vec<u8> {
+    format!(",\n{{\"ph\":\"{phase}\",\"pid\":{pid},\"tid\":{tid},\"ts\":").into_bytes()
+}
+
+impl Json<'_> {
+    fn processes(&mut self) {
+        for (index, process) in self.timeline.processes.iter().enumerate() {
+            let start = self.out.len();
+            self.metadata("process_name", (process.pid, 0), "name", &process.name);
+            self.metadata("process_labels", (process.pid, 0), "labels", process.clock);
+            if index == 0 {
+                self.out.remove(start);
+            }
+        }
+    }
+
+    fn metadata(&mut self, name: &str, (pid, tid): (u32, u32), key: &str, text: &str) {
+        self.out.extend(prefix('M', pid, tid));
+        _ = write!(self.out, r#"0,"name":"{name}","args":{{"#);
+        arg(&mut self.out, key, Value::Text(text));
+        self.out.extend(b"}}");
+    }
+
+    fn thread(&mut self, thread: &ThreadTrack, writer: &mut dyn Write) -> io::Result<()> {
+        let (timeline, model) = (self.timeline, self.timeline.model);
+        let pid = timeline.processes[thread.process].pid;
+        self.metadata("thread_name", (pid, thread.tid), "name", &thread.name);
+        let [begin, end, instant, counter, send, receive] = ['B', 'E', 'i', 'C', 's', 'f'].map(|phase| prefix(phase, pid, thread.tid));
+        timeline.walk(thread.lane, |step, arrows| {
+            match step {
+                Step::Begin(id) => self.slice(&begin, id),
+                Step::Instant(id) => self.slice(&instant, id),
+                Step::End(time) => {
+                    self.timed(&end, time);
+                    self.out.push(b'}');
+                }
+                Step::Counter(id) => self.counter(&counter, id),
+            }
+            for &ArrowEnd { row, id, outgoing } in arrows {
+                self.timed(if outgoing { &send } else { &receive }, model.row(row).start);
+                _ = write!(self.out, r#","id":{id},"cat":"link","name":"link"{}}}"#, if outgoing { "" } else { r#","bp":"e""# });
+            }
+            drain_if_full(&mut self.out, writer)
+        })?;
+        timeline.trace.notice_of_lane(thread.lane).iter().for_each(|notice| self.notice(&instant, notice, 't'));
+        Ok(())
+    }
+
+    /// Microseconds with three decimals.
+    #[inline(always)]
+    fn timed(&mut self, prefix: &[u8], nanos: u64) {
+        self.out.extend_from_slice(prefix);
+        self.out.extend_from_slice(itoa::Buffer::new().format(nanos / 1000).as_bytes());
+        let rest = (nanos % 1000) as u32;
+        self.out.extend_from_slice(&[b'.', b'0' + (rest / 100) as u8, b'0' + (rest / 10 % 10) as u8, b'0' + (rest % 10) as u8]);
+    }
+
+    #[inline(always)]
+    fn slice(&mut self, prefix: &[u8], id: RowId) {
+        let row = self.timeline.model.row(id);
+        self.timed(prefix, row.start);
+        if matches!(row.kind, Kind::Send | Kind::Receive) {
+            _ = write!(self.out, r#","name":"{LINK_NAME}"}}"#);
+            return;
+        }
+        self.out.extend_from_slice(&self.labels[row.label as usize]);
+        if self.timeline.has_args(id) {
+            self.timeline.args(id, |key, value| arg(&mut self.out, key, value));
+        }
+        self.out.extend_from_slice(b"}}");
+    }
+
+    fn counter(&mut self, prefix: &[u8], id: RowId) {
+        let Some(value) = self.timeline.counter_value(id) else { return };
+        self.timed(prefix, self.timeline.model.row(id).start);
+        self.out.extend(br#","name":"#);
+        string(&mut self.out, &self.timeline.model.label(id).name);
+        _ = write!(self.out, r#","args":{{"value":{value}}}}}"#);
+    }
+
+    fn spans(&mut self, writer: &mut dyn Write) -> io::Result<()> {
+        let timeline = self.timeline;
+        for ((process, _), spans) in timeline.async_tracks() {
+            let [begin, end] = ['b', 'e'].map(|phase| prefix(phase, timeline.processes[process].pid, 0));
+            for (span, _) in spans {
+                for (prefix, time) in [(&begin, span.start), (&end, span.end)] {
+                    self.timed(prefix, time);
+                    _ = write!(self.out, r#","cat":"async","id2":{{"local":"{:#x}"}}"#, span.first);
+                    self.out.extend_from_slice(&self.labels[timeline.model.row(span.first).label as usize]);
+                    if prefix == &begin {
+                        timeline.span_args(span, |key, value| arg(&mut self.out, key, value));
+                    }
+                    self.out.extend(b"}}");
+                }
+                drain_if_full(&mut self.out, writer)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn notice(&mut self, prefix: &[u8], notice: &Notice, scope: char) {
+        self.timed(prefix, notice.time);
+        _ = write!(self.out, r#","s":"{scope}","name":"#);
+        string(&mut self.out, &format!("perfmark: {}", notice.text));
+        self.out.push(b'}');
+    }
+}
+
+fn arg(out: &mut Vec<u8>, key: &str, value: Value<'_>) {
+    if out.last() != Some(&b'{') {
+        out.push(b',');
+    }
+    string(out, key);
+    out.push(b':');
+    match (value, value.as_i64()) {
+        (_, Some(number)) if number.unsigned_abs() <= EXACT => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        (Value::Text(text), _) => string(out, text),
+        (Value::Bool(flag), _) => _ = write!(out, "{flag}"),
+        (Value::F64(number), _) if number.is_finite() => _ = serde_json::to_writer(out, &number),
+        _ => string(out, &value.to_string()),
+    }
+}
+
+fn string(out: &mut Vec<u8>, text: &str) {
+    _ = serde_json::to_writer(&mut *out, text);
+    // Perfetto takes the `\\"` at the end of such a string for an escaped quote, and loses the rest.
+    if text.ends_with('\\') {
+        out.truncate(out.len() - 2);
+        out.extend(br#"u005c""#);
+    }
+}

@@ -1,0 +1,112 @@
+//! The writers: one file for each format, each reading only a [`Trace`].
+
+mod flame;
+mod folded;
+mod html;
+#[cfg(feature = "json")]
+mod json;
+mod native;
+mod page_data;
+mod pftrace;
+mod proto;
+mod save;
+mod timeline;
+#[cfg(feature = "json")]
+mod trace_event_writer;
+
+pub use save::{Access, save};
+#[cfg(feature = "json")]
+pub use trace_event_writer::TraceEventWriter;
+
+use crate::{Error, ErrorKind, Trace};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// A file format.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Format {
+    /// `.json`: Chrome's Trace Event format, which Perfetto and many other tools read.
+    #[cfg(feature = "json")]
+    #[cfg_attr(docsrs, doc(cfg(feature = "json")))]
+    Json,
+    /// `.json.gz`: the same, compressed.
+    #[cfg(feature = "json")]
+    #[cfg_attr(docsrs, doc(cfg(feature = "json")))]
+    JsonGz,
+    /// `.pftrace`: Perfetto's own format. Small, exact, and files of several processes can be joined.
+    Pftrace,
+    /// `.html`: a viewer with the trace inside it.
+    Html,
+    /// `.folded`: stacks with their self time in nanoseconds, for flame graph tools.
+    Folded,
+    /// `.perfmark`: what [`Trace::open`] and the `perfmark` command read.
+    Perfmark,
+}
+
+const EXTENSIONS: &[(&str, Format)] = &[
+    #[cfg(feature = "json")]
+    (".json", Format::Json),
+    #[cfg(feature = "json")]
+    (".json.gz", Format::JsonGz),
+    (".pftrace", Format::Pftrace),
+    (".html", Format::Html),
+    (".folded", Format::Folded),
+    (".perfmark", Format::Perfmark),
+];
+
+impl Format {
+    /// The format that a path's extension names, in any case.
+    ///
+    /// # Errors
+    /// If it names none. The message lists the extensions.
+    pub fn of_path(path: &Path) -> Result<Self, Error> {
+        let name = path.to_string_lossy().to_ascii_lowercase();
+        let found = EXTENSIONS.iter().find(|(extension, _)| name.ends_with(extension));
+        found.map(|&(_, format)| format).ok_or_else(|| {
+            let known = EXTENSIONS.iter().map(|&(extension, _)| extension).collect::<Vec<_>>().join(", ");
+            let is_json = name.ends_with(".json") || name.ends_with(".json.gz");
+            let why = if is_json { "JSON needs perfmark's `json` feature" } else { "its extension names no format" };
+            Error::new(ErrorKind::UnknownFormat, format!("cannot save {}: {why}; use one of {known}", path.display()))
+        })
+    }
+}
+
+impl Trace {
+    /// Writes the trace in a format, piece by piece. `writer` needs no buffer.
+    ///
+    /// # Errors
+    /// If the writer fails.
+    pub fn write(&self, format: Format, mut writer: impl Write) -> Result<(), Error> {
+        write(self, format, &mut writer).map_err(|cause| Error::io("write the trace", cause))
+    }
+}
+
+fn write(trace: &Trace, format: Format, writer: &mut dyn Write) -> io::Result<()> {
+    match format {
+        #[cfg(feature = "json")]
+        Format::Json => json::write(trace, writer),
+        #[cfg(feature = "json")]
+        Format::JsonGz => {
+            let mut gzip = flate2::write::GzEncoder::new(&mut *writer, flate2::Compression::fast());
+            json::write(trace, &mut gzip).and_then(|()| gzip.finish().map(drop))
+        }
+        Format::Pftrace => pftrace::write(trace, writer),
+        Format::Html => html::write(trace, writer),
+        Format::Folded => folded::write(trace, writer),
+        Format::Perfmark => native::write(trace, writer),
+    }?;
+    writer.flush()
+}
+
+/// Bytes that a writer gathers before it passes them on.
+const CHUNK: usize = 64 << 10;
+
+#[inline(always)]
+fn drain_if_full(buffer: &mut Vec<u8>, writer: &mut dyn Write) -> io::Result<()> {
+    if buffer.len() >= CHUNK {
+        writer.write_all(buffer)?;
+        buffer.clear();
+    }
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! `%` and `?` tags. They are formatted on the stack, before the ring is touched.
+
+use crate::{ToTag, Value, backend};
+use core::fmt::{self, Debug, Display, Write};
+
+/// Bytes of a text that are recorded.
+pub(crate) const TEXT_LIMIT: usize = 256;
+
+/// One character more than is recorded, so that the writer sees that the text was cut.
+const ROOM: usize = TEXT_LIMIT + 4;
+
+/// A formatter that has ignored this many errors will never end.
+const PATIENCE: u32 = 100_000;
+
+pub struct Formatted {
+    bytes: [u8; ROOM],
+    len: usize,
+    refusals: u32,
+}
+
+/// The longest start of `text` that fits in `limit` bytes.
+#[inline]
+pub(crate) fn cut(text: &str, limit: usize) -> &str {
+    if text.len() <= limit {
+        return text;
+    }
+    (0..=limit).rev().find_map(|end| text.get(..end)).unwrap_or_default()
+}
+
+impl Write for Formatted {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        if self.refusals == 0 {
+            let kept = cut(text, ROOM - self.len);
+            self.bytes[self.len..][..kept.len()].copy_from_slice(kept.as_bytes());
+            self.len += kept.len();
+            if kept.len() == text.len() {
+                return Ok(());
+            }
+        }
+        self.refusals = self.refusals.saturating_add(1);
+        if self.refusals == PATIENCE {
+            backend::abandon_tag();
+        }
+        Err(fmt::Error)
+    }
+}
+
+impl Formatted {
+    pub(crate) fn new(arguments: fmt::Arguments<'_>) -> Self {
+        let mut text = Self { bytes: [0; ROOM], len: 0, refusals: 0 };
+        let failure = backend::contain(&mut || _ = text.write_fmt(arguments));
+        // A full buffer is a fine tag, however the formatter took the refusal.
+        if let Some(failure) = failure {
+            text.refusals = text.refusals.min(1);
+            _ = text.write_str(failure);
+        }
+        text
+    }
+}
+
+impl ToTag for Formatted {
+    fn to_tag(&self) -> Value<'_> {
+        Value::Text(str::from_utf8(&self.bytes[..self.len]).unwrap_or_default())
+    }
+}
+
+#[inline]
+pub fn display<T: Display + ?Sized>(value: &T) -> Formatted {
+    Formatted::new(format_args!("{value}"))
+}
+
+#[inline]
+pub fn debug<T: Debug + ?Sized>(value: &T) -> Formatted {
+    Formatted::new(format_args!("{value:?}"))
+}

@@ -1,0 +1,101 @@
+//! Futures that record their polls.
+
+use crate::backend::{FutureTask, Opened};
+use core::fmt;
+use core::pin::Pin;
+use core::task::{Context, Poll};
+
+pin_project_lite::pin_project! {
+    /// A future that is one task, with a slice for each poll. Made by `task_async!` and
+    /// `linked_async!`.
+    ///
+    /// It has the auto traits of the future inside it.
+    #[must_use = "futures do nothing unless you `.await` or poll them"]
+    pub struct Traced<F> {
+        // Dropped first, so that a cancelled task ends after its children.
+        #[pin]
+        future: F,
+        task: FutureTask,
+    }
+}
+
+#[inline(always)]
+pub fn traced<F: Future>(task: FutureTask, future: F) -> Traced<F> {
+    Traced { future, task }
+}
+
+#[inline(always)]
+pub fn traced_into<F: IntoFuture>(task: FutureTask, future: F) -> Traced<F::IntoFuture> {
+    traced(task, future.into_future())
+}
+
+impl<F: Future> Future for Traced<F> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let opened = if this.task.is_live() { this.task.enter() } else { Opened::NONE };
+        let mut slice = Slice { task: this.task, opened, end: PollEnd::Panicked };
+        let poll = this.future.poll(cx);
+        slice.end = if poll.is_ready() { PollEnd::Ready } else { PollEnd::Pending };
+        poll
+    }
+}
+
+impl<F: fmt::Debug> fmt::Debug for Traced<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Traced").field(&self.future).finish()
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum PollEnd {
+    Ready,
+    Pending,
+    Panicked,
+}
+
+/// Ends a poll's slice, also when the poll unwinds.
+struct Slice<'a> {
+    task: &'a mut FutureTask,
+    opened: Opened,
+    end: PollEnd,
+}
+
+impl Drop for Slice<'_> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.task.is_live() {
+            self.task.leave(self.opened, self.end);
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// Shows a future's output to a closure inside the last poll, for `ret` and `err`.
+    pub struct Inspect<F, H> {
+        #[pin]
+        future: F,
+        hook: H,
+    }
+}
+
+#[inline(always)]
+pub fn inspect<F: Future, H: Fn(&F::Output)>(future: F, hook: H) -> Inspect<F, H> {
+    Inspect { future, hook }
+}
+
+impl<F: Future, H: Fn(&F::Output)> Future for Inspect<F, H> {
+    type Output = F::Output;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let poll = this.future.poll(cx);
+        if let Poll::Ready(output) = &poll {
+            (this.hook)(output);
+        }
+        poll
+    }
+}

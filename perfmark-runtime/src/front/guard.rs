@@ -1,0 +1,114 @@
+//! The guards that end a synchronous task.
+
+use super::{Entry, Link};
+use crate::Value;
+use crate::backend::{self, Callsite, Opened, Token};
+use core::cell::Cell;
+use core::fmt;
+use core::marker::PhantomData;
+use core::panic::RefUnwindSafe;
+use core::time::Duration;
+
+/// Ends a task when dropped. Made by `task!`.
+///
+/// It is not `Send`: a task starts and stops on one thread. Around an `.await`, use `task_async!`.
+#[must_use = "the task ends when this guard drops: bind it with `let _task = ..`"]
+pub struct TaskGuard {
+    token: Cell<Token>,
+    not_send: PhantomData<*const ()>,
+}
+
+impl RefUnwindSafe for TaskGuard {}
+
+impl TaskGuard {
+    #[inline(always)]
+    fn new(token: Token) -> Self {
+        Self { token: Cell::new(token), not_send: PhantomData }
+    }
+}
+
+impl Drop for TaskGuard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        let token = self.token.get();
+        if token.is_open() {
+            backend::stop(token);
+        }
+    }
+}
+
+impl fmt::Debug for TaskGuard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TaskGuard").finish_non_exhaustive()
+    }
+}
+
+/// A start that no guard owns yet.
+pub struct Started(Opened);
+
+impl Started {
+    pub const OFF: Self = Self(Opened::NONE);
+
+    #[inline(always)]
+    pub fn plain(site: &'static Callsite) -> Self {
+        Self(if site.may_be_on() { backend::start(site) } else { Opened::NONE })
+    }
+
+    #[inline(always)]
+    pub fn with(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>]) -> Self {
+        Self(backend::start_with(site, Entry { sub, tags, owner: 0 }))
+    }
+
+    #[inline(always)]
+    pub fn linked(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>], link: Link) -> Self {
+        Self(backend::start_with(site, Entry { sub, tags, owner: link.id() }))
+    }
+
+    #[inline(always)]
+    pub fn guard(self) -> TaskGuard {
+        TaskGuard::new(self.0.token)
+    }
+
+    #[inline(always)]
+    pub fn slow_guard(self, site: &'static Callsite, limit: Duration) -> SlowGuard {
+        SlowGuard { site, opened: self.0, limit, not_send: PhantomData }
+    }
+}
+
+/// The whole of a plain `#[traced]`, in one call to keep the expansion small.
+#[inline(always)]
+pub fn task(site: &'static Callsite) -> TaskGuard {
+    Started::plain(site).guard()
+}
+
+/// Ends the guard's task and starts the site's. `None` means that the site has no tags, or is off.
+#[inline(always)]
+pub fn then(guard: &TaskGuard, site: &'static Callsite, entry: Option<(Option<&str>, &[Value<'_>])>) {
+    let token = guard.token.get();
+    if token.is_open() || site.may_be_on() {
+        let entry = entry.map(|(sub, tags)| Entry { sub, tags, owner: 0 });
+        guard.token.set(backend::then(token, site, entry));
+    }
+}
+
+/// A guard that triggers a snapshot when its task took longer than the limit.
+pub struct SlowGuard {
+    site: &'static Callsite,
+    opened: Opened,
+    limit: Duration,
+    not_send: PhantomData<*const ()>,
+}
+
+impl Drop for SlowGuard {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.opened.token.is_open() {
+            backend::stop_slow(self.site, self.opened, self.limit);
+        }
+    }
+}
+
+#[inline(always)]
+pub const fn nanos(count: u64) -> Duration {
+    Duration::from_nanos(count)
+}

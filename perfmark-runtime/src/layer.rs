@@ -1,0 +1,233 @@
+//! The `tracing` layer. A span is recorded as a future is, with a slice for each time it is entered.
+
+use crate::ToTag;
+use crate::Value;
+use crate::front::{Formatted, PollEnd, SiteKind};
+use crate::os::{Inherit, Inside, PerProcess};
+use crate::record::backend::{self, Callsite, FutureTask, Opened};
+use crate::record::ring::Slot;
+use crate::record::slot::{self, SITE_BITS, Sink, flag, kind};
+use crate::record::thread::{Edge, record};
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::fmt;
+use tracing_core::field::{Field, Visit};
+use tracing_core::span::{Attributes, Id, Record};
+use tracing_core::{Event, Metadata, Subscriber, callsite::Identifier};
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::registry::LookupSpan;
+
+/// Fields of a span or event that are recorded.
+const FIELD_LIMIT: usize = 32;
+
+/// A `tracing_subscriber` layer that records spans, events, fields and `follows_from` into
+/// perfmark's rings, among the marks of its own macros.
+///
+/// A span is one task from its first entry to its last exit, with a slice for each entry. Its target
+/// serves as its module, for filters and queries. An event is named after its level.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+#[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
+pub struct TracingLayer;
+
+impl TracingLayer {
+    /// The layer. Add it with `tracing_subscriber::registry().with(TracingLayer::new())`.
+    pub fn new() -> Self {
+        Self
+    }
+}
+
+struct SpanState {
+    site: &'static Callsite,
+    task: FutureTask,
+    /// Links to receive at its next entry.
+    follows: Vec<u64>,
+}
+
+type Cached = Cell<Option<(&'static Metadata<'static>, &'static Callsite)>>;
+
+thread_local! {
+    static CACHE: [Cached; 64] = const { [const { Cell::new(None) }; 64] };
+    static ENTERED: RefCell<Vec<(Id, Opened)>> = const { RefCell::new(Vec::new()) };
+    static SCRATCH: Cell<Vec<Slot>> = const { Cell::new(Vec::new()) };
+}
+
+impl Inherit for HashMap<Identifier, &'static Callsite> {
+    fn inherit(&self) -> Self {
+        self.clone()
+    }
+}
+
+/// The site of a `tracing` callsite, if it is on. Those are statics, so these are finitely many.
+fn site_of(metadata: &'static Metadata<'static>) -> Option<&'static Callsite> {
+    static SITES: PerProcess<HashMap<Identifier, &'static Callsite>> = PerProcess::new();
+    if !crate::is_enabled() {
+        return None;
+    }
+    let site = CACHE.with(|cache| {
+        let cached = &cache[std::ptr::from_ref(metadata).addr() / size_of::<Metadata<'_>>() % cache.len()];
+        if let Some((_, site)) = cached.get().filter(|&(known, _)| std::ptr::eq(known, metadata)) {
+            return Some(site);
+        }
+        let _inside = Inside::try_enter()?;
+        let site = *SITES
+            .lock()
+            .entry(metadata.callsite())
+            .or_insert_with(|| Box::leak(Box::new(new_site(metadata))));
+        cached.set(Some((metadata, site)));
+        Some(site)
+    });
+    site.filter(|site| site.is_on())
+}
+
+fn new_site(metadata: &'static Metadata<'static>) -> Callsite {
+    let keys: Vec<&str> = metadata.fields().iter().take(FIELD_LIMIT).map(|field| field.name()).collect();
+    let (kind, name) = match metadata.name() {
+        name if metadata.is_span() => (SiteKind::Task, name),
+        name if name.starts_with("event ") => (SiteKind::Event, metadata.level().as_str()),
+        name => (SiteKind::Event, name),
+    };
+    Callsite::new(
+        kind,
+        name,
+        None,
+        metadata.target(),
+        metadata.file().unwrap_or(""),
+        metadata.line().unwrap_or(0),
+        keys.leak(),
+    )
+}
+
+struct Fields {
+    site: u64,
+    slots: Vec<Slot>,
+}
+
+/// Encodes all fields before the ring is touched, since `Debug` is the user's code.
+fn with_fields(site: &Callsite, visit: impl FnOnce(&mut Fields), write: impl FnOnce(&[Slot])) {
+    let mut fields =
+        Fields { site: site.word_in(0) & SITE_BITS, slots: SCRATCH.try_with(Cell::take).unwrap_or_default() };
+    fields.slots.clear();
+    visit(&mut fields);
+    write(&fields.slots);
+    _ = SCRATCH.try_with(|scratch| scratch.set(fields.slots));
+}
+
+impl Fields {
+    fn add(&mut self, field: &Field, value: Value<'_>) {
+        if field.index() < FIELD_LIMIT {
+            self.slots.tag(self.site | flag::ATTACHED, field.index() as u8, &value);
+        }
+    }
+}
+
+macro_rules! plain_fields {
+    ($($method:ident: $ty:ty),*) => {$(
+        fn $method(&mut self, field: &Field, value: $ty) {
+            self.add(field, value.to_tag());
+        }
+    )*};
+}
+
+impl Visit for Fields {
+    plain_fields!(record_i64: i64, record_u64: u64, record_i128: i128, record_u128: u128);
+    plain_fields!(record_f64: f64, record_bool: bool, record_str: &str);
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        self.add(field, Formatted::new(format_args!("{value:?}")).to_tag());
+    }
+}
+
+fn with_state<S, R>(context: &Context<'_, S>, id: &Id, work: impl FnOnce(&mut SpanState) -> R) -> Option<R>
+where
+    S: Subscriber + for<'a> LookupSpan<'a>,
+{
+    context.span(id)?.extensions_mut().get_mut().map(work)
+}
+
+fn is_innermost(id: &Id) -> bool {
+    ENTERED.try_with(|entered| {
+        entered.try_borrow().is_ok_and(|entered| entered.last().is_some_and(|(top, _)| top == id))
+    }) == Ok(true)
+}
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
+        let Some((site, span)) =
+            site_of(attributes.metadata()).and_then(|site| Some((site, context.span(id)?)))
+        else {
+            return;
+        };
+        let mut task = FutureTask::new(site);
+        if !attributes.is_empty() {
+            with_fields(site, |fields| attributes.record(fields), |tags| task.add_encoded_tags(tags));
+        }
+        span.extensions_mut().replace(SpanState { site, task, follows: Vec::new() });
+    }
+
+    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
+        if let Some(site) = with_state(&context, id, |state| state.site) {
+            let add = |tags: &[Slot]| _ = with_state(&context, id, |state| state.task.add_encoded_tags(tags));
+            with_fields(site, |fields| values.record(fields), add);
+        }
+    }
+
+    fn on_follows_from(&self, id: &Id, follows: &Id, context: Context<'_, S>) {
+        // An arrow starts inside a slice, so a cause that is not running gets one of no length.
+        let send = |cause: &mut SpanState| {
+            let slice = (!is_innermost(follows)).then(|| cause.task.enter());
+            let link = backend::send();
+            slice.into_iter().for_each(|slice| cause.task.leave(slice, PollEnd::Pending));
+            link
+        };
+        match with_state(&context, follows, send) {
+            Some(link) if is_innermost(id) => backend::receive(link),
+            Some(link) => _ = with_state(&context, id, |state| state.follows.push(link)),
+            None => {}
+        }
+    }
+
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let Some(site) = site_of(event.metadata()) else { return };
+        let head = slot::head(kind::EVENT, site.word_in(crate::record::switch::generation()));
+        let write = |tags: &[Slot]| {
+            record(Edge::Opening, 1, |writer, time| {
+                writer.mark(Slot { head, body: time });
+                writer.copy(tags);
+            });
+        };
+        with_fields(site, |fields| event.record(fields), write);
+    }
+
+    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
+        let opened = with_state(&context, id, |state| {
+            let opened = state.task.enter();
+            state.follows.drain(..).for_each(backend::receive);
+            opened
+        });
+        if let Some(opened) = opened {
+            _ = ENTERED.try_with(|entered| {
+                entered.try_borrow_mut().map(|mut entered| entered.push((id.clone(), opened)))
+            });
+        }
+    }
+
+    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+        let opened = ENTERED.try_with(|entered| {
+            let mut entered = entered.try_borrow_mut().ok()?;
+            let index = entered.iter().rposition(|(open, _)| open == id)?;
+            Some(entered.remove(index).1)
+        });
+        if let Ok(Some(opened)) = opened {
+            let end = if std::thread::panicking() { PollEnd::Panicked } else { PollEnd::Pending };
+            with_state(&context, id, |state| state.task.leave(opened, end));
+        }
+    }
+}
+
+/// The registry drops a span's state when the span closes.
+impl Drop for SpanState {
+    fn drop(&mut self) {
+        self.task.end_between_polls(Some(kind::STOP));
+    }
+}

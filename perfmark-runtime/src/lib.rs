@@ -1,0 +1,82 @@
+//! The recorder and trace writers behind [perfmark](https://docs.rs/perfmark).
+//!
+//! Depend on `perfmark`: this crate's own paths are not a stable interface.
+
+#![cfg_attr(not(feature = "record"), no_std)]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+// The veto keeps the reading side, so that programs still compile, and strands the writing side.
+#![cfg_attr(perfmark_off, allow(dead_code, unused_imports))]
+
+// Bare metal may have no heap, and can never turn `record` on.
+#[cfg(not(target_os = "none"))]
+extern crate alloc;
+
+mod front;
+mod value;
+
+#[cfg(any(not(feature = "record"), perfmark_off))]
+#[path = "off.rs"]
+mod backend;
+#[cfg(all(feature = "record", not(perfmark_off)))]
+use record::backend;
+
+pub use front::{Link, TaskGuard, Traced};
+pub use value::{ToTag, Value};
+
+macro_rules! with_record {
+    ($($item:item)*) => { $(#[cfg(feature = "record")] $item)* };
+}
+
+with_record! {
+    mod config;
+    mod control;
+    mod error;
+    mod export;
+    mod os;
+    mod record;
+    mod setup;
+    mod storage;
+    mod trace;
+    mod trigger;
+
+    pub use config::{Clock, Config, Keep};
+    pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot};
+    pub use error::{Error, ErrorKind};
+    pub use export::Format;
+    pub use storage::Site;
+    pub use trace::{
+        CounterPoint, Event, LinkSummary, Outcome, SiteSummary, Summary, Task, Thread, Trace,
+    };
+    pub use trigger::Snapshot;
+
+    /// The layer that `dump()` and the writers run on.
+    pub mod raw {
+        #[cfg(feature = "json")]
+        pub use crate::export::TraceEventWriter;
+        pub use crate::storage::{
+            Generation, Mark, MarkHolder, MarkList, MarkListBuilder, MarkRecorder, Name, Operation,
+            OwnedRecorder, Storage, SynchronizedRecorder, ThreadRecorder,
+        };
+        pub use crate::trace::{MarkListWalker, UNKNOWN_TASK_NAME, Unmatched};
+    }
+}
+
+#[cfg(feature = "tracing")]
+mod layer;
+#[cfg(feature = "tracing")]
+pub use layer::TracingLayer;
+
+#[cfg(not(feature = "record"))]
+pub use backend::{is_enabled, set_enabled, snapshot};
+
+/// What the macros expand to.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::backend::{Callsite, FutureTask};
+    pub use crate::front::*;
+    pub use core::any::type_name;
+    pub use core::option::Option::{None, Some};
+    pub use core::result::Result::{Err, Ok};
+    #[cfg(all(feature = "record", not(perfmark_off)))]
+    pub use {crate::record::site::Registration, inventory::submit};
+}

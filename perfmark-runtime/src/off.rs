@@ -1,0 +1,132 @@
+//! The backend when nothing is recorded. It has the shapes of `record::backend` and no behaviour.
+
+use crate::Value;
+use crate::front::{Entry, PollEnd, SiteKind};
+use core::time::Duration;
+
+/// One use of a macro or of the attribute.
+pub struct Callsite(());
+
+impl Callsite {
+    pub const fn new(
+        _kind: SiteKind,
+        _name: &'static str,
+        _path: Option<fn() -> &'static str>,
+        _module: &'static str,
+        _file: &'static str,
+        _line: u32,
+        _keys: &'static [&'static str],
+    ) -> Self {
+        Self(())
+    }
+
+    #[inline(always)]
+    pub fn is_on(&'static self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    pub(crate) fn may_be_on(&self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Token;
+
+impl Token {
+    pub const NONE: Self = Self;
+
+    #[inline(always)]
+    pub fn is_open(self) -> bool {
+        false
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Opened {
+    pub token: Token,
+}
+
+impl Opened {
+    pub const NONE: Self = Self { token: Token };
+}
+
+/// The state of a traced future.
+pub struct FutureTask(());
+
+impl FutureTask {
+    pub const OFF: Self = Self(());
+
+    #[inline(always)]
+    pub fn new(_: &'static Callsite) -> Self {
+        Self::OFF
+    }
+
+    #[inline(always)]
+    pub fn slow(self, _: Duration) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    pub fn declare(self, _: Option<&str>, _: &[Value<'_>]) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_live(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn enter(&mut self) -> Opened {
+        Opened::NONE
+    }
+
+    pub(crate) fn leave(&mut self, _: Opened, _: PollEnd) {}
+}
+
+impl Drop for FutureTask {
+    #[inline(always)]
+    fn drop(&mut self) {}
+}
+
+macro_rules! nothing {
+    ($(fn $name:ident($($argument:ty),*) $(-> $result:ty = $value:expr)?;)*) => {$(
+        #[inline(always)]
+        pub(crate) fn $name($(_: $argument),*) $(-> $result)? { $($value)? }
+    )*};
+}
+
+nothing! {
+    fn start(&'static Callsite) -> Opened = Opened::NONE;
+    fn start_with(&'static Callsite, Entry<'_>) -> Opened = Opened::NONE;
+    fn stop(Token);
+    fn stop_slow(&'static Callsite, Opened, Duration);
+    fn then(Token, &'static Callsite, Option<Entry<'_>>) -> Token = Token;
+    fn event(&'static Callsite, Option<&str>, &[Value<'_>]);
+    fn tag(&'static Callsite, u8, &[Value<'_>]);
+    fn counter(&'static Callsite, Value<'_>);
+    fn send() -> u64 = 0;
+    fn receive(u64);
+    fn contain(&mut dyn FnMut()) -> Option<&'static str> = None;
+    fn abandon_tag();
+}
+
+/// Whether perfmark is recording: never, without the `record` feature.
+#[cfg(not(feature = "record"))]
+#[inline(always)]
+pub fn is_enabled() -> bool {
+    false
+}
+
+/// Does nothing without the `record` feature, and so returns `false`.
+#[cfg(not(feature = "record"))]
+#[inline(always)]
+pub fn set_enabled(_on: bool) -> bool {
+    false
+}
+
+/// Does nothing without the `record` feature.
+#[cfg(not(feature = "record"))]
+#[inline(always)]
+pub fn snapshot(_reason: impl AsRef<str>) {}

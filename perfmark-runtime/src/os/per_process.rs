@@ -1,0 +1,129 @@
+//! Global state behind a lock that a forked child never waits for.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// How many forks lie between the first process and this one.
+pub fn forks() -> u32 {
+    FORKS.load(Ordering::Relaxed)
+}
+
+/// Called in a forked child, which then gets every [`PerProcess`] anew.
+pub fn note_fork() {
+    FORKS.fetch_add(1, Ordering::Relaxed);
+}
+
+pub trait Inherit: Default + Send + 'static {
+    /// What a forked child starts with, if no thread held the lock at the fork.
+    fn inherit(&self) -> Self {
+        Self::default()
+    }
+}
+
+struct Entry<T> {
+    forks: u32,
+    value: Mutex<T>,
+}
+
+pub struct PerProcess<T>(AtomicPtr<Entry<T>>);
+
+impl<T: Inherit> PerProcess<T> {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    pub fn lock(&self) -> Locked<T> {
+        let inside = Inside::enter();
+        let guard = self.entry().value.lock().unwrap_or_else(PoisonError::into_inner);
+        Locked { guard, _inside: inside }
+    }
+
+    fn entry(&self) -> &'static Entry<T> {
+        loop {
+            let seen = self.0.load(Ordering::Acquire);
+            // SAFETY: an entry that was published is never freed.
+            let current: Option<&'static Entry<T>> = unsafe { seen.as_ref() };
+            if let Some(entry) = current.filter(|entry| entry.forks == forks()) {
+                return entry;
+            }
+            let inherited = current.and_then(|parent| Some(parent.value.try_lock().ok()?.inherit()));
+            let value = Mutex::new(inherited.unwrap_or_default());
+            let fresh = Box::into_raw(Box::new(Entry { forks: forks(), value }));
+            if self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+                // SAFETY: `fresh` came from `Box::into_raw` and was not published.
+                drop(unsafe { Box::from_raw(fresh) });
+            }
+        }
+    }
+}
+
+/// A value that is set once in each process and read without a lock, even in a signal handler.
+pub struct PerProcessOnce<T>(AtomicPtr<(u32, T)>);
+
+impl<T: Sync + 'static> PerProcessOnce<T> {
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    pub fn get(&self) -> Option<&'static T> {
+        // SAFETY: `set` only stores leaked boxes.
+        let (owner, value) = unsafe { self.0.load(Ordering::Acquire).as_ref() }?;
+        (*owner == forks()).then_some(value)
+    }
+
+    pub fn set(&self, value: T) {
+        self.0.store(Box::into_raw(Box::new((forks(), value))), Ordering::Release);
+    }
+}
+
+pub struct Locked<T: 'static> {
+    guard: MutexGuard<'static, T>,
+    _inside: Inside,
+}
+
+impl<T> Deref for Locked<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.guard
+    }
+}
+
+impl<T> DerefMut for Locked<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.guard
+    }
+}
+
+thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
+
+/// Marks this thread as doing perfmark's own work. A traced allocator or a signal handler that
+/// interrupts such work must take none of perfmark's locks.
+pub struct Inside {
+    was: bool,
+    not_send: PhantomData<*const ()>,
+}
+
+impl Inside {
+    pub fn enter() -> Self {
+        Self { was: INSIDE.replace(true), not_send: PhantomData }
+    }
+
+    /// `None` if this thread is inside already.
+    pub fn try_enter() -> Option<Self> {
+        Some(Self::enter()).filter(|inside| !inside.was)
+    }
+}
+
+impl Drop for Inside {
+    fn drop(&mut self) {
+        INSIDE.set(self.was);
+    }
+}

@@ -1,0 +1,140 @@
+//! Unix system calls.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::fs::File;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{io, mem, ptr};
+
+/// The monotonic clock, which all processes of one boot share.
+pub fn monotonic_nanos() -> u64 {
+    // SAFETY: all zeroes is a valid `timespec`, and the call only writes to it.
+    let time = unsafe {
+        let mut time: libc::timespec = mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        time
+    };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The id that the system's own tools show for this thread, or 0.
+pub fn thread_id() -> u64 {
+    #[allow(unused_mut, unused_assignments)]
+    let mut id = 0;
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    // SAFETY: `gettid` takes no arguments and cannot fail.
+    unsafe {
+        id = libc::syscall(libc::SYS_gettid) as u64;
+    }
+    #[cfg(target_vendor = "apple")]
+    // SAFETY: 0 means the calling thread, and `id` is writable.
+    unsafe {
+        libc::pthread_threadid_np(0, &mut id);
+    }
+    id
+}
+
+/// Whether the process has rights that whoever set its environment may lack.
+pub fn is_set_uid() -> bool {
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    // SAFETY: it only reads the auxiliary vector.
+    return unsafe { libc::getauxval(libc::AT_SECURE) != 0 };
+    #[cfg(not(any(target_os = "linux", target_os = "android")))]
+    // SAFETY: these take no arguments and cannot fail.
+    return unsafe { libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid() };
+}
+
+pub fn at_exit(hook: extern "C" fn()) {
+    // SAFETY: `hook` is a valid function, and the C library runs it before unloading its code.
+    unsafe { libc::atexit(hook) };
+}
+
+pub fn in_forked_child(hook: extern "C" fn()) {
+    // SAFETY: as in `at_exit`.
+    unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+}
+
+/// Calls `hook` when this thread ends. Every caller passes the same hook.
+///
+/// A pthread key's destructor runs after Rust's thread-local destructors, so that their marks are
+/// still recorded.
+pub fn at_thread_exit(hook: fn()) -> bool {
+    /// The key plus one.
+    static KEY: AtomicUsize = AtomicUsize::new(0);
+
+    unsafe extern "C" fn run(hook: *mut c_void) {
+        // SAFETY: the key's only value is the `fn()` stored below.
+        (unsafe { mem::transmute::<*mut c_void, fn()>(hook) })();
+    }
+
+    if KEY.load(Ordering::Acquire) == 0 {
+        let mut key = 0;
+        // SAFETY: `key` is writable, and `stay_loaded` keeps `run` valid.
+        if unsafe { libc::pthread_key_create(&mut key, Some(run)) } != 0 {
+            return false;
+        }
+        if KEY.compare_exchange(0, key as usize + 1, Ordering::AcqRel, Ordering::Acquire).is_err() {
+            // SAFETY: no other thread has seen this key.
+            unsafe { libc::pthread_key_delete(key) };
+        }
+    }
+    let key = (KEY.load(Ordering::Acquire) - 1) as libc::pthread_key_t;
+    // SAFETY: the key was created above and is never deleted.
+    unsafe { libc::pthread_setspecific(key, hook as *const c_void) == 0 }
+}
+
+/// In a shared library, makes `dlclose` leave the code in place: thread destructors, signal handlers
+/// and the snapshot thread point into it, and the next `dlopen` finds the same rings.
+pub fn stay_loaded() {
+    if cfg!(any(miri, target_feature = "crt-static")) {
+        return;
+    }
+    // SAFETY: all zeroes is a valid `Dl_info`; `dladdr` gives a C string that lives as long as this
+    // code; `RTLD_NOLOAD` loads nothing, so no foreign code runs.
+    unsafe {
+        let mut info: libc::Dl_info = mem::zeroed();
+        if libc::dladdr(stay_loaded as *const c_void, &mut info) == 0 || is_main_program(&info) {
+            return;
+        }
+        // The handle is never closed, which is the point.
+        if libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD) == ptr::null_mut() {
+            libc::dlerror();
+        }
+    }
+}
+
+/// For the main program, Linux gives `argv[0]` as the file, and `dlopen` would go looking for it.
+fn is_main_program(_object: &libc::Dl_info) -> bool {
+    #[cfg(target_os = "linux")]
+    // SAFETY: all zeroes is a valid `Dl_info`, and `dladdr` only compares the address.
+    return unsafe {
+        let mut main: libc::Dl_info = mem::zeroed();
+        libc::dladdr(libc::getauxval(libc::AT_PHDR) as *const c_void, &mut main);
+        main.dli_fbase == _object.dli_fbase
+    };
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+/// Makes a file readable by its owner alone.
+pub fn make_private(options: &mut std::fs::OpenOptions) {
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+}
+
+/// Refuses a size that would kill the process with `SIGXFSZ`.
+pub fn check_file_size(size: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+    // SAFETY: `limit` is writable.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    if u128::from(size) > limit.rlim_cur as u128 {
+        return Err(io::Error::from_raw_os_error(libc::EFBIG));
+    }
+    Ok(())
+}
+
+/// Whether another open file holds the exclusive lock on this one.
+pub fn is_locked(file: &File) -> bool {
+    let locked = matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
+    _ = file.unlock();
+    locked
+}

@@ -1,0 +1,296 @@
+//! The hot path: one function for each thing that a macro records.
+//!
+//! These are never inlined, so that a traced function holds only a test and two calls. The most
+//! used ones leave by a tail call when the fast path does not apply, and so save few registers.
+
+use super::clock::Rate;
+use super::ring::Slot;
+use super::site::{Callsite, OFF, UNREGISTERED};
+use super::slot::{self, SITE_BITS, Sink, flag, kind, part};
+use super::thread::{Edge, record, slowly, try_fast};
+use super::writer::{Opened, Token, Writer};
+use super::switch;
+use crate::Value;
+use crate::front::{Entry, SiteKind};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::thread::panicking;
+use std::time::Duration;
+
+/// The clock's rate while triggers are armed. At 0, no call is slow.
+pub static SLOW_RATE: AtomicU64 = AtomicU64::new(0);
+
+/// A call that took longer than its `slow` limit, and has just ended on this thread.
+pub struct Overrun<'a> {
+    pub site: &'static Callsite,
+    pub took: Duration,
+    pub limit: Duration,
+    /// Its id and the tags that it kept, if it is a future.
+    pub future: Option<(u64, &'a [Slot])>,
+}
+
+const NO_ENTRY: Entry<'static> = Entry { sub: None, tags: &[], owner: 0 };
+
+/// Starts a task on the fast path, or else by `otherwise`.
+#[inline(always)]
+fn start_fast(
+    site: &'static Callsite,
+    describe: impl FnOnce(&mut Writer<'_>, u64, u64),
+    otherwise: impl FnOnce() -> Opened,
+) -> Opened {
+    if !panicking() {
+        let word = site.raw_word();
+        if word > UNREGISTERED
+            && let Some(opened) = try_fast(|writer, time| {
+                let token = writer.open(word, time);
+                describe(writer, word, time);
+                Opened { token, time }
+            })
+        {
+            return opened;
+        }
+    }
+    otherwise()
+}
+
+#[inline(always)]
+fn describe(writer: &mut Writer<'_>, word: u64, time: u64, entry: &Entry<'_>) {
+    writer.describe(word, entry.sub, entry.tags);
+    if entry.owner != 0 {
+        writer.receive(word >> 32 << 32 | flag::ATTACHED | flag::ADOPTS, entry.owner, false, time);
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn start_slowly(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
+    let (word, unwinding) = (site.word(), panicking());
+    if word == OFF {
+        return Opened::NONE;
+    }
+    let marks = 2 + entry.tags.len() as u64 + u64::from(entry.owner != 0);
+    let opened = slowly(Edge::Opening, marks, |writer, time| {
+        let token = writer.open(word, time).while_unwinding(unwinding);
+        describe(writer, word, time, entry);
+        Opened { token, time }
+    });
+    opened.unwrap_or(Opened::NONE)
+}
+
+#[inline(never)]
+pub fn start(site: &'static Callsite) -> Opened {
+    start_fast(site, |_, _, _| (), || start_slowly(site, &NO_ENTRY))
+}
+
+/// Chooses, at compile time, the cheapest way to pass the entry.
+#[inline(always)]
+pub fn start_with(site: &'static Callsite, entry: Entry<'_>) -> Opened {
+    if let Entry { sub: None, tags: [only], owner: 0 } = entry {
+        if let Some(tag) = slot::scalar(only) {
+            return start_scalar(site, tag.head, tag.body);
+        }
+        if let Value::Text(text) = only {
+            return start_text(site, text);
+        }
+    }
+    start_general(site, &entry)
+}
+
+#[inline(never)]
+fn start_scalar(site: &'static Callsite, ty: u64, body: u64) -> Opened {
+    #[cold]
+    #[inline(never)]
+    fn otherwise(site: &'static Callsite, ty: u64, body: u64) -> Opened {
+        let value = slot::decode_plain(&[Slot { head: ty, body }]);
+        start_slowly(site, &Entry { tags: value.as_slice(), ..NO_ENTRY })
+    }
+    let tag = |writer: &mut Writer<'_>, word: u64, _| {
+        writer.mark(Slot { head: ty | word & SITE_BITS | flag::ATTACHED | u64::from(kind::TAG), body });
+    };
+    start_fast(site, tag, || otherwise(site, ty, body))
+}
+
+#[inline(never)]
+fn start_text(site: &'static Callsite, text: &str) -> Opened {
+    let tag = |writer: &mut Writer<'_>, word: u64, _| writer.tag(word & SITE_BITS | flag::ATTACHED, 0, &Value::Text(text));
+    start_fast(site, tag, || start_slowly(site, &Entry { tags: &[Value::Text(text)], ..NO_ENTRY }))
+}
+
+#[inline(never)]
+fn start_general(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
+    start_fast(site, |writer, word, time| describe(writer, word, time, entry), || start_slowly(site, entry))
+}
+
+/// Gives the time of the stop, or 0 if it was not written.
+#[inline(always)]
+fn close(token: Token) -> u64 {
+    let write = |writer: &mut Writer<'_>, time| {
+        writer.close(token, kind::STOP, time);
+        time
+    };
+    if !panicking()
+        && let Some(time) = try_fast(write)
+    {
+        return time;
+    }
+    close_slowly(token)
+}
+
+fn stop_kind(token: Token) -> u8 {
+    if panicking() && !token.began_unwinding() { kind::STOP_PANICKED } else { kind::STOP }
+}
+
+#[cold]
+#[inline(never)]
+fn close_slowly(token: Token) -> u64 {
+    let kind = stop_kind(token);
+    let time = slowly(Edge::Closing, 1, |writer, time| {
+        writer.close(token, kind, time);
+        time
+    });
+    time.unwrap_or(0)
+}
+
+#[inline(never)]
+pub fn stop(token: Token) {
+    close(token);
+}
+
+#[inline(always)]
+pub fn stop_slow(site: &'static Callsite, opened: Opened, limit: Duration) {
+    #[inline(never)]
+    fn stop_and_compare(site: &'static Callsite, opened: Opened, limit: u64) {
+        let took = armed_nanos(opened.time, close(opened.token));
+        if took > limit {
+            overrun(site, took, limit, None);
+        }
+    }
+    stop_and_compare(site, opened, limit.as_nanos().try_into().unwrap_or(u64::MAX));
+}
+
+/// The time between two ticks, or 0 while no trigger is armed.
+#[inline(always)]
+pub fn armed_nanos(from: u64, to: u64) -> u64 {
+    Rate(SLOW_RATE.load(Relaxed)).nanos(to.saturating_sub(from))
+}
+
+#[cold]
+#[inline(never)]
+pub fn overrun(site: &'static Callsite, took: u64, limit: u64, future: Option<(u64, &[Slot])>) {
+    crate::setup::slow_call(&Overrun { site, took: Duration::from_nanos(took), limit: Duration::from_nanos(limit), future });
+}
+
+#[inline(always)]
+pub fn then(token: Token, site: &'static Callsite, entry: Option<Entry<'_>>) -> Token {
+    #[inline(never)]
+    fn then_plain(token: Token, site: &'static Callsite) -> Token {
+        next_phase(token, site, &NO_ENTRY)
+    }
+    #[inline(never)]
+    fn then_with(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
+        next_phase(token, site, entry)
+    }
+    match entry {
+        None => then_plain(token, site),
+        Some(entry) => then_with(token, site, &entry),
+    }
+}
+
+#[inline(always)]
+fn next_phase(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
+    #[cold]
+    #[inline(never)]
+    fn otherwise(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
+        let (word, kind, unwinding) = (site.word(), stop_kind(token), panicking());
+        if word == OFF || !token.is_open() {
+            if token.is_open() {
+                stop(token);
+            }
+            return start_general(site, entry).token;
+        }
+        let next = slowly(Edge::Closing, 3, |writer, time| switch(writer, time, (token, kind), word, entry));
+        next.map_or(Token::NONE, |next| next.while_unwinding(unwinding))
+    }
+    #[inline(always)]
+    fn switch(writer: &mut Writer<'_>, time: u64, (token, kind): (Token, u8), word: u64, entry: &Entry<'_>) -> Token {
+        writer.close(token, kind, time);
+        let next = writer.open(word, time);
+        describe(writer, word, time, entry);
+        next
+    }
+    if token.is_open() && !panicking() {
+        let word = site.raw_word();
+        if word > UNREGISTERED
+            && let Some(next) = try_fast(|writer, time| switch(writer, time, (token, kind::STOP), word, entry))
+        {
+            return next;
+        }
+    }
+    otherwise(token, site, entry)
+}
+
+/// Records with the site's word, unless the site went off since the caller looked.
+#[inline(always)]
+fn at_site(site: &'static Callsite, marks: usize, write: impl FnOnce(&mut Writer<'_>, u64, u64) + Copy) {
+    let word = site.word();
+    if word != OFF {
+        record(Edge::Opening, marks as u64, |writer, time| write(writer, word, time));
+    }
+}
+
+#[inline(never)]
+pub fn event(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>]) {
+    at_site(site, 1 + tags.len(), |writer, word, time| {
+        writer.mark(Slot { head: slot::head(kind::EVENT, word), body: time });
+        writer.describe(word, sub, tags);
+    });
+}
+
+#[inline(never)]
+pub fn tag(site: &'static Callsite, first_key: u8, tags: &[Value<'_>]) {
+    at_site(site, tags.len(), |writer, word, _| {
+        let own = if site.kind == SiteKind::Tags { 0 } else { flag::OWN };
+        writer.note_tag();
+        for (index, value) in tags.iter().enumerate() {
+            let flags = if index == 0 { own } else { flag::ATTACHED };
+            writer.tag(word & SITE_BITS | flags, first_key.wrapping_add(index as u8), value);
+        }
+    });
+}
+
+#[inline(never)]
+pub fn counter(site: &'static Callsite, value: Value<'_>) {
+    at_site(site, 1, |writer, word, time| {
+        writer.mark(Slot { head: slot::head(kind::COUNTER, word), body: time });
+        writer.part(part::VALUE, value);
+    });
+}
+
+#[inline(always)]
+pub fn send() -> u64 {
+    #[inline(never)]
+    fn write(word: u64) -> u64 {
+        let id = record(Edge::Opening, 1, |writer, time| {
+            let id = writer.next_id();
+            writer.send(word, id, false, time);
+            id
+        });
+        id.unwrap_or(0)
+    }
+    match switch::word() {
+        OFF => 0,
+        word => write(word),
+    }
+}
+
+#[inline(always)]
+pub fn receive(id: u64) {
+    #[inline(never)]
+    fn write(word: u64, id: u64) {
+        record(Edge::Opening, 1, |writer, time| writer.receive(word, id, false, time));
+    }
+    if id != 0
+        && let word @ 1.. = switch::word()
+    {
+        write(word, id);
+    }
+}

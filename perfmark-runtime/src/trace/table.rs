@@ -1,0 +1,91 @@
+//! Printing a summary.
+
+use super::human::{self, Printable};
+use super::{SiteSummary, Summary};
+use std::fmt;
+use std::time::Duration;
+
+/// Characters shown of the slowest call's tags.
+const TAGS_WIDTH: usize = 60;
+
+fn time(duration: Duration) -> String {
+    human::time(duration.as_nanos() as u64)
+}
+
+/// The first column is aligned left, and so is the last if `ragged`. The others hold numbers.
+fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>], ragged: bool) -> fmt::Result {
+    let columns = rows[0].len();
+    let widths: Vec<usize> = (0..columns).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)).collect();
+    for row in rows {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
+            let padding = " ".repeat(width - cell.chars().count());
+            if column == 0 || ragged && column == columns - 1 { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+        });
+        writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
+    }
+    Ok(())
+}
+
+impl Summary {
+    fn site_cells(&self, row: &SiteSummary, with_futures: bool) -> Vec<String> {
+        let slowest = row.slowest();
+        let sub_name = slowest.name().strip_prefix(row.site.name()).unwrap_or_default();
+        let tags = format!("{}{}", Printable(sub_name), self.trace.tags_text(slowest.id));
+        let mut tags: Vec<char> = tags.trim_start().chars().collect();
+        if tags.len() > TAGS_WIDTH {
+            tags.splice(TAGS_WIDTH - 1.., ['…']);
+        }
+        let calls = format!("{}{}", if row.partial > 0 { "*" } else { "" }, human::count(row.calls));
+        let mut cells = vec![Printable(&row.name).to_string(), calls];
+        cells.extend([row.total, row.self_time, row.p50, row.p99, row.max].map(time));
+        if with_futures {
+            cells.extend([row.busy, row.idle].map(|duration| if row.polls > 0 { time(duration) } else { String::new() }));
+        }
+        cells.push(tags.into_iter().collect());
+        cells
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.trace.notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
+        let titles = |titles: &[&str]| titles.iter().map(|&title| title.to_owned()).collect::<Vec<_>>();
+        if !self.sites.is_empty() {
+            let with_futures = self.sites.iter().any(|row| row.polls > 0);
+            let futures: &[&str] = if with_futures { &["busy", "idle"] } else { &[] };
+            let mut rows = vec![titles(&[&["task", "calls", "total", "self", "p50", "p99", "max"], futures, &["slowest call"]].concat())];
+            rows.extend(self.sites.iter().map(|row| self.site_cells(row, with_futures)));
+            table(f, &rows, true)?;
+        }
+        if self.sites.iter().any(|row| row.partial > 0) {
+            writeln!(f, "* some are unfinished or lost their start, and took longer than shown")?;
+        }
+        if !self.links.is_empty() {
+            let mut rows = vec![titles(&["link", "count", "total wait", "p50", "p99", "max"])];
+            rows.extend(self.links.iter().map(|link| {
+                let first = [format!("{} -> {}", Printable(&link.from), Printable(&link.to)), human::count(link.count)];
+                first.into_iter().chain([link.total, link.p50, link.p99, link.max].map(time)).collect()
+            }));
+            writeln!(f)?;
+            table(f, &rows, false)?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Summary").field("sites", &self.sites).field("links", &self.links).finish()
+    }
+}
+
+impl fmt::Debug for SiteSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("SiteSummary");
+        macro_rules! show {
+            ($($field:ident)*) => { $(fields.field(stringify!($field), &self.$field);)* };
+        }
+        show!(name calls partial total self_time busy idle polls p50 p99 max);
+        fields.field("slowest", &self.slowest()).finish()
+    }
+}

@@ -1,0 +1,297 @@
+//! Views of a trace's rows.
+
+use super::Trace;
+use super::model::{Kind, Model, NONE, RowId, mark};
+use crate::Value;
+use crate::storage::Site;
+use std::collections::HashSet;
+use std::fmt;
+use std::time::Duration;
+
+/// How a task ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It returned.
+    Finished,
+    /// It was still running or pending at the dump, or its guard was leaked.
+    Unfinished,
+    /// It is a future that was dropped before it was ready.
+    Cancelled,
+    /// A panic unwound through it.
+    Panicked,
+}
+
+impl Outcome {
+    pub(crate) fn word(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Unfinished => "unfinished",
+            Self::Cancelled => "cancelled",
+            Self::Panicked => "panicked",
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.word())
+    }
+}
+
+/// One call, one `task!`, or one whole future.
+#[derive(Clone, Copy)]
+pub struct Task<'a> {
+    pub(crate) trace: &'a Trace,
+    pub(crate) id: RowId,
+}
+
+/// An instant.
+#[derive(Clone, Copy)]
+pub struct Event<'a> {
+    pub(crate) trace: &'a Trace,
+    pub(crate) id: RowId,
+}
+
+macro_rules! named_and_tagged {
+    ($($view:ident)*) => {$(
+        impl<'a> $view<'a> {
+            /// Its name, with the sub-name if it has one.
+            pub fn name(&self) -> &'a str {
+                &self.trace.model.label(self.id).name
+            }
+
+            /// Where in the code it was recorded.
+            pub fn site(&self) -> &'a Site {
+                self.trace.model.site(self.id)
+            }
+
+            /// The last value recorded under this key.
+            pub fn tag(&self, key: &str) -> Option<Value<'a>> {
+                self.tags().filter(|&(own, _)| own == key).last().map(|(_, value)| value)
+            }
+
+            /// All tags, in the order in which they were recorded.
+            pub fn tags(&self) -> impl Iterator<Item = (&'a str, Value<'a>)> + use<'a> {
+                self.trace.model.tag_values(self.id)
+            }
+
+            /// The thread on which it began, or for a future, its oldest surviving poll.
+            pub fn thread(&self) -> Thread<'a> {
+                Thread { model: &self.trace.model, lane: self.trace.model.lane_of(self.id) }
+            }
+
+            /// The task in which it began. A `linked!` task's parent is its sender.
+            pub fn parent(&self) -> Option<Task<'a>> {
+                self.trace.task(self.trace.model.parent_task(self.id)?)
+            }
+        }
+
+        impl fmt::Debug for $view<'_> {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({})", stringify!($view), self.trace.line(self.id))
+            }
+        }
+
+        impl PartialEq for $view<'_> {
+            fn eq(&self, other: &Self) -> bool {
+                self.id == other.id && std::sync::Arc::ptr_eq(&self.trace.model, &other.trace.model)
+            }
+        }
+
+        impl Eq for $view<'_> {}
+    )*};
+}
+
+named_and_tagged!(Task Event);
+
+impl Model {
+    pub fn tag_values(&self, id: RowId) -> impl Iterator<Item = (&str, Value<'_>)> {
+        self.tags_of(id).iter().map(|tag| (&*self.keys[tag.key as usize], self.value(tag.value)))
+    }
+}
+
+impl<'a> Task<'a> {
+    /// When it began, since perfmark's start. For a future, that is its first poll.
+    pub fn start(&self) -> Duration {
+        Duration::from_nanos(self.trace.model.extent(self.id).0)
+    }
+
+    /// From its start to its end, or to the dump if it is unfinished.
+    pub fn duration(&self) -> Duration {
+        Duration::from_nanos(self.nanos())
+    }
+
+    /// Its busy time, less that of the tasks that ran inside it on the same thread. Of a future,
+    /// only the polls that survive count.
+    pub fn self_time(&self) -> Duration {
+        Duration::from_nanos(self.trace.model.self_time(self.id))
+    }
+
+    /// The time spent in a future's polls; for any other task, its duration.
+    pub fn busy(&self) -> Duration {
+        Duration::from_nanos(self.busy_nanos())
+    }
+
+    /// The time that a future spent waiting between polls.
+    pub fn idle(&self) -> Duration {
+        self.duration().saturating_sub(self.busy())
+    }
+
+    /// How often a future was polled; 0 for any other task.
+    pub fn polls(&self) -> u64 {
+        let model = &self.trace.model;
+        model.span_of(self.id).map_or(model.row(self.id).is(mark::ASYNC).into(), |span| span.polls)
+    }
+
+    /// How it ended.
+    pub fn outcome(&self) -> Outcome {
+        let model = &self.trace.model;
+        model.span_of(self.id).map_or(model.row(self.id).outcome, |span| span.outcome)
+    }
+
+    /// Whether its start was overwritten or cleared. It then began earlier than it says.
+    pub fn start_is_lost(&self) -> bool {
+        self.trace.model.row(self.id).is(mark::LOST_START)
+    }
+
+    /// Whether any tags that it began with were overwritten.
+    pub fn tags_are_lost(&self) -> bool {
+        self.start_is_lost() || self.trace.model.span_of(self.id).is_some_and(|span| span.lost_tags)
+    }
+
+    /// The tasks whose [`parent`](Self::parent) it is, in the order of their starts.
+    pub fn children(&self) -> impl Iterator<Item = Task<'a>> + use<'a> {
+        let trace = self.trace;
+        trace.model.contents(self.id).into_iter().filter_map(|id| trace.task(id))
+    }
+
+    /// Its children, their children and so on, each before its own.
+    pub fn descendants(&self) -> impl Iterator<Item = Task<'a>> + use<'a> {
+        let mut stack = vec![self.children()];
+        std::iter::from_fn(move || {
+            loop {
+                match stack.last_mut()?.next() {
+                    Some(task) => {
+                        stack.push(task.children());
+                        return Some(task);
+                    }
+                    None => stack.pop(),
+                };
+            }
+        })
+    }
+
+    /// The tasks that sent the links that it received.
+    pub fn linked_from(&self) -> impl Iterator<Item = Task<'a>> + use<'a> {
+        let model = &self.trace.model;
+        let received = self.links(Kind::Receive).map(|receive| model.row(receive).other);
+        let sends = received.chain(model.owners.get(&self.id).map(|&(_, send)| send));
+        self.trace.tasks_at(sends.filter(|&send| send != NONE))
+    }
+
+    /// The tasks that received the links that it sent.
+    pub fn linked_to(&self) -> impl Iterator<Item = Task<'a>> + use<'a> {
+        let model = &self.trace.model;
+        self.trace.tasks_at(self.links(Kind::Send).flat_map(|send| model.receives_of(send).iter().copied()))
+    }
+
+    fn links(&self, kind: Kind) -> impl Iterator<Item = RowId> + use<'a> {
+        let model = &self.trace.model;
+        model.contents(self.id).into_iter().filter(move |&id| model.row(id).kind == kind)
+    }
+
+    pub(crate) fn nanos(&self) -> u64 {
+        let (start, end) = self.trace.model.extent(self.id);
+        end - start
+    }
+
+    pub(crate) fn busy_nanos(&self) -> u64 {
+        self.trace.model.span_of(self.id).map_or_else(|| self.nanos(), |span| span.busy)
+    }
+}
+
+impl Trace {
+    /// The tasks that these links stand in, each once.
+    fn tasks_at(&self, links: impl Iterator<Item = RowId>) -> impl Iterator<Item = Task<'_>> {
+        let mut seen = HashSet::new();
+        let tasks = links.map(|link| self.model.task_of(self.model.end_of_link(link)));
+        tasks.filter(move |&task| seen.insert(task)).filter_map(|task| self.task(task))
+    }
+}
+
+impl Event<'_> {
+    /// When it happened, since perfmark's start.
+    pub fn time(&self) -> Duration {
+        Duration::from_nanos(self.trace.model.row(self.id).start)
+    }
+}
+
+/// A point on a counter track.
+#[derive(Clone, Copy, Debug)]
+pub struct CounterPoint<'a>(pub(crate) Event<'a>);
+
+impl<'a> CounterPoint<'a> {
+    /// The counter's name.
+    pub fn name(&self) -> &'a str {
+        self.0.name()
+    }
+
+    /// When it was recorded, since perfmark's start.
+    pub fn time(&self) -> Duration {
+        self.0.time()
+    }
+
+    /// The number.
+    pub fn value(&self) -> Value<'a> {
+        self.0.tags().next().map_or(Value::None, |(_, value)| value)
+    }
+}
+
+/// A thread, or a recorder with a track of its own.
+#[derive(Clone, Copy)]
+pub struct Thread<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) lane: usize,
+}
+
+impl<'a> Thread<'a> {
+    /// Its name. It is empty if it has none.
+    pub fn name(&self) -> &'a str {
+        self.model.list(&self.model.lanes[self.lane]).thread_name()
+    }
+
+    /// The operating system's id, if it is a thread. Two threads may have had the same one in turn;
+    /// compare `Thread`s to tell them apart.
+    pub fn id(&self) -> Option<u64> {
+        self.model.list(&self.model.lanes[self.lane]).thread_id()
+    }
+
+    /// The id of its process.
+    pub fn process_id(&self) -> u32 {
+        self.model.recordings[self.model.lanes[self.lane].recording].pid
+    }
+
+    /// The name, or something in its place.
+    pub(crate) fn title(&self) -> String {
+        match (self.name(), self.id()) {
+            ("", Some(id)) => format!("thread {id}"),
+            ("", None) => "thread".to_owned(),
+            (name, _) => name.to_owned(),
+        }
+    }
+}
+
+impl PartialEq for Thread<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.lane == other.lane && std::ptr::eq(self.model, other.model)
+    }
+}
+
+impl Eq for Thread<'_> {}
+
+impl fmt::Debug for Thread<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Thread").field("name", &self.name()).field("id", &self.id()).finish()
+    }
+}

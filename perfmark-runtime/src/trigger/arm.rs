@@ -1,0 +1,72 @@
+//! What the triggers are to do. Nothing here starts or is installed unless a setting asks for it.
+
+use super::{Snapshot, exit, fire, worker};
+use crate::os::{self, Inherit, PerProcess};
+use crate::record::{SLOW_RATE, clock};
+use crate::Config;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub type Handler = Box<dyn FnMut(Snapshot) + Send>;
+
+#[derive(Clone, Default)]
+pub struct Orders {
+    pub config: Config,
+    pub handler: Option<Arc<Mutex<Handler>>>,
+}
+
+impl Inherit for Orders {
+    fn inherit(&self) -> Self {
+        self.clone()
+    }
+}
+
+static ORDERS: PerProcess<Orders> = PerProcess::new();
+
+pub fn orders() -> Orders {
+    ORDERS.lock().clone()
+}
+
+pub fn is_armed() -> bool {
+    SLOW_RATE.load(Ordering::Relaxed) != 0
+}
+
+pub fn configure(config: &Config) {
+    let mut orders = ORDERS.lock();
+    orders.config = config.clone();
+    apply(&orders);
+}
+
+pub fn set_handler(handler: Handler) {
+    let mut orders = ORDERS.lock();
+    let earlier = orders.handler.replace(Arc::new(Mutex::new(handler)));
+    apply(&orders);
+    // Dropping it runs the user's code, which may call back.
+    drop((orders, earlier));
+}
+
+fn apply(Orders { config, handler }: &Orders) {
+    static EXIT_HOOKED: AtomicBool = AtomicBool::new(false);
+    static PANIC_HOOKED: AtomicBool = AtomicBool::new(false);
+    let armed = config.snapshots.is_some() || handler.is_some();
+    if !armed && config.out.is_none() {
+        return;
+    }
+    worker::start();
+    if !EXIT_HOOKED.swap(true, Ordering::AcqRel) {
+        os::at_exit(exit::at_exit);
+    }
+    if armed {
+        SLOW_RATE.store(clock::rate().0, Ordering::Relaxed);
+        // Setting a hook during a panic would panic again.
+        if !std::thread::panicking() && !PANIC_HOOKED.swap(true, Ordering::AcqRel) {
+            let earlier = std::panic::take_hook();
+            std::panic::set_hook(Box::new(move |info| {
+                fire::panic(info);
+                earlier(info);
+            }));
+        }
+    }
+    #[cfg(unix)]
+    super::signals::install(config.out.is_some(), config.signal.filter(|_| armed));
+}

@@ -1,0 +1,14 @@
+//! Getting the trace out when it matters: slow calls, panics, signals and exit.
+
+mod arm;
+mod exit;
+mod fire;
+mod limit;
+#[cfg(unix)]
+mod signals;
+mod snapshot;
+mod worker;
+
+pub use arm::{configure, set_handler};
+pub use fire::{by_hand, slow_call};
+pub use snapshot::Snapshot;

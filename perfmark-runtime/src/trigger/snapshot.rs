@@ -1,0 +1,89 @@
+//! Snapshots: putting one together, saving it, and handing it to the user.
+
+use super::arm;
+use super::worker::Request;
+use crate::error::warn;
+use crate::export::{self, Format};
+use crate::record::registry::Reach;
+use crate::storage::{self, Recording, folder};
+use crate::trace::human;
+use crate::{Error, Task, Trace};
+use std::path::{Path, PathBuf};
+use std::sync::PoisonError;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+const PREFIX: &str = "snapshot";
+const DEFAULT_FOLDER_SIZE: u64 = 256 << 20;
+
+/// What the rings held when a trigger fired.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    trace: Trace,
+    skipped: u64,
+    path: Option<PathBuf>,
+}
+
+impl Snapshot {
+    /// Why it was taken, such as `query took 12.0 ms, over its limit of 5.00 ms`.
+    pub fn reason(&self) -> &str {
+        self.trace.model.recordings[0].reason.as_ref().map_or("", |reason| &reason.text)
+    }
+
+    /// The slow call; or the task that panicked or called `snapshot`, if one was open.
+    pub fn task(&self) -> Option<Task<'_>> {
+        self.trace.focus_of(0)
+    }
+
+    /// All threads' recent marks. Its first notice says how much of the task they cover.
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    /// How many triggers the rate limit refused since the snapshot before.
+    pub fn skipped(&self) -> u64 {
+        self.skipped
+    }
+
+    /// Where it was saved, if a folder is set.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+}
+
+pub struct Taken {
+    recording: Recording,
+    skipped: u64,
+}
+
+pub fn read(Request { reason, own }: Request, skipped: u64) -> Taken {
+    let mut recording = storage::read_process(Reach::RingsOnly, own);
+    recording.reason = Some(reason);
+    if skipped > 0 {
+        recording.remarks.push(format!("the rate limit skipped {} triggers before this one", human::count(skipped)));
+    }
+    Taken { recording, skipped }
+}
+
+pub fn deliver(Taken { recording, skipped }: Taken) {
+    static FAILING: AtomicBool = AtomicBool::new(false);
+    let (orders, trace) = (arm::orders(), Trace::of(vec![recording], None));
+    let size = orders.config.snapshots_size.unwrap_or(DEFAULT_FOLDER_SIZE);
+    let saved = orders.config.snapshots.map(|folder| save(&trace, &folder, size)).transpose();
+    // A full disk gets one line, not one a second.
+    if !FAILING.swap(saved.is_err(), Ordering::Relaxed)
+        && let Err(error) = &saved
+    {
+        warn(error);
+    }
+    if let Some(handler) = orders.handler {
+        handler.lock().unwrap_or_else(PoisonError::into_inner)(Snapshot { trace, skipped, path: saved.ok().flatten() });
+    }
+}
+
+fn save(trace: &Trace, folder: &Path, size: u64) -> Result<PathBuf, Error> {
+    std::fs::create_dir_all(folder).map_err(|cause| Error::at("save a snapshot in", folder, cause))?;
+    let path = folder::new_path(folder, PREFIX);
+    export::save(trace, Format::Perfmark, &path, export::Access::Private)?;
+    folder::prune(folder::own_files(folder, PREFIX).map(|own| (own.path, own.bytes)), usize::MAX, size);
+    Ok(path)
+}
