@@ -11,6 +11,7 @@
 #[cfg(not(target_os = "none"))]
 extern crate alloc;
 
+#[allow(missing_docs, reason = "only expansions use most of it")]
 mod front;
 mod value;
 

@@ -1,4 +1,5 @@
 //! The backend when nothing is recorded. It has the shapes of `record::backend` and no behaviour.
+#![allow(missing_docs, reason = "only expansions use it")]
 
 use crate::Value;
 use crate::front::{Entry, PollEnd, SiteKind};
@@ -35,8 +36,6 @@ impl Callsite {
 pub(crate) struct Token;
 
 impl Token {
-    pub const NONE: Self = Self;
-
     #[inline(always)]
     pub fn is_open(self) -> bool {
         false

@@ -68,13 +68,13 @@ fn thin_out(trace: &Trace, summary: &Summary, notices: &mut Vec<String>) -> Trac
     }
     let shortest = if excess > 0 { *lengths.select_nth_unstable(excess).1 } else { 0 };
     let mut ties = TIMELINE_LIMIT - lengths.iter().filter(|&&length| length > shortest).count().min(TIMELINE_LIMIT);
-    let mut points = vec![0; model.labels.len()];
+    let mut points = vec![0_usize; model.labels.len()];
     let mut keep = |id: RowId| match model.row(id).kind {
         _ if !trace.scope.has(id) => false,
         Kind::Counter => {
             let seen = &mut points[model.row(id).label as usize];
             *seen += 1;
-            (*seen - 1) % stride == 0
+            (*seen - 1).is_multiple_of(stride)
         }
         _ if !is_item(id) || length(id) > shortest => true,
         _ => length(id) == shortest && ties.checked_sub(1).map(|left| ties = left).is_some(),

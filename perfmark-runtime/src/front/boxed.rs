@@ -1,36 +1,63 @@
 //! Tracing a future that a function returns already boxed.
 //!
-//! The expansion calls `(&&Probe::of(&value)).rebox(..)`. Method lookup picks [`Rebox`] for a boxed
+//! The expansion calls `(&&probe).__rebox(..)`. Method lookup picks [`Rebox`] for a boxed
 //! `dyn Future`, and [`LeaveAlone`] for a type that only has a name like `BoxFuture`.
 #![allow(unsafe_code)]
 
-use super::{Probe, inspect, traced};
-use crate::backend::FutureTask;
-use alloc::boxed::Box;
-use core::pin::Pin;
+use super::{Probe, SlowGuard, Started, slow_guard};
+use crate::Value;
+use crate::backend::{Callsite, FutureTask};
+use core::time::Duration;
+#[cfg(not(target_os = "none"))]
+use {super::inspect, super::traced, alloc::boxed::Box, core::pin::Pin};
+
+pub const NO_LIMIT: Duration = Duration::MAX;
+
+/// The task of a function that may return a boxed future.
+pub enum Begun {
+    Off,
+    Future(FutureTask),
+    Call(SlowGuard),
+}
+
+impl Begun {
+    #[inline]
+    pub fn new(is_future: bool, site: &'static Callsite, limit: Duration, tags: &[Value<'_>]) -> Self {
+        if !is_future {
+            return Self::Call(slow_guard(site, limit, Started::with(site, None, tags)));
+        }
+        let task = if limit == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(limit) };
+        Self::Future(if tags.is_empty() { task } else { task.declare(None, tags) })
+    }
+}
 
 pub trait Rebox<B> {
     type Output;
-    fn rebox(&self, task: FutureTask, future: B, hook: fn(&Self::Output)) -> B;
+
+    #[inline(always)]
+    fn __is_boxed_future(&self) -> bool {
+        true
+    }
+
+    fn __rebox(&self, task: Begun, future: B, hook: fn(&Self::Output)) -> B;
 }
 
 macro_rules! rebox {
     ($($auto:ident)*) => {
+        #[cfg(not(target_os = "none"))]
         impl<'a, T> Rebox<Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>>
             for &Probe<Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>>
         {
             type Output = T;
 
             #[inline]
-            fn rebox(
+            fn __rebox(
                 &self,
-                task: FutureTask,
+                task: Begun,
                 future: Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>,
                 hook: fn(&T),
             ) -> Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>> {
-                if !task.is_live() {
-                    return future;
-                }
+                let Begun::Future(task) = task else { return future };
                 let boxed: Pin<Box<dyn Future<Output = T> $(+ $auto)* + '_>> =
                     Box::pin(traced(task, inspect(future, hook)));
                 // SAFETY: only the lifetime changes. The compiler asks for `T: 'a`, which the user's
@@ -49,7 +76,13 @@ rebox!(Send Sync);
 
 pub trait LeaveAlone<B> {
     #[inline(always)]
-    fn rebox(&self, _: FutureTask, value: B, _: fn(&B)) -> B {
+    fn __is_boxed_future(&self) -> bool {
+        false
+    }
+
+    #[inline(always)]
+    fn __rebox(&self, _task: Begun, value: B, hook: fn(&B)) -> B {
+        hook(&value);
         value
     }
 }

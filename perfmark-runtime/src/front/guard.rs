@@ -68,11 +68,11 @@ impl Started {
     pub fn guard(self) -> TaskGuard {
         TaskGuard::new(self.0.token)
     }
+}
 
-    #[inline(always)]
-    pub fn slow_guard(self, site: &'static Callsite, limit: Duration) -> SlowGuard {
-        SlowGuard { site, opened: self.0, limit, not_send: PhantomData }
-    }
+#[inline(always)]
+pub fn slow_guard(site: &'static Callsite, limit: Duration, started: Started) -> SlowGuard {
+    SlowGuard { site, opened: started.0, limit, not_send: PhantomData }
 }
 
 /// The whole of a plain `#[traced]`, in one call to keep the expansion small.

@@ -1,6 +1,6 @@
 //! Links between tasks.
 
-use crate::backend;
+use crate::backend::{self, Callsite};
 
 /// Ties the task that made it with `link!()` to each task that passes it to `link!(link)`.
 ///
@@ -40,6 +40,12 @@ impl Link {
 #[inline(always)]
 pub fn send() -> Link {
     Link::new(backend::send())
+}
+
+/// Sends, if the site that would receive is on.
+#[inline(always)]
+pub fn send_from(site: &'static Callsite) -> Link {
+    if site.is_on() { send() } else { Link::default() }
 }
 
 #[inline(always)]

@@ -1,7 +1,6 @@
 //! What users' code touches. It is the same with and without `record`, so that both modes accept
 //! the same programs; only `crate::backend` differs.
 
-#[cfg(not(target_os = "none"))]
 mod boxed;
 mod format;
 mod future;
@@ -9,9 +8,7 @@ mod guard;
 mod link;
 mod result;
 
-#[cfg(not(target_os = "none"))]
-pub use boxed::*;
-pub use {format::*, future::*, guard::*, link::*, result::*};
+pub use {boxed::*, format::*, future::*, guard::*, link::*, result::*};
 
 use crate::backend::{self, Callsite};
 use crate::{ToTag, Value};

@@ -48,33 +48,34 @@ impl<T> Probe<T> {
     }
 }
 
-// `(&&Probe::of(value)).ret(value)` takes the first of each pair of traits that applies.
+// `(&&Probe::of(value)).__ret(value)` takes the first of each pair of traits that applies. The
+// methods have odd names so that no trait in the user's scope has them too.
 
 pub trait RetPlain<T: ?Sized> {
-    fn ret<'a>(&self, value: &'a T) -> Value<'a>;
+    fn __ret<'a>(&self, value: &'a T) -> Value<'a>;
 }
 
 impl<T: ToTag + ?Sized> RetPlain<T> for &Probe<T> {
     #[inline(always)]
-    fn ret<'a>(&self, value: &'a T) -> Value<'a> {
+    fn __ret<'a>(&self, value: &'a T) -> Value<'a> {
         value.to_tag()
     }
 }
 
 pub trait ErrDisplay<T: ?Sized> {
-    fn err(&self, value: &T) -> Formatted;
+    fn __err(&self, value: &T) -> Formatted;
 }
 
 impl<T: Display + ?Sized> ErrDisplay<T> for &Probe<T> {
     #[inline(always)]
-    fn err(&self, value: &T) -> Formatted {
+    fn __err(&self, value: &T) -> Formatted {
         display(value)
     }
 }
 
 pub trait ByDebug<T: ?Sized> {
     #[inline(always)]
-    fn ret(&self, value: &T) -> Formatted
+    fn __ret(&self, value: &T) -> Formatted
     where
         T: Debug,
     {
@@ -82,7 +83,7 @@ pub trait ByDebug<T: ?Sized> {
     }
 
     #[inline(always)]
-    fn err(&self, value: &T) -> Formatted
+    fn __err(&self, value: &T) -> Formatted
     where
         T: Debug,
     {
@@ -156,4 +157,10 @@ branch! {
         Poll::Pending => Ok(Poll::Pending),
         Poll::Ready(item) => item.transpose().branch().map(Poll::Ready),
     }
+}
+
+/// Unwraps what an expansion has set before.
+#[inline(always)]
+pub fn present<T>(value: Option<T>) -> T {
+    value.unwrap_or_else(|| unreachable!())
 }

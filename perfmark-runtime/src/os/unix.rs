@@ -4,7 +4,7 @@
 use std::ffi::c_void;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{io, mem, ptr};
+use std::{io, mem};
 
 /// The monotonic clock, which all processes of one boot share.
 pub fn monotonic_nanos() -> u64 {
@@ -97,7 +97,7 @@ pub fn stay_loaded() {
             return;
         }
         // The handle is never closed, which is the point.
-        if libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD) == ptr::null_mut() {
+        if libc::dlopen(info.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD).is_null() {
             libc::dlerror();
         }
     }

@@ -5,6 +5,7 @@ mod checkpoint;
 pub mod clock;
 mod contain;
 pub mod filter;
+#[allow(missing_docs, reason = "only expansions use it")]
 mod future;
 mod history;
 pub mod holder;
@@ -12,6 +13,7 @@ mod marks;
 pub mod name;
 pub mod registry;
 pub mod ring;
+#[allow(missing_docs, reason = "only expansions use it")]
 pub mod site;
 pub mod slot;
 pub mod switch;

@@ -1,0 +1,156 @@
+//! A function's parameters: tagging them, and moving them into an inner body.
+
+use crate::item::with_content;
+use crate::options::TagOption;
+use crate::tags::{Style, Tag, field_path, located_at};
+use proc_macro2::{Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::ext::IdentExt;
+use syn::visit_mut::{self, VisitMut};
+use syn::{Attribute, Error, Expr, FnArg, LitStr, Pat, PatIdent, ReceiverKind, Signature, parse_quote};
+
+struct Binding {
+    name: Ident,
+    conditions: TokenStream,
+}
+
+fn is_any_of(attribute: &Attribute, names: &[&str]) -> bool {
+    names.iter().any(|name| attribute.path().is_ident(name))
+}
+
+fn bindings(signature: &Signature) -> Vec<Binding> {
+    struct Collector(Vec<Ident>);
+    impl VisitMut for Collector {
+        fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
+            self.0.push(pattern.ident.clone());
+            visit_mut::visit_pat_ident_mut(self, pattern);
+        }
+    }
+    let of_input = |input: &FnArg| {
+        let mut names = Collector(Vec::new());
+        let attributes = match input {
+            FnArg::Receiver(receiver) => {
+                names.0.push(Ident::new("self", receiver.self_token.span));
+                &receiver.attrs
+            }
+            FnArg::Typed(typed) => {
+                names.visit_pat_mut(&mut typed.pat.clone());
+                &typed.attrs
+            }
+        };
+        let conditions = attributes.iter().filter(|attribute| is_any_of(attribute, &["cfg"]));
+        let conditions = quote!(#(#conditions)*);
+        names.0.into_iter().map(move |name| Binding { name, conditions: conditions.clone() })
+    };
+    signature.inputs.iter().flat_map(of_input).collect()
+}
+
+pub fn resolve(options: &[TagOption], signature: &Signature) -> syn::Result<Vec<Tag>> {
+    let bindings = bindings(signature);
+    let resolve = |option: &TagOption| match option {
+        TagOption::Parameter(path) => parameter_tag(path, &bindings),
+        TagOption::Expression(tag) => Ok(tag.clone()),
+    };
+    options.iter().map(resolve).collect()
+}
+
+fn parameter_tag(written: &LitStr, bindings: &[Binding]) -> syn::Result<Tag> {
+    let (text, span) = (written.value(), written.span());
+    let (root, fields) = text.split_at(text.find('.').unwrap_or(text.len()));
+    let root = root.trim().trim_start_matches("r#");
+    let named: Vec<&Binding> = bindings.iter().filter(|binding| binding.name.unraw() == root).collect();
+    let path = LitStr::new(&format!("root{fields}"), span).parse::<Expr>().ok();
+    let is_word = !root.is_empty() && root.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    let Some((path, key)) =
+        path.filter(|_| is_word).and_then(|path| field_path(&path).map(|key| (path, key)))
+    else {
+        let message = "`tag` takes one parameter or field, such as \"req.id\": repeat it for more, \
+                       and write `tags(key = expression)` for anything else";
+        return Err(Error::new(span, message));
+    };
+    let Some(binding) = named.first() else {
+        let names: Vec<String> =
+            bindings.iter().map(|binding| format!("`{}`", binding.name.unraw())).collect();
+        let advice = match &names[..] {
+            [] => "it has none; write `tags(key = expression)` for other values".to_owned(),
+            names => format!("write {}", names.join(" or ")),
+        };
+        return Err(Error::new(span, format!("the function has no parameter `{root}`: {advice}")));
+    };
+    // The parameter's hygiene finds it, even from another macro; errors point at the attribute.
+    let mut name = binding.name.clone();
+    name.set_span(name.span().located_at(span));
+    Ok(Tag {
+        key: key.replacen("root", root, 1),
+        span,
+        style: Style::Plain,
+        value: [name.into()].into_iter().chain(path.into_token_stream().into_iter().skip(1)).collect(),
+        conditions: if named.len() == 1 { binding.conditions.clone() } else { TokenStream::new() },
+    })
+}
+
+/// Parameters that an inner `async move` block or `move` closure takes over.
+pub struct Moved {
+    /// The parameter list, now of plain names that only generated code can see.
+    pub inputs: TokenStream,
+    /// Binds the user's patterns in order, as the compiler does for an `async fn`. So every
+    /// parameter is captured whole, and dropped when it would have been.
+    pub rebind: TokenStream,
+    names: Vec<Ident>,
+}
+
+impl Moved {
+    pub fn new(signature: &Signature) -> Self {
+        const LINTS: [&str; 6] = ["cfg", "allow", "warn", "deny", "forbid", "expect"];
+        let (mut inputs, mut rebind, mut names) = (signature.inputs.clone(), TokenStream::new(), Vec::new());
+        for (index, input) in inputs.iter_mut().enumerate() {
+            let typed = match input {
+                FnArg::Receiver(receiver) => {
+                    if !matches!(receiver.kind, ReceiverKind::Reference(..)) {
+                        let this = &receiver.self_token;
+                        rebind.extend(quote!(let _ = &#this;));
+                    }
+                    continue;
+                }
+                FnArg::Typed(typed) => typed,
+            };
+            let whole = whole_binding(&typed.pat);
+            // Docs and editors go on showing the user's name.
+            let kept = whole.filter(|name| !names.contains(*name)).cloned();
+            let mut name = kept.unwrap_or_else(|| quote::format_ident!("_{index}"));
+            name.set_span(located_at(syn::spanned::Spanned::span(&typed.pat)));
+
+            let (pattern, attributes) = (&typed.pat, typed.attrs.iter());
+            let lints = attributes.clone().filter(|attribute| is_any_of(attribute, &LINTS));
+            if whole.is_none() {
+                let conditions = attributes.filter(|attribute| is_any_of(attribute, &["cfg"]));
+                rebind.extend(quote!(#(#conditions)* let mut #name = #name;));
+            }
+            rebind.extend(quote!(#(#lints)* let #pattern = #name;));
+            typed.attrs.retain(|attribute| !is_any_of(attribute, &["expect"]));
+            typed.pat = parse_quote!(#name);
+            names.push(name);
+        }
+        Self { inputs: inputs.into_token_stream(), rebind, names }
+    }
+
+    /// Makes an expression see the parameters before they are moved.
+    pub fn outside(&self, expression: TokenStream) -> TokenStream {
+        let replace = |token: TokenTree| match token {
+            TokenTree::Ident(word) => {
+                self.names.iter().find(|name| **name == word).cloned().unwrap_or(word).into()
+            }
+            TokenTree::Group(group) => with_content(&group, self.outside(group.stream())),
+            other => other,
+        };
+        expression.into_iter().map(replace).collect()
+    }
+}
+
+/// The name in `name` or `mut name`.
+fn whole_binding(pattern: &Pat) -> Option<&Ident> {
+    match pattern {
+        Pat::Ident(PatIdent { by_ref: None, subpat: None, ident, .. }) => Some(ident),
+        _ => None,
+    }
+}

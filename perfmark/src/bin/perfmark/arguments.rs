@@ -1,0 +1,59 @@
+//! The command line.
+
+use crate::input::Input;
+use clap::{Parser, Subcommand};
+use std::path::PathBuf;
+
+/// Reads perfmark's .perfmark files: saved traces, snapshots, and black boxes of dead or running
+/// processes. Several files land on one timeline.
+#[derive(Parser)]
+#[command(
+    name = "perfmark",
+    version,
+    after_help = "Examples:
+  perfmark stacks /dev/shm/app                 what each thread was inside
+  perfmark summary snapshots/                  where the time went
+  perfmark view snapshots/ --last 2s           the last two seconds, in a browser
+  perfmark export a.perfmark b.perfmark -o both.pftrace"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Convert to another format
+    #[command(after_help = "Example:\n  perfmark export snapshots/ --last 2s -o slow.pftrace")]
+    Export {
+        #[command(flatten)]
+        input: Input,
+        /// The file to write: .json, .json.gz, .pftrace, .html, .folded or .perfmark
+        #[arg(short, long, value_name = "OUT")]
+        output: PathBuf,
+    },
+    /// Save the viewer's page, print its path and open it in a browser
+    #[command(after_help = "Example:\n  perfmark view snapshots/")]
+    View {
+        #[command(flatten)]
+        input: Input,
+        /// Start no browser
+        #[arg(long)]
+        no_open: bool,
+    },
+    /// Print calls and times for each task, and the waits between linked tasks
+    #[command(after_help = "Example:\n  perfmark summary run.perfmark --json")]
+    Summary {
+        #[command(flatten)]
+        input: Input,
+        /// Print JSON, with times in nanoseconds
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print what each thread is inside and for how long, and the pending futures
+    #[command(after_help = "Example:\n  perfmark stacks /dev/shm/app")]
+    Stacks {
+        #[command(flatten)]
+        input: Input,
+    },
+}

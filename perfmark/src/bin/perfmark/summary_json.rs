@@ -1,0 +1,55 @@
+//! `perfmark summary --json`. Later releases may add keys, but keep these.
+
+use perfmark::{LinkSummary, SiteSummary, Summary, Trace, Value};
+use serde_json::{Map, Value as Json, json};
+use std::time::Duration;
+
+pub fn text(trace: &Trace, summary: &Summary) -> String {
+    let document = json!({
+        "notices": trace.notices(),
+        "lost_marks": summary.lost_marks(),
+        "sites": summary.sites().iter().map(site).collect::<Json>(),
+        "links": summary.links().iter().map(link).collect::<Json>(),
+    });
+    // JSON lets DEL and the C1 controls stand raw in strings, and terminals obey some of them.
+    let escape = |letter: char| match letter {
+        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(letter)),
+        _ => letter.to_string(),
+    };
+    format!("{document:#}\n").chars().map(escape).collect()
+}
+
+fn nanos(time: Duration) -> u64 {
+    time.as_nanos() as u64
+}
+
+fn site(row: &SiteSummary) -> Json {
+    let slowest = row.slowest();
+    let tags: Map<String, Json> = slowest.tags().map(|(key, value)| (key.to_owned(), tag(value))).collect();
+    json!({
+        "name": row.name, "path": row.site.path(), "file": row.site.file(), "line": row.site.line(),
+        "calls": row.calls, "partial": row.partial, "polls": row.polls,
+        "total_ns": nanos(row.total), "self_ns": nanos(row.self_time),
+        "busy_ns": nanos(row.busy), "idle_ns": nanos(row.idle),
+        "p50_ns": nanos(row.p50), "p99_ns": nanos(row.p99), "max_ns": nanos(row.max),
+        "slowest": { "name": slowest.name(), "start_ns": nanos(slowest.start()), "tags": tags },
+    })
+}
+
+fn link(row: &LinkSummary) -> Json {
+    json!({
+        "from": row.from, "to": row.to, "count": row.count, "total_ns": nanos(row.total),
+        "p50_ns": nanos(row.p50), "p99_ns": nanos(row.p99), "max_ns": nanos(row.max),
+    })
+}
+
+/// Numbers that a JavaScript reader would round become strings.
+fn tag(value: Value<'_>) -> Json {
+    match (value, value.as_i64()) {
+        (_, Some(number)) if number.unsigned_abs() <= 1 << 53 => number.into(),
+        (Value::F64(number), _) if number.is_finite() => number.into(),
+        (Value::Bool(flag), _) => flag.into(),
+        (Value::None, _) => Json::Null,
+        _ => value.to_string().into(),
+    }
+}
