@@ -10,7 +10,7 @@ use crate::{Snapshot, Trace, setup, trigger};
 /// A copy of what all threads have recorded. It consumes nothing and stops nobody.
 #[must_use = "`dump` only returns the trace: call `save`, `view` or `summary` on it"]
 pub fn dump() -> Trace {
-    Trace::of(vec![storage::read_process(Reach::Everything, None)], None)
+    Trace::of(vec![storage::read_process(Reach::Everything, None)])
 }
 
 /// Makes later dumps hold nothing from before now.

@@ -191,14 +191,13 @@ fn out_keeps_three_million_calls_over_threads_that_end() {
 #[test]
 fn out_says_how_much_was_kept_when_memory_runs_out() {
     let stderr = isolated(&[("PERFMARK_OUT", "run.perfmark"), ("PERFMARK_MEMORY", "2MiB")], || {
-        let _task = task!("main");
-        leaves(500_000);
+        std::thread::spawn(|| (task!("main"), leaves(500_000)).1).join().unwrap();
     });
     assert_eq!(stderr.lines().count(), 1, "{stderr}");
     ["% of the marks", "raise PERFMARK_MEMORY"].into_iter().for_each(|part| assert_has(&stderr, part));
     let trace = Trace::open(folder().join("run.perfmark")).unwrap();
     let kept = 2 * trace.named("leaf").count() as u64;
-    assert!(kept > 100_000 && (kept + trace.lost_marks()).abs_diff(1_000_000) <= 1);
+    assert!(kept > 90_000 && (kept + trace.lost_marks()).abs_diff(1_000_000) <= 1);
     assert!(!only(&trace, "main").start_is_lost());
 }
 

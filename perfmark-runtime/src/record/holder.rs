@@ -45,6 +45,10 @@ impl Holder {
         self.block.view()
     }
 
+    pub fn bytes(&self) -> u64 {
+        Block::bytes(self.view().ring().cells.len()) as u64
+    }
+
     /// Does what the fast path leaves out. The caller is the only writer.
     pub fn prepare(&self) {
         let mut writer = Writer::new(self.view());

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 /// The cap on histories and ended tracks, in bytes.
 pub static MEMORY_CAP: AtomicU64 = AtomicU64::new(0);
 static MEMORY_USED: AtomicU64 = AtomicU64::new(0);
+static LIVE_BYTES: AtomicU64 = AtomicU64::new(0);
 /// Marks made on threads that had no ring.
 static HOMELESS: AtomicU64 = AtomicU64::new(0);
 
@@ -61,8 +62,11 @@ impl Losses {
     }
 }
 
+/// Memory for a history. It leaves room for what the live rings keep when their threads end, or a
+/// thread whose history had filled the cap would be pushed out by its own ring.
 pub fn reserve(bytes: u64) -> bool {
-    let fits = MEMORY_USED.fetch_add(bytes, Relaxed) + bytes <= MEMORY_CAP.load(Relaxed);
+    let cap = MEMORY_CAP.load(Relaxed);
+    let fits = MEMORY_USED.fetch_add(bytes, Relaxed) + bytes <= cap - LIVE_BYTES.load(Relaxed).min(cap / 2);
     if !fits {
         release(bytes);
     }
@@ -80,11 +84,13 @@ pub fn count_homeless(marks: u64) {
 /// A forked child leaves its parent's tracks where they are, and counts from nothing.
 pub fn forget_parent() {
     MEMORY_USED.store(0, Relaxed);
+    LIVE_BYTES.store(0, Relaxed);
     HOMELESS.store(0, Relaxed);
 }
 
 pub fn open(name: String, thread_id: u64) -> io::Result<Arc<Holder>> {
     let holder = Arc::new(Holder::new(crate::setup::new_block()?, name, thread_id));
+    LIVE_BYTES.fetch_add(holder.bytes(), Relaxed);
     REGISTRY.lock().live.insert(holder.id, holder.clone());
     Ok(holder)
 }
@@ -100,6 +106,7 @@ pub fn retire(holder: &Holder) {
         reading = holder.read_recent();
     }
     registry.live.remove(&holder.id);
+    LIVE_BYTES.fetch_sub(holder.bytes(), Relaxed);
     let ended = Ended { reading, history };
     if ended.reading.window.slots.is_empty() && ended.reading.track.dropped == 0 {
         return;

@@ -35,12 +35,12 @@ struct Builder {
     owner: Owner,
 }
 
-/// `origin` is the time, on the first recording's clock, that becomes 0, unless a mark is earlier.
-pub fn build(recordings: Vec<Recording>, origin: Option<u64>) -> Model {
+/// The earliest origin of a recording becomes time 0, unless a mark is earlier still.
+pub fn build(recordings: Vec<Recording>) -> Model {
     let (rows, tags) = recordings.iter().flat_map(|recording| &recording.lists).fold((0, 0), |sum, list| count(list, sum));
     let wall_origin = |recording: &Recording| {
         let first_marks = recording.lists.iter().filter_map(|list| list.iter().find_map(|mark| mark.time()));
-        first_marks.fold(origin.unwrap_or(recording.origin()), u64::min).wrapping_add(recording.to_wall)
+        first_marks.fold(recording.origin(), u64::min).wrapping_add(recording.to_wall)
     };
     let origin = recordings.iter().map(wall_origin).min().unwrap_or(0);
     let model = Model { rows: Vec::with_capacity(rows), tags: Vec::with_capacity(tags), origin, ..Model::default() };

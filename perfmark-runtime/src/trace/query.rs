@@ -22,8 +22,8 @@ pub struct Trace {
 }
 
 impl Trace {
-    pub(crate) fn of(recordings: Vec<Recording>, origin: Option<u64>) -> Self {
-        let model = Arc::new(build::build(recordings, origin));
+    pub(crate) fn of(recordings: Vec<Recording>) -> Self {
+        let model = Arc::new(build::build(recordings));
         Self { scope: Arc::new(Scope::whole(&model)), model }.without_repeats()
     }
 
@@ -46,7 +46,7 @@ impl Trace {
         for path in paths {
             recordings.extend(storage::file::read(path.as_ref())?);
         }
-        Ok(Self::of(recordings, None))
+        Ok(Self::of(recordings))
     }
 
     /// The trace of any lists, such as ones built by hand. Time 0 is the initial time of this
@@ -58,8 +58,11 @@ impl Trace {
     pub(crate) fn of_lists(lists: Vec<MarkList>, origin: Option<u64>) -> Self {
         let initial = storage::Storage::initial_time();
         let is_older = |list: &MarkList| list.iter().find_map(|mark| mark.time()).is_some_and(|first| first < initial);
-        let origin = origin.or(lists.iter().any(is_older).then_some(0));
-        Self::of(vec![Recording::of_this_process(Source::current(), lists, Losses::default())], origin)
+        let mut source = Source::current();
+        if let Some(origin) = origin.or(lists.iter().any(is_older).then_some(0)) {
+            Arc::make_mut(&mut source).timebase.origin.nanos = origin;
+        }
+        Self::of(vec![Recording::of_this_process(source, lists, Losses::default())])
     }
 
     /// All tasks: thread by thread, and on each in the order of their starts.

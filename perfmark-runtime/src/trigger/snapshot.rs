@@ -66,7 +66,7 @@ pub fn read(Request { reason, own }: Request, skipped: u64) -> Taken {
 
 pub fn deliver(Taken { recording, skipped }: Taken) {
     static FAILING: AtomicBool = AtomicBool::new(false);
-    let (orders, trace) = (arm::orders(), Trace::of(vec![recording], None));
+    let (orders, trace) = (arm::orders(), Trace::of(vec![recording]));
     let size = orders.config.snapshots_size.unwrap_or(DEFAULT_FOLDER_SIZE);
     let saved = orders.config.snapshots.map(|folder| save(&trace, &folder, size)).transpose();
     // A full disk gets one line, not one a second.

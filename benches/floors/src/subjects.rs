@@ -1,0 +1,110 @@
+//! Empty functions, traced. They live apart from their callers, as users' functions do.
+
+use perfmark::{Link, traced};
+use std::hint::black_box;
+use std::pin::{Pin, pin};
+use std::task::{Context, Waker};
+
+/// Two reads of the CPU's counter, and nothing else.
+#[inline(never)]
+pub fn floor() {
+    black_box(counter());
+    black_box(counter());
+}
+
+#[inline(always)]
+pub fn counter() -> u64 {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has `rdtsc`.
+    return unsafe { std::arch::x86_64::_rdtsc() };
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: user code may read the virtual counter.
+    return unsafe {
+        let ticks: u64;
+        std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks);
+        ticks
+    };
+}
+
+/// Keeps a function from being removed, with no instruction.
+#[inline(always)]
+pub fn nothing() {
+    black_box(());
+}
+
+#[inline(never)]
+pub fn bare() {
+    nothing();
+}
+
+#[inline(never)]
+#[traced]
+pub fn plain() {
+    nothing();
+}
+
+#[inline(never)]
+#[traced(tag = "id")]
+pub fn integer(id: u64) {
+    nothing();
+}
+
+pub const TEXT: &str = "twenty-four bytes of it.";
+
+#[inline(never)]
+#[traced(tag = "text")]
+pub fn text(text: &str) {
+    nothing();
+}
+
+#[inline(never)]
+#[traced(slow = "10s")]
+pub fn not_slow() {
+    nothing();
+}
+
+#[inline(never)]
+#[traced]
+pub fn nested(depth: u32) {
+    if depth > 1 {
+        nested(depth - 1);
+    }
+    nothing();
+}
+
+#[inline(never)]
+#[traced]
+pub fn send() -> Link {
+    perfmark::link!()
+}
+
+#[inline(never)]
+#[traced]
+pub fn receive(link: Link) {
+    perfmark::link!(link);
+}
+
+#[inline(never)]
+pub fn next_phase(task: &perfmark::TaskGuard) {
+    perfmark::then!(task, "phase");
+}
+
+#[inline(never)]
+pub fn poll<F: Future>(future: Pin<&mut F>) {
+    black_box(future.poll(&mut Context::from_waker(Waker::noop())).is_ready());
+}
+
+/// Makes a future, polls it to its end and drops it.
+#[inline(never)]
+pub fn ready() {
+    #[traced]
+    async fn ready() {
+        nothing();
+    }
+    black_box(pin!(ready()).poll(&mut Context::from_waker(Waker::noop())).is_ready());
+}
+
+#[traced]
+pub async fn pending() {
+    std::future::pending::<()>().await;
+}

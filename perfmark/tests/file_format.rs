@@ -1,0 +1,137 @@
+//! The `.perfmark` file: released versions keep opening, and no bytes harm the reader.
+
+mod common;
+
+use common::*;
+use perfmark::{Error, ErrorKind, Format, Trace};
+
+/// Written by the release that brought format version 1. They are never regenerated.
+const VERSION_1: [(&[u8], &str); 2] = [
+    (include_bytes!("files/v1-snapshot.perfmark"), include_str!("files/v1-snapshot.txt")),
+    (include_bytes!("files/v1-black-box.perfmark"), include_str!("files/v1-black-box.txt")),
+];
+
+fn open(bytes: &[u8]) -> Result<Trace, Error> {
+    let path = folder().join("test.perfmark");
+    std::fs::write(&path, bytes).unwrap();
+    Trace::open(path)
+}
+
+/// The data alone, without the wording of notices.
+fn contents(trace: &Trace) -> String {
+    let tasks = trace.tasks().map(|task| {
+        let (parent, senders): (_, Vec<_>) =
+            (task.parent().map(|parent| parent.name()), task.linked_from().map(|from| from.name()).collect());
+        let times = [task.start(), task.duration(), task.busy()].map(|time| time.as_nanos());
+        format!(
+            "{task:?} {times:?} {} polls, line {}, on {:?} in {parent:?} from {senders:?}\n",
+            task.polls(),
+            task.site().line(),
+            task.thread().name()
+        )
+    });
+    let events = trace.events().map(|event| format!("{event:?} {:?}\n", event.time()));
+    let counters = trace.counters().map(|point| format!("{} = {}\n", point.name(), point.value()));
+    tasks.chain(events).chain(counters).chain([format!("{} lost\n", trace.lost_marks())]).collect()
+}
+
+fn use_every_way(trace: &Trace) {
+    let narrowed =
+        [trace.last(ms(1)), trace.tasks().next().map_or(trace.clone(), |task| trace.caused_by(task))];
+    for trace in narrowed.iter().chain([trace]) {
+        assert!(!format!("{trace}{}{}", trace.summary(), trace.stacks()).contains('\u{1b}'));
+        for format in [Format::Json, Format::Pftrace, Format::Html, Format::Folded, Format::Perfmark] {
+            trace.write(format, std::io::sink()).unwrap();
+        }
+    }
+}
+
+#[test]
+fn files_of_version_1_open_whole() {
+    for (bytes, expected) in VERSION_1 {
+        let trace = open(bytes).unwrap();
+        assert_eq!(contents(&trace), expected);
+        let mut again = Vec::new();
+        trace.write(Format::Perfmark, &mut again).unwrap();
+        assert_eq!(contents(&open(&again).unwrap()), expected);
+    }
+}
+
+#[test]
+fn a_cut_file_gives_what_is_whole_and_says_so() {
+    for (bytes, _) in VERSION_1 {
+        let mut most_tasks = 0;
+        for len in (0..bytes.len()).step_by(23) {
+            match open(&bytes[..len]) {
+                Ok(trace) => {
+                    assert_has(&trace.notices().join("\n"), "cut short");
+                    most_tasks = most_tasks.max(trace.tasks().count());
+                    use_every_way(&trace);
+                }
+                Err(error) => assert!(len < 400 && error.kind() == ErrorKind::BadFile, "{len}: {error}"),
+            }
+        }
+        assert!(most_tasks + 2 >= open(bytes).unwrap().tasks().count());
+    }
+}
+
+#[test]
+fn foreign_newer_and_damaged_files_name_the_cause() {
+    let changed = |at: usize, byte: u8| {
+        let mut bytes = VERSION_1[0].0.to_vec();
+        bytes[at] ^= byte;
+        bytes
+    };
+    for (bytes, cause) in [
+        (Vec::new(), "it is empty"),
+        (b"{\"traceEvents\":[]}".to_vec(), "not a .perfmark file"),
+        (changed(8, 8), "format version 9"),
+        (changed(31, 0x7f), "damaged at byte 16"),
+        (changed(VERSION_1[0].0.len() - 40, 1), "fails its checksum"),
+    ] {
+        let error = open(&bytes).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::BadFile);
+        [cause, "test.perfmark"].into_iter().for_each(|part| assert_has(&error.to_string(), part));
+    }
+}
+
+/// Mends the checksums, so that a mutation reaches the code behind them.
+fn reseal(bytes: &mut [u8]) {
+    let mut at = 16;
+    while let Some((header, rest)) = bytes.get_mut(at..).and_then(|rest| rest.split_at_mut_checked(16)) {
+        let len = u64::from_le_bytes(header[8..].try_into().unwrap()).min(rest.len() as u64) as usize;
+        let crc = |bytes: &[u8]| {
+            let mut crc = flate2::Crc::new();
+            crc.update(bytes);
+            crc.sum().to_le_bytes()
+        };
+        header[4..8].copy_from_slice(&crc(&rest[..len]));
+        let check = crc(&header[2..]);
+        header[..2].copy_from_slice(&check[..2]);
+        at += 16 + len;
+    }
+}
+
+#[test]
+fn mutated_files_open_or_are_refused_and_never_panic() {
+    let (mut random, mut opened) = (Random(1), 0);
+    for round in 0..1500 {
+        let mut bytes = VERSION_1[round % 2].0.to_vec();
+        let used: Vec<usize> = (16..bytes.len() - 8).filter(|&at| bytes[at] != 0).collect();
+        for _ in 0..=random.below(8) {
+            let at = used[random.below(used.len() as u64) as usize];
+            match random.below(4) {
+                0 => bytes[at & !7..][..8].fill(0xff),
+                1 => bytes[at & !7..][..8].fill(0),
+                2 => bytes[at] = random.below(20) as u8,
+                _ => bytes[at + random.below(8) as usize] ^= 1 << random.below(8),
+            }
+        }
+        reseal(&mut bytes);
+        match open(&bytes) {
+            Ok(trace) => (use_every_way(&trace), opened += 1).0,
+            Err(error) => assert_eq!(error.kind(), ErrorKind::BadFile, "{error}"),
+        }
+    }
+    assert!(opened > 500, "{opened}");
+}
