@@ -36,9 +36,12 @@ impl<F: Future> Future for Traced<F> {
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
         let opened = if this.task.is_live() { this.task.enter() } else { Opened::NONE };
-        let mut slice = Slice { task: this.task, opened, end: PollEnd::Panicked };
+        let on_panic = Unwinding { task: this.task, opened };
         let poll = this.future.poll(cx);
-        slice.end = if poll.is_ready() { PollEnd::Ready } else { PollEnd::Pending };
+        core::mem::forget(on_panic);
+        if this.task.is_live() {
+            this.task.leave(opened, if poll.is_ready() { PollEnd::Ready } else { PollEnd::Pending });
+        }
         poll
     }
 }
@@ -56,18 +59,17 @@ pub(crate) enum PollEnd {
     Panicked,
 }
 
-/// Ends a poll's slice, also when the poll unwinds.
-struct Slice<'a> {
+/// Ends the slice of a poll that panics.
+struct Unwinding<'a> {
     task: &'a mut FutureTask,
     opened: Opened,
-    end: PollEnd,
 }
 
-impl Drop for Slice<'_> {
+impl Drop for Unwinding<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.task.is_live() {
-            self.task.leave(self.opened, self.end);
+            self.task.leave(self.opened, PollEnd::Panicked);
         }
     }
 }

@@ -1,17 +1,17 @@
 //! One ring and its header, in one piece of memory that may be part of a file.
 #![allow(unsafe_code)]
 
-use super::ring::{Cursor, Ring};
+use super::ring::{Batch, CLAIMED_AHEAD, Cursor, Ring};
 use super::track::{Track, word};
 use crate::os::Mapping;
 use std::io;
 use std::ptr::NonNull;
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering};
 
 pub const HEADER_BYTES: usize = 4096;
 
-/// Entries on the stack of open tasks.
-pub const OPEN_LIMIT: usize = 448;
+/// Entries on the stack of open tasks. A level is one byte, which needs no bounds check.
+pub const OPEN_LIMIT: usize = u8::MAX as usize;
 
 /// The fields up to `track` are part of the file format. The rest are the writer's own.
 #[repr(C)]
@@ -24,15 +24,15 @@ pub struct Header {
     pub extra: AtomicU64,
     pub track: [AtomicU64; word::COUNT],
 
-    /// The fast path writes only below this position. It stays 0 under the OS clock.
-    pub fast_limit: AtomicU64,
+        /// The fast path starts only below this position. It stays 0 under the OS clock.
+    fast_limit: AtomicU64,
     pub next_checkpoint: AtomicU64,
     pub last_checkpoint: AtomicU64,
     /// The latest link or future id.
     pub last_id: AtomicU64,
     /// Open `raw` tasks that found the stack full.
     pub raw_overflow: AtomicU64,
-    pub depth: AtomicU64,
+    pub depth: AtomicUsize,
     /// The open tasks and their later tags and links: see `checkpoint.rs`. The last entry takes the
     /// writes that overflow.
     pub open: [AtomicU64; OPEN_LIMIT + 1],
@@ -114,6 +114,28 @@ impl<'a> View<'a> {
         // nothing else writes it.
         let cells = unsafe { NonNull::slice_from_raw_parts(self.start.byte_add(HEADER_BYTES).cast(), len).as_ref() };
         Ring { cursor: &header.cursor, cells }
+    }
+
+    /// Lets the fast path write from now until `limit`, or until the ring is about to wrap.
+    pub fn allow_fast_path(self, limit: u64) {
+        let ring = self.ring();
+        let lap_end = (ring.cursor.published() | (ring.capacity() - 1)) + 1;
+        self.header().fast_limit.store(limit.min(lap_end - CLAIMED_AHEAD), Ordering::Relaxed);
+    }
+
+    /// A batch that starts with its first cells at hand, if the fast path applies. The caller is the
+    /// only writer.
+    #[inline(always)]
+    pub fn fast_batch(self) -> Option<Batch<'a>> {
+        let mut batch = self.ring().batch();
+        if batch.position >= self.header().fast_limit.load(Ordering::Relaxed) {
+            return None;
+        }
+        let (cells, index) = (batch.ring.cells, batch.position as usize & (batch.ring.cells.len() - 1));
+        // SAFETY: positions only grow, so one below the limit lies in the lap in which
+        // `allow_fast_path` set it, and at least `CLAIMED_AHEAD` cells before the ring's end.
+        batch.ahead = unsafe { std::slice::from_raw_parts(cells.as_ptr().add(index), CLAIMED_AHEAD as usize) };
+        Some(batch)
     }
 
     pub fn track(self) -> Track {

@@ -4,12 +4,13 @@
 //! future's id, the number of polls so far, the time of the first and the time spent in them.
 
 use super::checkpoint::OpenEntry;
-use super::marks::{SLOW_RATE, armed_nanos, overrun};
+use super::holder::Holder;
+use super::marks::{SLOW_RATE, armed_nanos, close, close_fast, overrun};
 use super::ring::Slot;
-use super::site::{Callsite, OFF};
+use super::site::{Callsite, FIRST_ON, OFF};
 use super::slot::{self, Sink, flag, kind, part};
 use super::switch;
-use super::thread::{Edge, record};
+use super::thread::{Edge, Here, record, with_holder};
 use super::writer::{Opened, Token, Writer};
 use crate::Value;
 use crate::front::{PollEnd, SiteKind};
@@ -98,61 +99,99 @@ impl FutureTask {
     }
 
     /// Begins a poll. While the site is off, polls are counted but not recorded.
-    #[inline(never)]
+    ///
+    /// Unlike a call's, a poll's fast path is inlined: it has more to carry, and the code of a future
+    /// is large anyway.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn enter(&mut self) -> Opened {
-        let Some(site) = self.site else { return Opened::NONE };
-        let (word, polls, known_id) = (site.word(), self.polls, self.id);
-        let (first_poll, busy) = (self.first_poll, self.busy);
-        let write = move |writer: &mut Writer<'_>, time| {
-            let id = if known_id == 0 { writer.next_id() } else { known_id };
-            let declared = if known_id == 0 { 0 } else { flag::DECLARED };
-            let token = writer.open(slot::head(kind::POLL, word) | declared, time);
-            writer.extra(Slot::more(polls.into(), id));
-            if polls > 0 {
-                writer.extra(Slot::more(busy, first_poll));
-            } else if site.kind == SiteKind::Linked {
-                writer.receive(word >> 32 << 32 | flag::ATTACHED | flag::ADOPTS, id, false, time);
-            }
-            (Opened { token, time }, id)
-        };
-        self.polls = polls.saturating_add(1);
-        if word != OFF
-            && let Some((opened, id)) = record(Edge::Opening, 2, write)
+        if let Some(here) = Here::get()
+            && let Some(word @ FIRST_ON..) = self.site.map(Callsite::raw_word)
+            && (self.polls > 0 || self.id == 0)
+            && let Some(opened) = here.try_write(#[inline(always)] |writer, time| match self.polls {
+                0 => self.write_first_poll(writer, word, time, 0),
+                _ => self.write_later_poll(writer, word, time),
+            })
         {
-            if polls == 0 {
-                (self.id, self.first_poll) = (id, opened.time);
-            }
             return opened;
         }
-        if polls == 0 {
-            self.site = None;
-        }
-        Opened::NONE
+        self.enter_general()
+    }
+
+    #[inline(always)]
+    fn write_first_poll(&mut self, writer: &mut Writer<'_>, word: u64, time: u64, known_id: u64) -> Opened {
+        let (id, declared) = if known_id == 0 { (writer.next_id(), 0) } else { (known_id, flag::DECLARED) };
+        (self.id, self.first_poll, self.polls) = (id, time, 1);
+        let token = writer.open(slot::head(kind::POLL, word) | declared, time);
+        writer.extra(Slot::more(0, id));
+        Opened { token, time }
+    }
+
+    #[inline(always)]
+    fn write_later_poll(&mut self, writer: &mut Writer<'_>, word: u64, time: u64) -> Opened {
+        let token = writer.open(slot::head(kind::POLL, word) | flag::DECLARED, time);
+        writer.extra(Slot::more(self.polls.into(), self.id));
+        writer.extra(Slot::more(self.busy, self.first_poll));
+        self.polls = self.polls.saturating_add(1);
+        Opened { token, time }
     }
 
     #[inline(never)]
+    fn enter_general(&mut self) -> Opened {
+        let Some(site) = self.site else { return Opened::NONE };
+        let word = site.word();
+        let write = |writer: &mut Writer<'_>, time| {
+            if self.polls > 0 {
+                return self.write_later_poll(writer, word, time);
+            }
+            let opened = self.write_first_poll(writer, word, time, self.id);
+            if site.kind == SiteKind::Linked {
+                writer.receive(word >> 32 << 32 | flag::ATTACHED | flag::ADOPTS, self.id, false, time);
+            }
+            opened
+        };
+        let opened = if word == OFF { None } else { record(Edge::Opening, 2, write) };
+        opened.unwrap_or_else(|| {
+            self.site = self.site.filter(|_| self.polls > 0);
+            self.polls = self.polls.saturating_add(1);
+            Opened::NONE
+        })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn leave(&mut self, opened: Opened, end: PollEnd) {
         let kind = match end {
             PollEnd::Ready => kind::STOP,
             PollEnd::Pending => kind::STOP_PENDING,
-            PollEnd::Panicked => kind::STOP_PANICKED,
+            PollEnd::Panicked => return self.leave_general(opened, kind::STOP_PANICKED),
         };
+        if opened.token.is_open()
+            && !self.has_limit()
+            && let Some(time) = close_fast(opened.token, kind)
+        {
+            match end {
+                PollEnd::Pending => self.busy += time.saturating_sub(opened.time),
+                _ => self.site = None,
+            }
+        } else {
+            self.leave_general(opened, kind);
+        }
+    }
+
+    #[inline(never)]
+    fn leave_general(&mut self, opened: Opened, kind: u8) {
+        let is_pending = kind == kind::STOP_PENDING;
         if !opened.token.is_open() {
-            if end != PollEnd::Pending {
+            if !is_pending {
                 self.end_between_polls(Some(kind));
             }
             return;
         }
-        if self.keeps_tags() && end == PollEnd::Pending {
+        if is_pending && self.keeps_tags() {
             self.keep_tags_of_poll(opened.token);
         }
-        let time = record(Edge::Closing, 1, move |writer, time| {
-            writer.close(opened.token, kind, time);
-            time
-        });
-        let time = time.unwrap_or(opened.time);
+        let time = close(opened.token, kind).unwrap_or(opened.time);
         self.busy += time.saturating_sub(opened.time);
-        if end != PollEnd::Pending {
+        if !is_pending {
             self.finish(time);
         }
     }
@@ -178,7 +217,7 @@ impl FutureTask {
     #[inline(always)]
     fn finish(&mut self, time: u64) {
         if let Some(site) = self.site.take()
-            && self.limit != f32::INFINITY
+            && self.has_limit()
         {
             let took = armed_nanos(self.first_poll, time);
             if took as f32 > self.limit {
@@ -189,12 +228,20 @@ impl FutureTask {
     }
 
     #[inline(always)]
-    fn keeps_tags(&self) -> bool {
-        self.limit != f32::INFINITY && SLOW_RATE.load(Relaxed) != 0
+    fn has_limit(&self) -> bool {
+        self.limit.to_bits() != f32::INFINITY.to_bits()
     }
 
-    #[cold]
+    #[inline(always)]
+    fn keeps_tags(&self) -> bool {
+        self.has_limit() && SLOW_RATE.load(Relaxed) != 0
+    }
+
     fn keep_tags_of_poll(&mut self, token: Token) {
+        let has_notes = |holder: &Holder| holder.view().header().depth.load(Relaxed) > token.level() + 1;
+        if with_holder(has_notes) != Some(true) {
+            return;
+        }
         self.keep(|writer, keep| {
             let open = writer.header.open.get(token.level() + 1..writer.depth()).unwrap_or_default();
             let notes = open.iter().map(|entry| OpenEntry(entry.load(Relaxed))).take_while(|entry| entry.notes() > 0);
@@ -205,10 +252,11 @@ impl FutureTask {
     }
 
     /// Copies the tags at the positions that `find` names, as far as they fit.
+    #[cold]
     fn keep(&mut self, find: impl Fn(&Writer<'_>, &mut dyn FnMut(Range<u64>))) {
         // The allocation must not happen while the ring is taken: the allocator may be traced.
         let mut found = KeptTags { len: 0, slots: [Slot::default(); 63] };
-        super::thread::slowly(Edge::Closing, 0, |writer, _| {
+        record(Edge::Closing, 0, |writer, _| {
             let ring = writer.batch.ring;
             find(writer, &mut |group| found.extend(group.map(|at| ring.peek(at))));
         });

@@ -63,10 +63,10 @@ impl Holder {
                 }
                 writer.checkpoint(Anchor::now());
             });
-            writer.batch.publish();
+            writer.publish();
         }
         if clock::uses_counter() {
-            header.fast_limit.store(header.next_checkpoint.load(Ordering::Relaxed), Ordering::Relaxed);
+            self.view().allow_fast_path(header.next_checkpoint.load(Ordering::Relaxed));
         }
     }
 

@@ -5,9 +5,9 @@
 
 use super::clock::Rate;
 use super::ring::Slot;
-use super::site::{Callsite, OFF, UNREGISTERED};
+use super::site::{Callsite, FIRST_ON, OFF};
 use super::slot::{self, SITE_BITS, Sink, flag, kind, part};
-use super::thread::{Edge, record, slowly, try_fast};
+use super::thread::{Edge, Here, record};
 use super::writer::{Opened, Token, Writer};
 use super::switch;
 use crate::Value;
@@ -37,17 +37,16 @@ fn start_fast(
     describe: impl FnOnce(&mut Writer<'_>, u64, u64),
     otherwise: impl FnOnce() -> Opened,
 ) -> Opened {
-    if !panicking() {
-        let word = site.raw_word();
-        if word > UNREGISTERED
-            && let Some(opened) = try_fast(|writer, time| {
-                let token = writer.open(word, time);
-                describe(writer, word, time);
-                Opened { token, time }
-            })
-        {
-            return opened;
-        }
+    if !panicking()
+        && let Some(here) = Here::get()
+        && let word @ FIRST_ON.. = site.raw_word()
+        && let Some(opened) = here.try_write(#[inline(always)] |writer, time| {
+            let token = writer.open(word, time);
+            describe(writer, word, time);
+            Opened { token, time }
+        })
+    {
+        return opened;
     }
     otherwise()
 }
@@ -60,15 +59,14 @@ fn describe(writer: &mut Writer<'_>, word: u64, time: u64, entry: &Entry<'_>) {
     }
 }
 
-#[cold]
 #[inline(never)]
-fn start_slowly(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
+fn start_general(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
     let (word, unwinding) = (site.word(), panicking());
     if word == OFF {
         return Opened::NONE;
     }
     let marks = 2 + entry.tags.len() as u64 + u64::from(entry.owner != 0);
-    let opened = slowly(Edge::Opening, marks, |writer, time| {
+    let opened = record(Edge::Opening, marks, |writer, time| {
         let token = writer.open(word, time).while_unwinding(unwinding);
         describe(writer, word, time, entry);
         Opened { token, time }
@@ -78,7 +76,7 @@ fn start_slowly(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
 
 #[inline(never)]
 pub fn start(site: &'static Callsite) -> Opened {
-    start_fast(site, |_, _, _| (), || start_slowly(site, &NO_ENTRY))
+    start_fast(site, |_, _, _| (), || start_general(site, &NO_ENTRY))
 }
 
 /// Chooses, at compile time, the cheapest way to pass the entry.
@@ -101,7 +99,7 @@ fn start_scalar(site: &'static Callsite, ty: u64, body: u64) -> Opened {
     #[inline(never)]
     fn otherwise(site: &'static Callsite, ty: u64, body: u64) -> Opened {
         let value = slot::decode_plain(&[Slot { head: ty, body }]);
-        start_slowly(site, &Entry { tags: value.as_slice(), ..NO_ENTRY })
+        start_general(site, &Entry { tags: value.as_slice(), ..NO_ENTRY })
     }
     let tag = |writer: &mut Writer<'_>, word: u64, _| {
         writer.mark(Slot { head: ty | word & SITE_BITS | flag::ATTACHED | u64::from(kind::TAG), body });
@@ -111,60 +109,85 @@ fn start_scalar(site: &'static Callsite, ty: u64, body: u64) -> Opened {
 
 #[inline(never)]
 fn start_text(site: &'static Callsite, text: &str) -> Opened {
-    let tag = |writer: &mut Writer<'_>, word: u64, _| writer.tag(word & SITE_BITS | flag::ATTACHED, 0, &Value::Text(text));
-    start_fast(site, tag, || start_slowly(site, &Entry { tags: &[Value::Text(text)], ..NO_ENTRY }))
-}
-
-#[inline(never)]
-fn start_general(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
-    start_fast(site, |writer, word, time| describe(writer, word, time, entry), || start_slowly(site, entry))
-}
-
-/// Gives the time of the stop, or 0 if it was not written.
-#[inline(always)]
-fn close(token: Token) -> u64 {
-    let write = |writer: &mut Writer<'_>, time| {
-        writer.close(token, kind::STOP, time);
-        time
-    };
-    if !panicking()
-        && let Some(time) = try_fast(write)
-    {
-        return time;
+    #[inline(never)]
+    fn otherwise(site: &'static Callsite, text: &str) -> Opened {
+        start_general(site, &Entry { tags: &[Value::Text(text)], ..NO_ENTRY })
     }
-    close_slowly(token)
+    /// Knowing the number of slots, the compiler needs no loop and few registers.
+    #[inline(never)]
+    fn of_length<const LEAST: usize, const MOST: usize>(site: &'static Callsite, text: &str) -> Opened {
+        if !(LEAST..=MOST).contains(&text.len()) {
+            return Opened::NONE;
+        }
+        start_fast(
+            site,
+            #[inline(always)] |writer, word, _| writer.tag(word & SITE_BITS | flag::ATTACHED, 0, &Value::Text(text)),
+            || otherwise(site, text),
+        )
+    }
+    match text.len() {
+        0..=8 => of_length::<0, 8>(site, text),
+        9..=23 => of_length::<9, 23>(site, text),
+        24..=38 => of_length::<24, 38>(site, text),
+        _ => otherwise(site, text),
+    }
+}
+
+/// Gives the time of the stop, if it was written on the fast path.
+#[inline(always)]
+pub fn close_fast(token: Token, kind: u8) -> Option<u64> {
+    Here::get()?.try_write(#[inline(always)] |writer, time| {
+        writer.close(token, kind, time);
+        time
+    })
+}
+
+/// Gives the time of the stop, if it was written.
+#[cold]
+#[inline(never)]
+pub fn close(token: Token, kind: u8) -> Option<u64> {
+    record(Edge::Closing, 1, |writer, time| {
+        writer.close(token, kind, time);
+        time
+    })
 }
 
 fn stop_kind(token: Token) -> u8 {
     if panicking() && !token.began_unwinding() { kind::STOP_PANICKED } else { kind::STOP }
 }
 
-#[cold]
+/// Gives the time of the stop, or 0 if it was not written.
 #[inline(never)]
-fn close_slowly(token: Token) -> u64 {
-    let kind = stop_kind(token);
-    let time = slowly(Edge::Closing, 1, |writer, time| {
-        writer.close(token, kind, time);
-        time
-    });
-    time.unwrap_or(0)
+fn stop_timed(token: Token) -> u64 {
+    #[cold]
+    #[inline(never)]
+    fn otherwise(token: Token) -> u64 {
+        close(token, stop_kind(token)).unwrap_or(0)
+    }
+    if !panicking()
+        && let Some(time) = close_fast(token, kind::STOP)
+    {
+        return time;
+    }
+    otherwise(token)
 }
 
-#[inline(never)]
+#[inline(always)]
 pub fn stop(token: Token) {
-    close(token);
+    stop_timed(token);
 }
 
 #[inline(always)]
 pub fn stop_slow(site: &'static Callsite, opened: Opened, limit: Duration) {
+    #[cold]
     #[inline(never)]
-    fn stop_and_compare(site: &'static Callsite, opened: Opened, limit: u64) {
-        let took = armed_nanos(opened.time, close(opened.token));
-        if took > limit {
-            overrun(site, took, limit, None);
-        }
+    fn report(site: &'static Callsite, took: u64, limit: u64) {
+        overrun(site, took, limit, None);
     }
-    stop_and_compare(site, opened, limit.as_nanos().try_into().unwrap_or(u64::MAX));
+    let (took, limit) = (armed_nanos(opened.time, stop_timed(opened.token)), limit.as_nanos().try_into().unwrap_or(u64::MAX));
+    if took > limit {
+        report(site, took, limit);
+    }
 }
 
 /// The time between two ticks, or 0 while no trigger is armed.
@@ -181,56 +204,47 @@ pub fn overrun(site: &'static Callsite, took: u64, limit: u64, future: Option<(u
 
 #[inline(always)]
 pub fn then(token: Token, site: &'static Callsite, entry: Option<Entry<'_>>) -> Token {
-    #[inline(never)]
-    fn then_plain(token: Token, site: &'static Callsite) -> Token {
-        next_phase(token, site, &NO_ENTRY)
-    }
-    #[inline(never)]
-    fn then_with(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
-        next_phase(token, site, entry)
-    }
     match entry {
-        None => then_plain(token, site),
-        Some(entry) => then_with(token, site, &entry),
+        None if token.is_open() => then_plain(token, site),
+        entry => then_general(token, site, &entry.unwrap_or(NO_ENTRY)),
     }
 }
 
-#[inline(always)]
-fn next_phase(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
-    #[cold]
-    #[inline(never)]
-    fn otherwise(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
-        let (word, kind, unwinding) = (site.word(), stop_kind(token), panicking());
-        if word == OFF || !token.is_open() {
-            if token.is_open() {
-                stop(token);
-            }
-            return start_general(site, entry).token;
-        }
-        let next = slowly(Edge::Closing, 3, |writer, time| switch(writer, time, (token, kind), word, entry));
-        next.map_or(Token::NONE, |next| next.while_unwinding(unwinding))
+/// Inlined, since a phase has only one clock read to hide its work behind.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn then_plain(token: Token, site: &'static Callsite) -> Token {
+    if !panicking()
+        && let Some(here) = Here::get()
+        && let word @ FIRST_ON.. = site.raw_word()
+        && let Some(next) = here.try_write(#[inline(always)] |writer, time| writer.replace(token, word, time))
+        && next.is_open()
+    {
+        return next;
     }
-    #[inline(always)]
-    fn switch(writer: &mut Writer<'_>, time: u64, (token, kind): (Token, u8), word: u64, entry: &Entry<'_>) -> Token {
+    then_general(token, site, &NO_ENTRY)
+}
+
+#[inline(never)]
+fn then_general(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
+    let (word, kind, unwinding) = (site.word(), stop_kind(token), panicking());
+    if word == OFF || !token.is_open() {
+        if token.is_open() {
+            stop(token);
+        }
+        return start_general(site, entry).token;
+    }
+    let next = record(Edge::Closing, 3 + entry.tags.len() as u64, |writer, time| {
         writer.close(token, kind, time);
         let next = writer.open(word, time);
         describe(writer, word, time, entry);
         next
-    }
-    if token.is_open() && !panicking() {
-        let word = site.raw_word();
-        if word > UNREGISTERED
-            && let Some(next) = try_fast(|writer, time| switch(writer, time, (token, kind::STOP), word, entry))
-        {
-            return next;
-        }
-    }
-    otherwise(token, site, entry)
+    });
+    next.map_or(Token::NONE, |next| next.while_unwinding(unwinding))
 }
 
 /// Records with the site's word, unless the site went off since the caller looked.
 #[inline(always)]
-fn at_site(site: &'static Callsite, marks: usize, write: impl FnOnce(&mut Writer<'_>, u64, u64) + Copy) {
+fn at_site(site: &'static Callsite, marks: usize, write: impl FnOnce(&mut Writer<'_>, u64, u64)) {
     let word = site.word();
     if word != OFF {
         record(Edge::Opening, marks as u64, |writer, time| write(writer, word, time));

@@ -3,6 +3,8 @@
 //! Slots have positions that only grow. The writer *claims* a position before it overwrites what
 //! was there a lap ago, and *publishes* once a whole group of marks is written. A reader copies
 //! published slots and then looks at the claim: whatever lies more than a lap behind it may be torn.
+//!
+//! Publishing also claims the next few positions, so a short group costs no claim of its own.
 
 use super::atomic::{AtomicU64, Ordering, fence};
 use std::ops::Range;
@@ -12,6 +14,14 @@ use std::ops::Range;
 pub struct Slot {
     pub head: u64,
     pub body: u64,
+}
+
+/// The positions that publishing claims. It is part of the file format.
+pub const CLAIMED_AHEAD: u64 = 4;
+
+/// The oldest position that is intact, given a claim and a published position read after a copy.
+pub fn oldest_intact(claimed: u64, published: u64, capacity: u64) -> u64 {
+    claimed.max(published.saturating_add(CLAIMED_AHEAD)).saturating_sub(capacity)
 }
 
 pub type Cell = [AtomicU64; 2];
@@ -68,7 +78,8 @@ impl<'a> Ring<'a> {
     /// The caller is the only writer.
     #[inline(always)]
     pub fn batch(self) -> Batch<'a> {
-        Batch { ring: self, position: self.cursor.claimed.load(Ordering::Relaxed) }
+        let position = self.cursor.published.load(Ordering::Relaxed);
+Batch { ring: self, position, ahead: &[] }
     }
 
     pub fn capacity(self) -> u64 {
@@ -90,13 +101,19 @@ impl<'a> Ring<'a> {
 pub struct Batch<'a> {
     pub ring: Ring<'a>,
     pub position: u64,
+    /// The next cells, as far as they are known to be claimed and in a row. On the fast path it is
+    /// used up at compile time.
+    pub ahead: &'a [Cell],
 }
 
 impl Batch<'_> {
     #[inline(always)]
     pub fn push(&mut self, slot: Slot) {
-        self.ring.cursor.claim(self.position + 1);
-        store(self.ring.cell(self.position), slot);
+        let cell = self.ahead.split_off_first().unwrap_or_else(|| {
+            self.ring.cursor.claim(self.position + 1);
+            self.ring.cell(self.position)
+        });
+        store(cell, slot);
         self.position += 1;
     }
 
@@ -121,7 +138,7 @@ impl Lapping for Ring<'_> {
     }
 
     fn oldest_intact(&self) -> u64 {
-        self.cursor.claimed().saturating_sub(self.capacity())
+        oldest_intact(self.cursor.claimed(), self.cursor.published(), self.capacity())
     }
 
     fn copy(&self, range: Range<u64>, out: &mut Vec<Slot>) {

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 pub const OFF: u64 = 0;
 pub const UNREGISTERED: u64 = 1;
+/// Any word from here up is that of a site that is on.
+pub const FIRST_ON: u64 = 2;
 
 /// One use of a macro or of the attribute.
 #[repr(C)]

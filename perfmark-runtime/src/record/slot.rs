@@ -210,15 +210,28 @@ fn encode<S: Sink + ?Sized>(sink: &mut S, head: u64, key: u8, value: &Value<'_>)
     };
     let (ty, low, high) = match *value {
         Value::Text(text) => {
-            let bytes = cut(text, TEXT_LIMIT).as_bytes();
-            let ty = if bytes.len() < text.len() { ty::CUT_TEXT } else { ty::TEXT };
-            first(sink, u64::from(ty) << 40 | (bytes.len() as u64) << 48, word_at(bytes, 0));
-            let mut at = 8;
-            while at < bytes.len() {
-                sink.extra(Slot::more(word_at(bytes, at), word_at(bytes, at + 7)));
-                at += 15;
+            let (ty, bytes) = match text.len() {
+                ..=TEXT_LIMIT => (ty::TEXT, text.as_bytes()),
+                _ => (ty::CUT_TEXT, cut_text(text)),
+            };
+            let bits = u64::from(ty) << 40 | (bytes.len() as u64) << 48;
+            let Some((start, mut rest)) = bytes.split_first_chunk::<8>() else {
+                return first(sink, bits, short_word(bytes));
+            };
+            first(sink, bits, word(start));
+            if rest.is_empty() {
+                return;
             }
-            return;
+            let fifteen = |bytes: &[u8]| Slot::more(word(bytes), word(&bytes[7..]));
+            while rest.len() > 15 {
+                sink.extra(fifteen(rest));
+                rest = &rest[15..];
+            }
+            // The last slot ends where the text ends, and so overlaps the one before.
+            return sink.extra(match bytes.last_chunk::<15>() {
+                Some(end) => fifteen(end),
+                None => Slot::more(0, word(&bytes[bytes.len() - 8..])),
+            });
         }
         Value::I128(number) => (ty::I128, number as u64, (number >> 64) as u64),
         Value::U128(number) => (ty::U128, number as u64, (number >> 64) as u64),
@@ -233,17 +246,24 @@ fn encode<S: Sink + ?Sized>(sink: &mut S, head: u64, key: u8, value: &Value<'_>)
     sink.extra(Slot::more(0, high));
 }
 
-/// Eight bytes from `at` on, padded with zeroes. It calls no `memcpy`.
+#[cold]
+fn cut_text(text: &str) -> &[u8] {
+    cut(text, TEXT_LIMIT).as_bytes()
+}
+
 #[inline(always)]
-fn word_at(bytes: &[u8], at: usize) -> u64 {
-    let rest = bytes.get(at..).unwrap_or_default();
-    if let Some(word) = rest.first_chunk() {
-        u64::from_le_bytes(*word)
-    } else if let Some(last) = bytes.last_chunk() {
-        u64::from_le_bytes(*last).unbounded_shr(8 * (8 - rest.len() as u32))
-    } else {
-        rest.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte))
+fn word(bytes: &[u8]) -> u64 {
+    bytes.first_chunk().map_or(0, |word| u64::from_le_bytes(*word))
+}
+
+/// Fewer than eight bytes, padded with zeroes.
+#[inline(always)]
+fn short_word(bytes: &[u8]) -> u64 {
+    if let (Some(&low), Some(&high)) = (bytes.first_chunk(), bytes.last_chunk()) {
+        return u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4));
     }
+    let byte = |at: usize| bytes.get(at).map_or(0, |&byte| u64::from(byte) << (8 * at));
+    byte(0) | byte(1) | byte(2)
 }
 
 /// The value that starts at `slots[0]`, unless it is text. Any bits give some value.
@@ -279,14 +299,15 @@ pub fn decode<'t>(slots: &[Slot], text: &'t mut String) -> Value<'t> {
 }
 
 fn decode_text(first: Slot, rest: &[Slot], text: &mut String) {
-    let mut bytes = [0; TEXT_LIMIT + 15];
-    bytes[..8].copy_from_slice(&first.body.to_le_bytes());
-    let mut filled = 8;
-    let more = rest.iter().take_while(|slot| slot.kind() == kind::MORE);
-    for (room, slot) in bytes[8..].chunks_exact_mut(15).zip(more) {
-        room[..7].copy_from_slice(&slot.head.to_le_bytes()[1..]);
-        room[7..].copy_from_slice(&slot.body.to_le_bytes());
-        filled += 15;
+    let more = rest.iter().take_while(|slot| slot.kind() == kind::MORE).take(TEXT_LIMIT / 15);
+    let len = (first.aux() as usize >> 16).min(8 + 15 * more.clone().count());
+    // The text starts at 7, so that a last slot that reaches back before it has room.
+    let mut bytes = [0; 7 + 8 + TEXT_LIMIT];
+    for (index, slot) in more.enumerate() {
+        let end = 7 + len.max(8).min(8 + 15 * (index + 1));
+        bytes[end - 15..end - 8].copy_from_slice(&slot.head.to_le_bytes()[1..]);
+        bytes[end - 8..end].copy_from_slice(&slot.body.to_le_bytes());
     }
-    text.push_str(&String::from_utf8_lossy(&bytes[..filled.min(first.aux() as usize >> 16)]));
+    bytes[7..15].copy_from_slice(&first.body.to_le_bytes());
+    text.push_str(&String::from_utf8_lossy(&bytes[7..7 + len]));
 }

@@ -35,52 +35,71 @@ pub enum Edge {
     Closing,
 }
 
-/// Runs `write` with the thread's ring and the time, if that takes nothing out of the ordinary.
-/// `write` runs none of the user's code and does not panic.
+/// `LocalKey::set` is not always inlined.
 #[inline(always)]
-pub fn try_fast<R>(write: impl FnOnce(&mut Writer<'_>, u64) -> R) -> Option<R> {
-    let state = RING.get();
-    if state.addr() <= ENDED.addr() {
-        return None;
-    }
-    RING.set(BUSY);
+fn set_ring(state: *mut Header) {
     compiler_fence(Ordering::SeqCst);
-    // SAFETY: `state` is none of the special values, so it is the block of `HOLDER`, which lives
-    // until this thread retires it.
-    let mut writer = Writer::new(unsafe { View::from_raw(NonNull::new_unchecked(state)) });
-    let mut result = None;
-    if writer.batch.position < writer.header.fast_limit.load(Ordering::Relaxed) {
-        result = Some(write(&mut writer, clock::counter()));
-        writer.batch.publish();
-    }
+    RING.with(#[inline(always)] |ring| ring.set(state));
     compiler_fence(Ordering::SeqCst);
-    RING.set(state);
-    result
+}
+
+/// The calling thread's ring, while nothing is being written to it. It is for immediate use.
+///
+/// The compiler takes a thread-local for a call, and saves whatever is live across it. So the fast
+/// paths get this before they load anything else.
+#[derive(Clone, Copy)]
+pub struct Here(NonNull<Header>);
+
+impl Here {
+    #[inline(always)]
+    pub fn get() -> Option<Self> {
+        NonNull::new(RING.get()).filter(|state| state.addr().get() > ENDED.addr()).map(Self)
+    }
+
+    #[inline(always)]
+    fn take<'a>(self) -> View<'a> {
+        set_ring(BUSY);
+        // SAFETY: the pointer is none of the special states, so it is the block of `HOLDER`. That
+        // lives until this thread retires it, which no caller does before it calls `give_back`.
+        unsafe { View::from_raw(self.0) }
+    }
+
+    #[inline(always)]
+    fn give_back(self, writer: Writer<'_>) {
+        writer.publish();
+        set_ring(self.0.as_ptr());
+    }
+
+    /// Runs `write` with the ring and the time, if that takes nothing out of the ordinary. `write`
+    /// runs none of the user's code and does not panic.
+    #[inline(always)]
+    pub fn try_write<R>(self, write: impl FnOnce(&mut Writer<'_>, u64) -> R) -> Option<R> {
+        let Some(mut writer) = Writer::fast(self.take()) else {
+            set_ring(self.0.as_ptr());
+            return None;
+        };
+        let result = write(&mut writer, clock::counter());
+        self.give_back(writer);
+        Some(result)
+    }
 }
 
 /// The same in every case: first mark, checkpoint, OS clock. If it cannot write, it counts `marks`
 /// as lost.
 #[inline(always)]
-pub fn slowly<R>(edge: Edge, marks: u64, write: impl FnOnce(&mut Writer<'_>, u64) -> R) -> Option<R> {
-    let (block, now) = enter(edge, marks)?;
+pub fn record<R>(edge: Edge, marks: u64, write: impl FnOnce(&mut Writer<'_>, u64) -> R) -> Option<R> {
+    let here = Here::get().or_else(|| first_or_lost(edge, marks))?;
+    let block = here.take();
+    let now = if block.fast_batch().is_some() { clock::counter() } else { prepare(edge) };
     let mut writer = Writer::new(block);
     let result = write(&mut writer, now);
-    writer.batch.publish();
-    compiler_fence(Ordering::SeqCst);
-    RING.set(block.as_raw());
+    here.give_back(writer);
     Some(result)
 }
 
-/// Writes by the fast path if it can.
-#[inline(always)]
-pub fn record<R>(edge: Edge, marks: u64, write: impl FnOnce(&mut Writer<'_>, u64) -> R + Copy) -> Option<R> {
-    try_fast(write).or_else(|| slowly(edge, marks, write))
-}
-
-/// The block stays valid until the caller ends the `BUSY` state.
 #[cold]
 #[inline(never)]
-fn enter<'a>(edge: Edge, marks: u64) -> Option<(View<'a>, u64)> {
+fn first_or_lost(edge: Edge, marks: u64) -> Option<Here> {
     if RING.get() == UNSET {
         if edge == Edge::Closing {
             // A guard from before a fork: its task belongs to the parent.
@@ -88,18 +107,19 @@ fn enter<'a>(edge: Edge, marks: u64) -> Option<(View<'a>, u64)> {
         }
         os::keeping_errno(attach);
     }
-    let state = RING.get();
-    if state.addr() <= ENDED.addr() {
+    Here::get().or_else(|| {
         count_lost(marks);
-        return None;
-    }
-    RING.set(BUSY);
-    compiler_fence(Ordering::SeqCst);
+        None
+    })
+}
+
+/// Writes a checkpoint if one is due, and gives the time.
+#[cold]
+#[inline(never)]
+fn prepare(edge: Edge) -> u64 {
     let early = (edge == Edge::Closing).then(clock::ticks);
     with_holder(Holder::prepare);
-    // SAFETY: as in `try_fast`.
-    let block = unsafe { View::from_raw(NonNull::new_unchecked(state)) };
-    Some((block, early.unwrap_or_else(clock::ticks)))
+    early.unwrap_or_else(clock::ticks)
 }
 
 pub fn count_lost(marks: u64) {

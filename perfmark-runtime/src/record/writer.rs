@@ -8,7 +8,7 @@ use super::track::{sender_bit, word};
 use crate::Value;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// What a stop needs to know of its start: `| position: 32 | site: 20 | unwinding: 1 | level: 11 |`.
+/// What a stop needs to know of its start: `| position: 32 | site: 20 | unwinding: 1 | 0: 3 | level: 8 |`.
 /// It is 0 if no start was written.
 #[derive(Clone, Copy)]
 pub struct Token(u64);
@@ -35,7 +35,7 @@ impl Token {
 
     #[inline(always)]
     pub fn level(self) -> usize {
-        self.0 as usize & 0x1ff
+        usize::from(self.0 as u8)
     }
 }
 
@@ -47,6 +47,8 @@ pub struct Opened {
 
 impl Opened {
     pub const NONE: Self = Self { token: Token::NONE, time: 0 };
+
+    
 }
 
 /// Tags and received links that one task keeps when the ring laps, after its entry tags.
@@ -57,6 +59,10 @@ const SENDS_KEPT: u8 = 8;
 pub struct Writer<'a> {
     pub header: &'a Header,
     pub batch: Batch<'a>,
+    /// Slots of this batch that are not the first of a mark.
+    extra: u64,
+    /// As in the header. Past `OPEN_LIMIT` while the stack overflows.
+    depth: usize,
 }
 
 /// Adds to a word that only this thread writes, without a locked instruction.
@@ -76,42 +82,85 @@ impl Sink for Writer<'_> {
     #[inline(always)]
     fn extra(&mut self, slot: Slot) {
         self.batch.push(slot);
-        add(&self.header.extra, 1);
+        self.extra += 1;
     }
 }
 
 impl<'a> Writer<'a> {
     #[inline(always)]
     pub fn new(block: View<'a>) -> Self {
-        Self { header: block.header(), batch: block.ring().batch() }
+        Self::of_batch(block.header(), block.ring().batch())
+    }
+
+    /// `None` if writing takes anything out of the ordinary.
+    #[inline(always)]
+    pub fn fast(block: View<'a>) -> Option<Self> {
+        Some(Self::of_batch(block.header(), block.fast_batch()?)).filter(|writer| writer.depth <= OPEN_LIMIT)
+    }
+
+    #[inline(always)]
+    fn of_batch(header: &'a Header, batch: Batch<'a>) -> Self {
+        Self { header, batch, extra: 0, depth: header.depth.load(Relaxed) }
+    }
+
+    #[inline(always)]
+    fn set_depth(&mut self, depth: usize) {
+        self.depth = depth;
+        self.header.depth.store(depth, Relaxed);
+    }
+
+    
+
+    #[inline(always)]
+    pub fn publish(self) {
+        if self.extra > 0 {
+            add(&self.header.extra, self.extra);
+        }
+        self.batch.publish();
     }
 
     #[inline(always)]
     pub fn depth(&self) -> usize {
-        (self.header.depth.load(Relaxed) as usize).min(OPEN_LIMIT)
+        self.depth.min(OPEN_LIMIT)
     }
 
     /// Writes the first slot of a start or poll.
     #[inline(always)]
     pub fn open(&mut self, head: u64, time: u64) -> Token {
-        let (position, level) = (self.batch.position, self.depth());
+        self.open_at(self.depth(), head, time)
+    }
+
+    #[inline(always)]
+    fn open_at(&mut self, level: usize, head: u64, time: u64) -> Token {
+        let position = self.batch.position;
         self.header.open[level].store(OpenEntry::task(position).0, Relaxed);
-        self.header.depth.store(level as u64 + 1, Relaxed);
+        self.set_depth(level + 1);
         self.mark(Slot { head, body: time });
         Token(position << 32 | head & SITE_BITS | level as u64)
+    }
+
+    /// A guard that outlived its parent finds its entry gone, or taken by another task.
+    #[inline(always)]
+    fn is_on_stack(&self, token: Token) -> bool {
+        token.level() < self.depth && self.header.open[token.level()].load(Relaxed) as u32 == (token.0 >> 32) as u32
     }
 
     #[inline(always)]
     pub fn close(&mut self, token: Token, kind: u8, time: u64) {
         self.mark(Slot { head: slot::head(kind, token.0), body: time });
-        // A guard that outlived its parent finds its entry gone, or taken by another task.
-        let level = token.level();
-        if let Some(entry) = self.header.open.get(level)
-            && entry.load(Relaxed) as u32 == (token.0 >> 32) as u32
-            && (level as u64) < self.header.depth.load(Relaxed)
-        {
-            self.header.depth.store(level as u64, Relaxed);
+        if self.is_on_stack(token) {
+            self.set_depth(token.level());
         }
+    }
+
+    /// Gives [`Token::NONE`], and writes nothing, if the task is not on the stack.
+    #[inline(always)]
+    pub fn replace(&mut self, token: Token, head: u64, time: u64) -> Token {
+        if !self.is_on_stack(token) {
+            return Token::NONE;
+        }
+        self.mark(Slot { head: slot::head(kind::STOP, token.0), body: time });
+        self.open_at(token.level(), head, time)
     }
 
     /// Notes that the next group belongs to the innermost task, so that checkpoints keep it.
@@ -122,7 +171,7 @@ impl<'a> Writer<'a> {
             let notes = OpenEntry(self.header.open[depth - 1].load(Relaxed)).notes();
             if notes < limit {
                 self.header.open[depth].store(OpenEntry::note(self.batch.position, notes + 1).0, Relaxed);
-                self.header.depth.store(depth as u64 + 1, Relaxed);
+                self.set_depth(depth + 1);
             }
         }
     }
@@ -193,9 +242,10 @@ impl<'a> Writer<'a> {
             add(&self.header.raw_overflow, u64::MAX);
             return None;
         }
-        let open = &self.header.open[..self.depth()];
+        let (header, depth) = (self.header, self.depth());
+let open = &header.open[..depth];
         let level = open.iter().rposition(|entry| entry.load(Relaxed) & OpenEntry::RAW != 0)?;
-        self.header.depth.store(level as u64, Relaxed);
+        self.set_depth(level);
         Some(open[level].load(Relaxed) as u32)
     }
 }

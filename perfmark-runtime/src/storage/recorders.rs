@@ -99,7 +99,7 @@ impl OwnRing {
         holder.prepare();
         let mut writer = Writer::new(holder.view());
         writer.op(generation, op, time, clock::ticks());
-        writer.batch.publish();
+        writer.publish();
     }
 }
 

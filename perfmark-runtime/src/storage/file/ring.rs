@@ -5,7 +5,7 @@
 use super::fields::Decoder;
 use super::read::{read_at, slots_of};
 use crate::record::HEADER_BYTES;
-use crate::record::ring::{Lapping, Slot, Window, spans};
+use crate::record::ring::{Lapping, Slot, Window, oldest_intact, spans};
 use crate::record::track::{Track, word};
 use crate::record::window::{Reading, read_ring};
 use std::cell::RefCell;
@@ -73,7 +73,7 @@ impl Lapping for FileRing<'_> {
     }
 
     fn oldest_intact(&self) -> u64 {
-        self.word(CLAIMED).saturating_sub(self.capacity)
+        oldest_intact(self.word(CLAIMED), self.published(), self.capacity)
     }
 
     fn copy(&self, range: Range<u64>, out: &mut Vec<Slot>) {
@@ -98,7 +98,7 @@ pub fn read(file: &File, start: u64, len: u64, present: u64) -> io::Result<Resul
     let track = ring.track();
     let (published, claimed) = (ring.published(), ring.word(CLAIMED));
     let window = match () {
-        () if published > claimed || claimed > 1 << 62 => None,
+        () if published.max(claimed) > 1 << 62 => None,
         () if present < len => Some(ring.read_cut(track.floor)),
         () => Some(read_ring(&ring, ring.capacity, track.floor)),
     };

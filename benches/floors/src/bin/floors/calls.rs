@@ -51,9 +51,15 @@ pub fn default_path() {
     });
 
     perfmark::set_enabled(false);
-    let mut off = [Contender::floor(), Contender::new("bare", |_| bare()), Contender::new("off", |_| plain())];
+    let mut off =
+        [Contender::floor(), Contender::new("bare", |_| bare()), Contender::new("off", |_| plain())];
     take_turns(&mut off, ROUNDS);
-    row("switched off, over the bare call", (off[2].median() - off[1].median()) / off[0].median(), "floors", Some(0.06));
+    row(
+        "switched off, over the bare call",
+        (off[2].median() - off[1].median()) / off[0].median(),
+        "floors",
+        Some(0.06),
+    );
     row("the floor", floor, "ns", None);
 }
 
@@ -103,8 +109,14 @@ fn black_box_in(place: &Path, name: &'static str, target: Option<f64>) {
 pub fn first_mark() {
     let first = || time_each(1, |_| plain())[0];
     row("the process's first mark", first() / 1e3, "µs", None);
-    let mut samples: Vec<f64> = (0..1000).map(|_| std::thread::spawn(first).join().expect("no panic")).collect();
+    let mut samples: Vec<f64> =
+        (0..1000).map(|_| std::thread::spawn(first).join().expect("no panic")).collect();
     row("a thread's first mark", percentile(&mut samples, 50.0) / 1e3, "µs", None);
     let mut calls = time_each(2_000_000, |_| plain());
-    row("p99.9 of single calls, with the timer", percentile(&mut calls, 99.9) / floor_nanos(), "floors", None);
+    row(
+        "p99.9 of single calls, with the timer",
+        percentile(&mut calls, 99.9) / floor_nanos(),
+        "floors",
+        None,
+    );
 }

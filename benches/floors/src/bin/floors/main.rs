@@ -22,7 +22,9 @@ const GROUPS: [(&str, fn()); 11] = [
 ];
 
 fn row(case: &str, figure: f64, unit: &str, target: Option<f64>) {
-    let verdict = target.map_or(String::new(), |most| format!("at most {most}{}", if figure > most { "  MISSED" } else { "" }));
+    let verdict = target.map_or(String::new(), |most| {
+        format!("at most {most}{}", if figure > most { "  MISSED" } else { "" })
+    });
     println!("{}", format!("{case:<44}{figure:>10.2} {unit:<19}{verdict}").trim_end());
 }
 
@@ -30,7 +32,9 @@ fn main() {
     let names: Vec<String> = std::env::args().skip(1).collect();
     let known = GROUPS.map(|(name, _)| name);
     assert!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
-    for (name, run) in GROUPS.into_iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name)) {
+    for (name, run) in
+        GROUPS.into_iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name))
+    {
         if names.len() == 1 {
             return run();
         }

@@ -40,7 +40,12 @@ pub fn of_a_thread() {
         (resident[1] - resident[0]) / THREADS as f64
     };
     row("a thread after one call, beyond its one page", (growth(plain) - 4096.0) / 1024.0, "KiB", Some(8.0));
-    row("a thread with a full ring, beyond the ring", (growth(fill_ring) - RING_BYTES) / 1024.0, "KiB", Some(8.0));
+    row(
+        "a thread with a full ring, beyond the ring",
+        (growth(fill_ring) - RING_BYTES) / 1024.0,
+        "KiB",
+        Some(8.0),
+    );
 }
 
 pub fn of_a_dump(rings: usize) {

@@ -13,7 +13,9 @@ pub fn a_million_tasks() {
         std::thread::spawn(|| (0..TASKS / THREADS / 5).for_each(|_| nested(5))).join().expect("no panic");
     }
     assert_eq!(perfmark::dump().count("nested").expect("nothing is lost"), TASKS as usize);
-    for (format, target, most_bytes) in [("json", Some(7.0), None), ("pftrace", Some(4.0), Some(30.0)), ("perfmark", None, None)] {
+    for (format, target, most_bytes) in
+        [("json", Some(7.0), None), ("pftrace", Some(4.0), Some(30.0)), ("perfmark", None, None)]
+    {
         let path = std::env::temp_dir().join(format!("perfmark-floors-{}.{format}", std::process::id()));
         let mut bytes = 0;
         let mut samples = [(); 9].map(|()| {
