@@ -18,6 +18,8 @@ struct Json<'a> {
     out: Vec<u8>,
     /// For each label, `,"name":…,"args":{"perfmark_source":…`.
     labels: Vec<Vec<u8>>,
+    /// The last milliseconds written: the number, and the length and bytes of its text.
+    millis: (u64, usize, [u8; 16]),
 }
 
 pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
@@ -32,7 +34,7 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
         }
         text
     });
-    let mut json = Json { timeline: &timeline, out: Vec::with_capacity(CHUNK + 4096), labels: labels.collect() };
+    let mut json = Json { timeline: &timeline, out: Vec::with_capacity(CHUNK + 4096), labels: labels.collect(), millis: Default::default() };
     json.out.extend(br#"{"displayTimeUnit":"ns","traceEvents":["#);
     json.processes();
     for thread in &timeline.threads {
@@ -75,7 +77,7 @@ impl Json<'_> {
         let pid = timeline.processes[thread.process].pid;
         self.metadata("thread_name", (pid, thread.tid), "name", &thread.name);
         let [begin, end, instant, counter, send, receive] = ['B', 'E', 'i', 'C', 's', 'f'].map(|phase| prefix(phase, pid, thread.tid));
-        timeline.walk(thread.lane, |step, arrows| {
+        timeline.walk(thread.lane, #[inline(always)] |step, arrows| {
             match step {
                 Step::Begin(id) => self.slice(&begin, id),
                 Step::Instant(id) => self.slice(&instant, id),
@@ -98,10 +100,24 @@ impl Json<'_> {
     /// Microseconds with three decimals.
     #[inline(always)]
     fn timed(&mut self, prefix: &[u8], nanos: u64) {
+        let digits = |number: u32| [number / 100, number / 10 % 10, number % 10].map(|digit| b'0' + digit as u8);
         self.out.extend_from_slice(prefix);
-        self.out.extend_from_slice(itoa::Buffer::new().format(nanos / 1000).as_bytes());
-        let rest = (nanos % 1000) as u32;
-        self.out.extend_from_slice(&[b'.', b'0' + (rest / 100) as u8, b'0' + (rest / 10 % 10) as u8, b'0' + (rest % 10) as u8]);
+        // Neighbouring events share their milliseconds, which are most of the digits.
+        let (millis, rest) = (nanos / 1_000_000, (nanos % 1_000_000) as u32);
+        if millis == 0 {
+            self.out.extend_from_slice(itoa::Buffer::new().format(rest / 1000).as_bytes());
+        } else {
+            if self.millis.0 != millis {
+                let mut text = [0; 16];
+                self.millis = (millis, (&mut text[..]).write(millis.to_string().as_bytes()).unwrap_or(0), text);
+            }
+            let end = self.out.len() + self.millis.1;
+            self.out.extend_from_slice(&self.millis.2);
+            self.out.truncate(end);
+            self.out.extend_from_slice(&digits(rest / 1000));
+        }
+        let [a, b, c] = digits(rest % 1000);
+        self.out.extend_from_slice(&[b'.', a, b, c]);
     }
 
     #[inline(always)]

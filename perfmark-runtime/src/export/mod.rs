@@ -100,7 +100,7 @@ fn write(trace: &Trace, format: Format, writer: &mut dyn Write) -> io::Result<()
 }
 
 /// Bytes that a writer gathers before it passes them on.
-const CHUNK: usize = 64 << 10;
+const CHUNK: usize = 512 << 10;
 
 #[inline(always)]
 fn drain_if_full(buffer: &mut Vec<u8>, writer: &mut dyn Write) -> io::Result<()> {

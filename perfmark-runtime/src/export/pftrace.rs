@@ -3,7 +3,7 @@
 //! Each thread is a packet sequence, with its own interned names and a clock that counts in deltas.
 //! Times are since 1970 and all ids are salted by process, so files can be joined with `cat`.
 
-use super::proto::Proto;
+use super::proto::{Packed, Proto};
 use super::timeline::{ArrowEnd, LINK_NAME, Process, Step, ThreadTrack, Timeline};
 use super::{CHUNK, drain_if_full};
 use crate::trace::Notice;
@@ -63,9 +63,10 @@ struct Writer<'a> {
     tracks: u64,
     /// The sequence being written, and the time that its next delta adds to.
     sequence: u64,
+    sequence_field: Packed,
     time: u64,
-    /// For each label, the sequence that last interned it, and its id there.
-    interned: Vec<(u64, u64)>,
+    /// For each label, the sequence that last interned it, and the fields that name it there.
+    interned: Vec<(u64, Packed)>,
     names: u64,
     keys: HashMap<String, u64>,
     counters: HashMap<(usize, &'a str), u64>,
@@ -79,8 +80,9 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
         sequences: 0,
         tracks: 0,
         sequence: 0,
+        sequence_field: Packed::default(),
         time: 0,
-        interned: vec![(0, 0); trace.model.labels.len()],
+        interned: vec![(0, Packed::default()); trace.model.labels.len()],
         names: 0,
         keys: HashMap::new(),
         counters: HashMap::new(),
@@ -133,6 +135,7 @@ impl<'a> Writer<'a> {
         let number = (process.salt >> 40) + self.sequences;
         let (clock, origin) = (64 + number / SHORT_IDS % 64, self.timeline.model.origin);
         (self.sequence, self.time, self.names) = (2 + number % SHORT_IDS, 0, 0);
+        self.sequence_field = Packed::number(packet::SEQUENCE, self.sequence);
         self.keys.clear();
         self.out.message(PACKET, |packet| {
             packet.number(packet::SEQUENCE, self.sequence).number(packet::FLAGS, 1);
@@ -160,6 +163,15 @@ impl<'a> Writer<'a> {
         });
     }
 
+    /// The same packet for a thread's own starts and ends, put together in registers.
+    #[inline(always)]
+    fn short_event(&mut self, time: u64, fields: Packed) {
+        let delta = time.saturating_sub(self.time);
+        self.time += delta;
+        let (stamp, rest) = (Packed::number(packet::TIMESTAMP, delta), self.sequence_field.then(Packed::header(packet::EVENT, fields.len)));
+        self.out.packed(Packed::header(PACKET, stamp.len + rest.len + fields.len).then(stamp)).packed(rest).packed(fields);
+    }
+
     fn thread(&mut self, thread: &ThreadTrack, writer: &mut dyn Write) -> io::Result<()> {
         let (timeline, process) = (self.timeline, &self.timeline.processes[thread.process]);
         let uuid = self.new_uuid(process);
@@ -167,11 +179,11 @@ impl<'a> Writer<'a> {
             track.message(track::THREAD, |about| _ = about.number(1, process.pid.into()).number(2, thread.tid.into()).text(5, &thread.name));
         });
         self.begin_sequence(process, uuid);
-        timeline.walk(thread.lane, |step, arrows| {
+        timeline.walk(thread.lane, #[inline(always)] |step, arrows| {
             match step {
                 Step::Begin(id) => self.slice(id, event::BEGIN, arrows, process),
                 Step::Instant(id) => self.slice(id, event::INSTANT, arrows, process),
-                Step::End(time) => self.event(time, event::END, |_| ()),
+                Step::End(time) => self.short_event(time, Packed::number(event::TYPE, event::END)),
                 Step::Counter(id) => self.counter(id, thread.process),
             }
             drain_if_full(&mut self.out.0, writer)
@@ -188,7 +200,7 @@ impl<'a> Writer<'a> {
             return self.rich_slice(id, ty, arrows, process, is_link);
         }
         let name = self.intern(row.label);
-        self.event(row.start, ty, |event| name.write(event));
+        self.short_event(row.start, Packed::number(event::TYPE, ty).then(name));
     }
 
     #[inline(never)]
@@ -198,7 +210,7 @@ impl<'a> Writer<'a> {
         if is_link {
             fields.text(event::NAME, LINK_NAME);
         } else {
-            self.intern(row.label).write(&mut fields);
+            fields.packed(self.intern(row.label));
             timeline.args(id, |key, value| self.annotate(&mut fields, key, value));
         }
         // Every arrow lies within one process, whose salt both ends add.
@@ -208,20 +220,28 @@ impl<'a> Writer<'a> {
         self.event(row.start, ty, |event| event.0.extend(fields.0));
     }
 
+    /// The fields for a label's name and source location.
     #[inline(always)]
-    fn intern(&mut self, label: u32) -> Name {
-        let model = self.timeline.model;
-        let (name, site) = (&model.labels[label as usize].name, &model.sites[model.labels[label as usize].site as usize]);
-        if self.interned[label as usize].0 != self.sequences {
-            self.names += 1;
-            self.interned[label as usize] = (self.sequences, self.names);
-            let id = self.names;
-            self.interned_data(&|data| {
-                data.message(2, |entry| _ = entry.number(1, id).text(2, name));
-                data.message(4, |entry| _ = entry.number(1, id).text(2, site.file()).text(3, &site.path()).number(4, site.line().into()));
-            });
+    fn intern(&mut self, label: u32) -> Packed {
+        match self.interned[label as usize] {
+            (sequence, fields) if sequence == self.sequences => fields,
+            _ => self.intern_anew(label as usize),
         }
-        Name { id: self.interned[label as usize].1, has_source: !site.file().is_empty() }
+    }
+
+    #[cold]
+    fn intern_anew(&mut self, label: usize) -> Packed {
+        let model = self.timeline.model;
+        let (name, site) = (&model.labels[label].name, &model.sites[model.labels[label].site as usize]);
+        self.names += 1;
+        let id = self.names;
+        self.interned_data(&|data| {
+            data.message(2, |entry| _ = entry.number(1, id).text(2, name));
+            data.message(4, |entry| _ = entry.number(1, id).text(2, site.file()).text(3, &site.path()).number(4, site.line().into()));
+        });
+        let source = if site.file().is_empty() { Packed::default() } else { Packed::number(event::SOURCE_ID, id) };
+        self.interned[label] = (self.sequences, Packed::number(event::NAME_ID, id).then(source));
+        self.interned[label].1
     }
 
     #[cold]
@@ -277,7 +297,7 @@ impl<'a> Writer<'a> {
                     levels.push(self.child_track(process, timeline.model.sites[site as usize].name(), false));
                 }
                 let (mut fields, track) = (Proto::default(), levels[level as usize]);
-                self.intern(timeline.model.row(span.first).label).write(fields.number(event::TRACK, track));
+                fields.number(event::TRACK, track).packed(self.intern(timeline.model.row(span.first).label));
                 timeline.span_args(span, |key, value| self.annotate(&mut fields, key, value));
                 self.event(span.start, event::BEGIN, |event| event.0.extend(fields.0));
                 self.event(span.end, event::END, |event| _ = event.number(event::TRACK, track));
@@ -292,18 +312,3 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// An interned name, and the source location that has the same id.
-struct Name {
-    id: u64,
-    has_source: bool,
-}
-
-impl Name {
-    #[inline(always)]
-    fn write(&self, event: &mut Proto) {
-        event.number(event::NAME_ID, self.id);
-        if self.has_source {
-            event.number(event::SOURCE_ID, self.id);
-        }
-    }
-}

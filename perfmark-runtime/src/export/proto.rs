@@ -3,7 +3,53 @@
 #[derive(Default)]
 pub struct Proto(pub Vec<u8>);
 
+/// Up to 16 encoded bytes. Writing them takes one store, not one for each.
+#[derive(Clone, Copy, Default)]
+pub struct Packed {
+    bytes: u128,
+    pub len: u32,
+}
+
+impl Packed {
+    #[inline(always)]
+    fn varint(number: u64) -> Self {
+        match number {
+            ..0x80 => Self { bytes: number.into(), len: 1 },
+            0x80..0x4000 => Self { bytes: (number & 0x7f | 0x80 | number >> 7 << 8).into(), len: 2 },
+            _ => Self::long_varint(number),
+        }
+    }
+
+    fn long_varint(number: u64) -> Self {
+        Self { bytes: (number & 0x7f | 0x80).into(), len: 1 }.then(Self::varint(number >> 7))
+    }
+
+    #[inline(always)]
+    pub fn number(field: u64, number: u64) -> Self {
+        Self::varint(field << 3).then(Self::varint(number))
+    }
+
+    /// What stands before a message of fewer than 128 bytes.
+    #[inline(always)]
+    pub fn header(field: u64, len: u32) -> Self {
+        Self::varint(field << 3 | 2).then(Self { bytes: len.into(), len: 1 })
+    }
+
+    #[inline(always)]
+    pub fn then(self, next: Self) -> Self {
+        Self { bytes: self.bytes | next.bytes << (8 * self.len), len: self.len + next.len }
+    }
+}
+
 impl Proto {
+    #[inline(always)]
+    pub fn packed(&mut self, packed: Packed) -> &mut Self {
+        let end = self.0.len() + packed.len as usize;
+        self.0.extend_from_slice(&packed.bytes.to_le_bytes());
+        self.0.truncate(end);
+        self
+    }
+
     #[inline(always)]
     pub fn varint(&mut self, mut number: u64) {
         while number >= 0x80 {

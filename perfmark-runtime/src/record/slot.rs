@@ -88,6 +88,7 @@ mod ty {
     pub const CUT_TEXT: u8 = 11;
 }
 
+pub const FLAGS: u64 = 0xf00;
 pub const SITE_SHIFT: u32 = 12;
 pub const MAX_SITE: u32 = (1 << 20) - 1;
 pub const SITE_BITS: u64 = (MAX_SITE as u64) << SITE_SHIFT;

@@ -4,12 +4,13 @@ use super::mark::is_timed;
 use super::timebase::Converter;
 use super::{Mark, MarkListBuilder, Source};
 use crate::record::ring::{Slot, Window};
-use crate::record::slot::{flag, kind, part};
+use crate::record::slot::{FLAGS, flag, kind, part};
 use crate::record::track::Track;
 use crate::record::window::Reading;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 /// The marks of one thread or recorder, oldest first.
@@ -95,8 +96,9 @@ impl MarkList {
 
     /// False for a whole ring of the macros' marks, where every stop has its start.
     pub(crate) fn may_lack_starts(&self) -> bool {
-        let is_by_hand = |slot: &Slot| slot.kind() == kind::END || slot.is_mark() && slot.has(flag::NANOS);
-        self.window.base > 0 || self.window.slots.iter().any(is_by_hand)
+        let is_by_hand = |slot: &Slot| (slot.kind() == kind::END) | slot.is_mark() & slot.has(flag::NANOS);
+        // Without an early exit, the compiler can look at several slots at once.
+        self.window.base > 0 || self.window.slots.iter().fold(false, |found, slot| found | is_by_hand(slot))
     }
 
     /// Whatever was open when the window began is in its first whole checkpoint, or ended before it.
@@ -165,6 +167,27 @@ impl<'a> Marks<'a> {
         let (taken, rest) = self.slots.split_at(count.min(self.slots.len()));
         (self.slots, self.position) = (rest, self.position.wrapping_add(taken.len() as u64));
         taken
+    }
+
+    /// The next slot, if it is a macro's whole mark and has no flag.
+    #[inline(always)]
+    pub fn peek_plain(&self) -> Option<Slot> {
+        let [slot, next, ..] = *self.slots else { return None };
+        (slot.head & FLAGS == 0 && slot.site() != 0 && !next.continues_mark()).then_some(slot)
+    }
+
+    /// Takes the start or stop that `peek_plain` gave, at no earlier time than `latest`, which it
+    /// advances. The mark owns nothing until its text is asked for, and this one has none.
+    #[inline(always)]
+    pub fn take_plain(&mut self, slot: Slot, latest: &mut u64) -> ManuallyDrop<Mark<'a>> {
+        let (position, slots) = (self.position, &self.slots[..1]);
+        self.take_slots(1);
+        self.time = self.converter.nanos(slot.body).min(self.list.end);
+        *latest = self.time.max(*latest);
+        if has_generation(slot.kind()) {
+            self.generation = slot.aux();
+        }
+        ManuallyDrop::new(Mark::new(Cow::Borrowed(slots), &self.list.source, *latest, position, self.generation))
     }
 
     /// Moves on to the first slot of a mark.

@@ -256,7 +256,7 @@ impl<'a> Mark<'a> {
     }
 
     fn text(&self, index: usize) -> Option<&str> {
-        if self.slots.len() == 1 && index != VALUE_TEXT {
+        if self.slots.len() == 1 && (index != VALUE_TEXT || self.first().kind() != kind::TAG) {
             return None;
         }
         let texts = self.texts.get_or_init(|| {

@@ -19,6 +19,7 @@ mod timebase;
 pub use builder::MarkListBuilder;
 pub use holders::{MarkHolder, Storage, read_process};
 pub use list::MarkList;
+pub(crate) use list::Marks;
 pub use mark::{Mark, Operation, Progress};
 pub use op::{Generation, Name};
 pub use recorder::MarkRecorder;

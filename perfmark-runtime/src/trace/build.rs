@@ -68,14 +68,25 @@ pub fn build(recordings: Vec<Recording>) -> Model {
 }
 
 /// Adds a list's rows and tags to a sum, so that the model is allocated once, at its size.
-fn count(list: &MarkList, (mut rows, mut tags): (usize, usize)) -> (usize, usize) {
-    const ROWS: u32 = !(1 << kind::STOP | 1 << kind::STOP_PANICKED | 1 << kind::STOP_PENDING | 1 << kind::END | 1 << kind::TAG);
-    for slot in &list.window.slots {
-        rows += usize::from(slot.is_mark() & (ROWS >> (slot.kind() & 31) & 1 != 0));
-        tags += usize::from((slot.kind() == kind::TAG) | (slot.kind() == kind::COUNTER));
-    }
-    // Room for a few starts that are made up.
-    (rows + if list.window.base > 0 { 16 } else { 0 }, tags)
+fn count(list: &MarkList, (rows, tags): (usize, usize)) -> (usize, usize) {
+    /// By kind: rows in the low half, tags in the high half.
+    const WEIGHTS: [u64; 256] = {
+        let mut weights = [0; 256];
+        let mut kind = kind::START;
+        while kind <= kind::FUTURE_END {
+            weights[kind as usize] = match kind {
+                kind::STOP..=kind::END => 0,
+                kind::TAG => 1 << 32,
+                kind::COUNTER => 1 << 32 | 1,
+                _ => 1,
+            };
+            kind += 1;
+        }
+        weights
+    };
+    let sum: u64 = list.window.slots.iter().map(|slot| WEIGHTS[usize::from(slot.kind())]).sum();
+    let made_up_starts = if list.window.base > 0 { 16 } else { 0 };
+    (rows + sum as u32 as usize + made_up_starts, tags + (sum >> 32) as usize)
 }
 
 impl Builder {
@@ -98,7 +109,7 @@ impl Builder {
         (self.owner, self.cut_off) = (Owner::Nothing, HashMap::new());
         let first = self.model.rows.len();
         let mut last_time = 0;
-        walk_list(list, list.end, |step, mark| {
+        walk_list(list, list.end, #[inline(always)] |step, mark| {
             last_time = mark.time;
             step.tell(self, mark);
         });

@@ -3,7 +3,7 @@
 use super::walker::{Step, UNKNOWN_TASK_NAME, Unmatched};
 use crate::record::ring::Slot;
 use crate::record::slot::{SITE_BITS, flag, kind, part, with_aux};
-use crate::storage::{Mark, MarkList};
+use crate::storage::{Mark, MarkList, Marks};
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
@@ -153,6 +153,25 @@ fn lost_starts(list: &MarkList) -> Vec<(u64, Mark<'_>)> {
     lost
 }
 
+/// Most marks are a macro's start without a sub-name, or the stop of the innermost task. Here the
+/// compiler knows that, and leaves out what `visit` does for the others. Gives the last time.
+#[inline(always)]
+fn walk_plain_run<'a>(marks: &mut Marks<'a>, stack: &mut Stack<'a>, mut time: u64, visit: &mut impl FnMut(Step, &Mark<'a>)) -> u64 {
+    while let Some(slot) = marks.peek_plain() {
+        if slot.kind() == kind::START {
+            let start = marks.take_plain(slot, &mut time);
+            stack.push(&start);
+            visit(Step::Start(Unmatched::default()), &start);
+        } else if slot.kind() == kind::STOP && stack.frames.last().is_some_and(|top| top.token == slot.aux() && !top.lost_start) {
+            stack.pop();
+            visit(Step::End(Unmatched::default()), &marks.take_plain(slot, &mut time));
+        } else {
+            break;
+        }
+    }
+    time
+}
+
 /// Visits one list's marks in order, with starts and ends made up where they are missing.
 #[inline(always)]
 pub fn walk_list<'a>(list: &'a MarkList, now: u64, mut visit: impl FnMut(Step, &Mark<'a>)) {
@@ -160,7 +179,12 @@ pub fn walk_list<'a>(list: &'a MarkList, now: u64, mut visit: impl FnMut(Step, &
     let window_start = list.window_start();
     let mut time = list.marks().find_map(|mark| mark.time()).unwrap_or(now);
     let mut stack = Stack::default();
-    for mut mark in list.marks() {
+    let mut marks = list.marks();
+    loop {
+        if lost.is_empty() {
+            time = walk_plain_run(&mut marks, &mut stack, time, &mut visit);
+        }
+        let Some(mut mark) = marks.next() else { break };
         time = time.max(mark.time);
         if !lost.is_empty() {
             let age = window_start.saturating_sub(mark.position);
