@@ -79,7 +79,7 @@ impl<'a> Ring<'a> {
     #[inline(always)]
     pub fn batch(self) -> Batch<'a> {
         let position = self.cursor.published.load(Ordering::Relaxed);
-Batch { ring: self, position, ahead: &[] }
+        Batch { ring: self, position, ahead: &[] }
     }
 
     pub fn capacity(self) -> u64 {

@@ -14,7 +14,7 @@ mod recorder;
 mod recorders;
 mod site;
 mod source;
-mod timebase;
+pub mod timebase;
 
 pub use builder::MarkListBuilder;
 pub use holders::{MarkHolder, Storage, read_process};
