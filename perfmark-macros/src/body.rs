@@ -3,6 +3,7 @@
 
 use crate::item::{self, as_block, is_punct, is_word};
 use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use quote::quote;
 
 pub struct Body {
     pub span: Span,
@@ -40,6 +41,11 @@ impl Body {
             prologue.extend(statements);
         }
         prologue
+    }
+
+    /// The statements as a block inside another.
+    pub fn nested(&self) -> Group {
+        braces(self.span, self.after(quote!(let () = ();)))
     }
 
     fn has_items(&self) -> bool {

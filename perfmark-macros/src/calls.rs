@@ -51,17 +51,12 @@ fn next_is(input: ParseStream<'_>, word: &str) -> bool {
 }
 
 impl Arguments {
-    fn named(input: ParseStream<'_>, takes: Takes, private: TokenStream) -> syn::Result<Self> {
-        Self::after_name(site::parse_name(input)?, input, takes, private)
+    fn bare(name: Expr, private: TokenStream) -> Self {
+        Self { private, name, sub: None, slow: None, tags: Vec::new(), last: None }
     }
 
-    fn after_name(
-        name: Expr,
-        input: ParseStream<'_>,
-        takes: Takes,
-        private: TokenStream,
-    ) -> syn::Result<Self> {
-        let mut arguments = Self { private, name, sub: None, slow: None, tags: Vec::new(), last: None };
+    fn named(input: ParseStream<'_>, takes: Takes, private: TokenStream) -> syn::Result<Self> {
+        let mut arguments = Self::bare(site::parse_name(input)?, private);
         while !input.is_empty() {
             let is_last = takes != Takes::Tags && input.parse::<Option<Token![;]>>()?.is_some();
             if !is_last {
@@ -106,11 +101,13 @@ impl Arguments {
 
     /// The site, and the items that declare it.
     fn site(&self, kind: &str) -> (Site<'_>, TokenStream) {
+        // In a call that starts with `$crate`, errors would point at the whole macro, not at a tag.
+        let (private, alias) = (&self.private, quote!(__perfmark));
         let (sub, slow) = (self.sub.as_ref(), self.slow.as_ref());
-        let site = Site { private: self.private.clone(), sub, tags: &self.tags, slow };
+        let site = Site { private: alias.clone(), sub, tags: &self.tags, slow };
         let kind = if sub.is_some() && kind != "Linked" { "SubNamed" } else { kind };
         let items = site.declare(kind, Name::Given(&self.name), None, &[]);
-        (site, items)
+        (site, quote!(use #private as #alias; #items))
     }
 
     fn task(&self) -> TokenStream {
@@ -122,7 +119,7 @@ impl Arguments {
     fn event(&self) -> TokenStream {
         let (site, items) = self.site("Event");
         let (private, reference, is_on, entry) =
-            (&self.private, site::reference(), site::is_on(), site.entry());
+            (&site.private, site::reference(), site::is_on(), site.entry());
         quote!({ #items if #is_on { #private::event(#reference, #entry); } })
     }
 
@@ -153,7 +150,7 @@ impl Arguments {
         };
         let (site, items) = self.site("Linked");
         let (private, reference, is_on, entry) =
-            (&self.private, site::reference(), site::is_on(), site.entry());
+            (&site.private, site::reference(), site::is_on(), site.entry());
         let (link, high, low, guard) = (local("link"), local("high"), local("low"), local("guard"));
         let sent = quote!(#private::send_from(#reference));
         let (send, received) = if closure.capture.is_some() {
@@ -216,8 +213,8 @@ fn counter(input: ParseStream<'_>, private: TokenStream) -> syn::Result<TokenStr
         .map_err(|_| Error::new_spanned(&name, "write `counter!(\"name\", number)`"))?;
     let number: Expr = input.parse()?;
     input.parse::<Option<Token![,]>>()?;
-    let site = Site { private, sub: None, tags: &[], slow: None };
-    let items = site.declare("Counter", Name::Given(&name), None, &[]);
+    let arguments = Arguments::bare(name, private);
+    let (site, items) = arguments.site("Counter");
     let (private, reference, is_on) = (&site.private, site::reference(), site::is_on());
     let borrow = quote_spanned!(located_at(number.span())=> &(#number));
     Ok(quote!({ #items if #is_on { #private::counter(#reference, #borrow); } }))
@@ -229,9 +226,9 @@ fn tag(input: ParseStream<'_>, private: TokenStream) -> syn::Result<TokenStream>
         return Err(input.error("write `tag!(key = value)`"));
     }
     tags::check(&tags, &[])?;
-    let site = Site { private, sub: None, tags: &tags, slow: None };
-    let items = site.declare("Tags", Name::Given(&syn::parse_quote!("")), None, &[]);
+    let arguments = Arguments { tags, ..Arguments::bare(syn::parse_quote!(""), private) };
+    let (site, items) = arguments.site("Tags");
     let (private, reference, is_on) = (&site.private, site::reference(), site::is_on());
-    let values = tags::values(&tags, private);
+    let values = tags::values(site.tags, private);
     Ok(quote!({ #items if #is_on { #private::tag(#reference, 0, #values); } }))
 }

@@ -9,7 +9,7 @@ use crate::site::{self, Name, Site, local};
 use crate::tags::{self, located_at};
 use crate::{Mode, exits};
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
-use quote::{quote, quote_spanned};
+use quote::quote;
 use syn::{Error, Signature, Type};
 
 pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenStream> {
@@ -118,23 +118,27 @@ impl Function<'_> {
     fn asynchronous(&mut self, signature: &Signature, returns: &Returns<'_>) -> TokenStream {
         let moved = self.move_parameters(signature);
         let (private, site, probe) = (&self.site.private, site::reference(), local("probe"));
-        // A dead `return` gives the inner block the declared type, for coercions and for errors.
-        let (outer_hint, inner_hint) = match returns {
-            Returns::Never => (None, quote!(let () = ();)),
-            Returns::Unit => (
-                None,
-                quote!(if false {
-                    return;
-                }),
-            ),
-            _ => (Some(self.probe()), quote!(if false { return #probe.value(); })),
-        };
         let mut prologue = moved.rebind.clone();
         if !self.site.tags.is_empty() {
             let (is_on, values) = (site::is_on(), tags::values(self.site.tags, private));
             prologue.extend(quote!(if #is_on { #private::tag(#site, 0, #values); }));
         }
-        let block = self.inner_block(&prologue, inner_hint);
+        let body = self.inner_block(&prologue).stream();
+        // A dead `return` gives the inner block the declared type, for coercions and for errors.
+        let (outer_hint, content) = match returns {
+            Returns::Never => (None, body),
+            Returns::Unit => (None, quote!(if false { return; } #body)),
+            // Clippy refuses an `async` block whose last expression is a future. The second `if` keeps
+            // the second `return` reachable when the body diverges.
+            _ => (
+                Some(self.probe()),
+                quote! {
+                    if false { return #probe.value(); }
+                    return if true #body else { #probe.value() };
+                },
+            ),
+        };
+        let block = braces(self.body.span, content);
         let mut future = quote!(async move #block);
         if !matches!(returns, Returns::Never) {
             future = self.inspected(future, None);
@@ -228,10 +232,10 @@ impl Function<'_> {
     fn run(&mut self, signature: &Signature, begin: TokenStream) -> TokenStream {
         let private = self.site.private.clone();
         let (task, place, probe, result) = (local("task"), local("place"), local("probe"), local("result"));
-        let filler = quote!(let () = (););
+
         if may_exit(&self.body.statements) && self.item.attribute("track_caller").is_none() {
             let rebind = self.move_parameters(signature).rebind;
-            let block = self.inner_block(&quote!(#rebind *#place = #private::Some(#begin);), filler);
+            let block = self.inner_block(&quote!(#rebind *#place = #private::Some(#begin);));
             return quote! {
                 let mut #task = #private::None;
                 let #place = &mut #task;
@@ -243,16 +247,16 @@ impl Function<'_> {
             self.body.statements = exits::as_breaks(&self.body.statements, &private);
             label = Some(exits::label());
         }
-        let (label, block) = (label.into_iter(), braces(self.body.span, self.body.after(filler)));
+        let (label, block) = (label.into_iter(), self.body.nested());
         quote!(let #task = #private::Some(#begin); let #result = #probe.coerce(#(#label:)* { #block });)
     }
 
-    /// The block of an inner future or closure: `{ { prologue { first; body } } }`.
+    /// The block of an inner future or closure: `{ { prologue { body } } }`.
     ///
     /// The outer braces are the user's, so that coverage counts what is in them. The middle ones are
     /// of edition 2024, so that the last expression's temporaries are dropped before the parameters.
-    fn inner_block(&self, prologue: &TokenStream, first: TokenStream) -> Group {
-        let body = braces(self.body.span, self.body.after(first));
+    fn inner_block(&self, prologue: &TokenStream) -> Group {
+        let body = self.body.nested();
         braces(self.body.span, quote!({ #prologue #body }))
     }
 
@@ -293,8 +297,8 @@ impl Function<'_> {
             (None, on_ret) => quote!(let #value = #result; #on_ret;),
             (Some(span), on_ret) => {
                 let on_err = tag("__err", ret_key + u8::from(on_ret.is_some()), span);
-                let result = quote_spanned!(located_at(span)=> (#result));
-                quote!(match #private::IsResult::as_result(#result) {
+                let argument = Ident::new(&value.to_string(), located_at(span));
+                quote!(let #value = #result; match #private::as_result(#argument) {
                     #private::Ok(#value) => { #on_ret }
                     #private::Err(#value) => #on_err,
                 })

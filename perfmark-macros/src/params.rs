@@ -73,7 +73,8 @@ fn parameter_tag(written: &LitStr, bindings: &[Binding]) -> syn::Result<Tag> {
             bindings.iter().map(|binding| format!("`{}`", binding.name.unraw())).collect();
         let advice = match &names[..] {
             [] => "it has none; write `tags(key = expression)` for other values".to_owned(),
-            names => format!("write {}", names.join(" or ")),
+            [only] => format!("write {only}"),
+            [first @ .., last] => format!("write {} or {last}", first.join(", ")),
         };
         return Err(Error::new(span, format!("the function has no parameter `{root}`: {advice}")));
     };
@@ -126,7 +127,10 @@ impl Moved {
                 let conditions = attributes.filter(|attribute| is_any_of(attribute, &["cfg"]));
                 rebind.extend(quote!(#(#conditions)* let mut #name = #name;));
             }
-            rebind.extend(quote!(#(#lints)* let #pattern = #name;));
+            // Clippy takes `let _name = place;` for a mistake.
+            let is_ignored = whole.is_some_and(|name| name.to_string().starts_with('_'));
+            let value = if is_ignored { quote!(::core::convert::identity(#name)) } else { quote!(#name) };
+            rebind.extend(quote!(#(#lints)* let #pattern = #value;));
             typed.attrs.retain(|attribute| !is_any_of(attribute, &["expect"]));
             typed.pat = parse_quote!(#name);
             names.push(name);

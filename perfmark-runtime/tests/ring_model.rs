@@ -64,7 +64,7 @@ fn a_reader_sees_whole_slots_once_they_are_published() {
 
 #[test]
 fn a_reader_drops_what_the_fast_path_overwrites() {
-    model(8, &[(4, 4), (1, 1)], 4, 2);
+    model(8, &[(1, 1), (4, 4)], 4, 2);
 }
 
 #[test]

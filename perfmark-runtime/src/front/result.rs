@@ -97,21 +97,21 @@ impl<T: ?Sized> ByDebug<T> for Probe<T> {}
     message = "`err` needs a function that returns a `Result`, not `{Self}`",
     label = "remove this, or write `ret` to tag any returned value"
 )]
-pub trait IsResult {
-    type Ok;
-    type Err;
-    fn as_result(&self) -> Result<&Self::Ok, &Self::Err>;
+pub trait IsResult<T, E> {
+    fn as_result(&self) -> Result<&T, &E>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<T, E> IsResult for Result<T, E> {
-    type Ok = T;
-    type Err = E;
-
+impl<T, E> IsResult<T, E> for Result<T, E> {
     #[inline(always)]
     fn as_result(&self) -> Result<&T, &E> {
         self.as_ref()
     }
+}
+
+#[inline(always)]
+pub fn as_result<T, E>(result: &impl IsResult<T, E>) -> Result<&T, &E> {
+    result.as_result()
 }
 
 /// The first half of `?`, for the types that have it on stable Rust. A `#[track_caller]` body
