@@ -310,11 +310,16 @@ impl Function<'_> {
         })
     }
 
-    /// Clippy demands one exact body of `clone` and `partial_cmp`, unless the function comes from a
-    /// macro, which it tells by its first token. An `allow` would collide with the user's `forbid`.
+    /// Clippy demands one exact body of `clone` and `partial_cmp`, and excuses an unused type parameter
+    /// only with an empty body. It spares a function that comes from a macro, which it tells by the
+    /// first token. An `allow` would collide with the user's `forbid`.
     fn hide_canonical_body(&mut self, name: &Ident) {
         let mentions = |word| any_token(self.body.statements.iter().cloned(), &|token| is_word(token, word));
-        if name == "clone" && self.body.statements.len() == 2 || name == "partial_cmp" && mentions("cmp") {
+        let is_canonical = match self.body.statements.len() {
+            0 => self.header.get(self.item.keyword + 2).is_some_and(|token| is_punct(token, '<')),
+            count => name == "clone" && count == 2 || name == "partial_cmp" && mentions("cmp"),
+        };
+        if is_canonical {
             let first = &mut self.header[0];
             first.set_span(first.span().located_at(Span::call_site()));
         }

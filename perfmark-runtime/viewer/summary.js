@@ -1,0 +1,78 @@
+// The sortable tables: of sites, and of the waits between linked tasks.
+import { NO_ITEM, labelOf, tagsText, trace } from "./data.js";
+import { byId, element, hint, swatch } from "./dom.js";
+import { formatCount, formatTime } from "./format.js";
+import { jumpTo } from "./tracks.js";
+
+/**
+ * @template Row
+ * @typedef {{title: string, value: (row: Row) => number | string, show?: (row: Row) => (Node | string)[], className?: string}} Column
+ */
+
+/** @template Row @param {Row[]} rows @param {Column<Row>[]} columns @param {string} sortedBy @param {(row: Row) => void} [choose] */
+function sortableTable(rows, columns, sortedBy, choose) {
+  const lines = rows.map((row) => {
+    const cells = columns.map(({ value, show, className = "" }) => element("td", { className }, show?.(row) ?? [String(value(row))]));
+    return { row, line: element("tr", choose ? { className: "jumps", onclick: () => choose(row) } : {}, cells) };
+  });
+  const body = element("tbody", {}, lines.map(({ line }) => line));
+  const heads = columns.map(({ title, value, className = "" }) => {
+    const onclick = () => {
+      const ascending = head.ariaSort ? head.ariaSort === "descending" : typeof value(rows[0]) === "string";
+      for (const other of heads) other.ariaSort = null;
+      head.ariaSort = ascending ? "ascending" : "descending";
+      lines.sort((a, b) => (value(a.row) < value(b.row) ? -1 : Number(value(a.row) > value(b.row))) * (ascending ? 1 : -1));
+      for (const { line } of lines) body.append(line);
+    };
+    /** @type {HTMLTableCellElement} */
+    const head = element("th", { className, ariaSort: title === sortedBy ? "descending" : null }, [element("button", { onclick }, [title])]);
+    return head;
+  });
+  return element("table", {}, [element("thead", {}, [element("tr", {}, heads)]), body]);
+}
+
+/** @template {string} Key @param {Key} key @param {string} title @returns {Column<Record<Key, number>>} */
+const timeColumn = (key, title = key) => ({ title, value: (row) => row[key], show: (row) => [formatTime(row[key])] });
+
+/** @typedef {typeof trace.summary[number]} SiteRow */
+
+/** @param {SiteRow} row */
+function slowestCall({ slowest, site }) {
+  if (slowest === NO_ITEM) return "";
+  const name = labelOf(slowest).name;
+  return `${trace.sites[site].path.endsWith(name) ? "" : name} ${tagsText(slowest)}`.trim();
+}
+
+function sitesTable() {
+  const nameOf = (/** @type {SiteRow} */ row) => trace.sites[row.site].name;
+  /** @param {"busy" | "idle"} key @returns {Column<SiteRow>} */
+  const ofFutures = (key) => ({ title: key, value: (row) => (row.polls > 0 ? row[key] : -1), show: (row) => [row.polls > 0 ? formatTime(row[key]) : ""] });
+  /** @type {Column<SiteRow>[]} */
+  const columns = [
+    { title: "task", className: "text", value: nameOf, show: (row) => [swatch(row.site), element("button", { title: trace.sites[row.site].location }, [nameOf(row)])] },
+    { title: "calls", value: (row) => row.calls, show: (row) => [`${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}`] },
+    ...[timeColumn("total"), timeColumn("self"), timeColumn("p50"), timeColumn("p99"), timeColumn("max")],
+    ...(trace.summary.some((row) => row.polls > 0) ? [ofFutures("busy"), ofFutures("idle")] : []),
+    { title: "slowest call", className: "text rest", value: slowestCall },
+  ];
+  return sortableTable(trace.summary, columns, "self", (row) => jumpTo(row.slowest));
+}
+
+function waitsTable() {
+  /** @type {Column<typeof trace.waits[number]>[]} */
+  const columns = [
+    { title: "sent in", className: "text", value: (row) => row.from },
+    { title: "received in", className: "text", value: (row) => row.to },
+    { title: "links", value: (row) => row.count, show: (row) => [formatCount(row.count)] },
+    ...[timeColumn("total", "total wait"), timeColumn("p50"), timeColumn("p99"), timeColumn("max")],
+  ];
+  return sortableTable(trace.waits, columns, "total wait");
+}
+
+export function startSummary() {
+  byId("summary").append(trace.summary.length > 0 ? sitesTable() : hint("The trace has no task."));
+  if (trace.summary.some((row) => row.partial > 0)) {
+    byId("summary").append(hint("* Some are unfinished or lost their start, and took longer than shown."));
+  }
+  byId("waits").append(trace.waits.length > 0 ? waitsTable() : hint("The trace has no link. Use link! or linked! where work passes between threads."));
+}

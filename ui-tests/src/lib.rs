@@ -100,3 +100,10 @@ impl PartialOrd for Id<u8> {
         Some(self.cmp(other))
     }
 }
+
+#[traced]
+fn is_unpin<T: Unpin>() {}
+
+pub fn checks_a_bound() {
+    is_unpin::<u8>();
+}

@@ -13,10 +13,7 @@ macro_rules! viewer {
 }
 
 /// Each comes after those that it imports.
-const MODULES: [&str; 12] = viewer!(
-    "format.js", "dom.js", "data.js", "state.js", "tracks.js", "draw.js", "timeline.js", "details.js",
-    "summary.js", "flame.js", "handoff.js", "main.js"
-);
+const MODULES: [&str; 17] = viewer!("format.js", "dom.js", "data.js", "state.js", "tracks.js", "theme.js", "search.js", "rows.js", "arrows.js", "draw.js", "overview.js", "timeline.js", "details.js", "summary.js", "flame.js", "handoff.js", "main.js");
 
 pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     let [page, style] = viewer!("page.html", "style.css");

@@ -1,0 +1,43 @@
+// Light and dark, and the colours that the canvases take from the style sheet.
+import { trace } from "./data.js";
+import { byId, contextOf, element } from "./dom.js";
+import { hueOf } from "./format.js";
+import { announce } from "./state.js";
+
+export const FONT = "11.5px system-ui, sans-serif";
+export const colours = { page: "", panel: "", line: "", text: "", muted: "", accent: "", warning: "", danger: "" };
+
+/** For each label, its colour as a pixel of an `ImageData`. */
+export const palette = { pixels: new Uint32Array() };
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+/** @param {boolean} dark */
+function applyTheme(dark) {
+  document.documentElement.dataset.theme = dark ? "dark" : "light";
+  byId("theme").textContent = dark ? "Light" : "Dark";
+  const probe = document.body.appendChild(element("span"));
+  /** @param {string} colour */
+  const computed = (colour) => {
+    probe.style.color = colour;
+    return getComputedStyle(probe).color;
+  };
+  Object.assign(colours, Object.fromEntries(Object.keys(colours).map((name) => [name, computed(`var(--${name})`)])));
+  probe.remove();
+
+  // The same as `.tinted` in the style sheet.
+  const pen = contextOf(element("canvas", { width: 360, height: 1 }));
+  for (let hue = 0; hue < 360; hue++) {
+    pen.fillStyle = `hsl(${hue} ${dark ? "38% 38%" : "62% 76%"})`;
+    pen.fillRect(hue, 0, 1, 1);
+  }
+  const byHue = new Uint32Array(pen.getImageData(0, 0, 360, 1).data.buffer);
+  palette.pixels = Uint32Array.from(trace.labels, ({ site }) => byHue[Math.round(hueOf(Math.max(site, 0)))]);
+  announce("view");
+}
+
+export function startTheme() {
+  applyTheme(prefersDark.matches);
+  prefersDark.addEventListener("change", () => applyTheme(prefersDark.matches));
+  byId("theme").addEventListener("click", () => applyTheme(document.documentElement.dataset.theme !== "dark"));
+}
