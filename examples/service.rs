@@ -51,7 +51,7 @@ impl Service {
 
 #[traced(tag = "customer")]
 fn load_orders(customer: u32) -> Vec<u64> {
-    let count = if customer == BIG_CUSTOMER { 1_500_000 } else { 5000 };
+    let count = if customer == BIG_CUSTOMER { 600_000 } else { 5000 };
     tag!(count);
     (0..count)
         .map(|order: u64| (order + u64::from(customer)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44)
@@ -81,15 +81,23 @@ async fn serve(service: Arc<Service>, mut connection: TcpStream) -> io::Result<(
 async fn ask(server: SocketAddr, client: u32, requests: u32) -> io::Result<()> {
     let mut connection = BufReader::new(TcpStream::connect(server).await?);
     for id in (client..requests).step_by(CLIENTS as usize) {
-        let customer = if id == requests / 2 { BIG_CUSTOMER } else { id * 7 % 300 };
+        let customer = if id == requests / 2 { BIG_CUSTOMER } else { id * 7 % 1500 + 1000 };
         connection.write_all(format!("{id} {customer}\n").as_bytes()).await?;
         connection.read_line(&mut String::new()).await?;
     }
     Ok(())
 }
 
-#[tokio::main(worker_threads = 2)]
-async fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result<(), Box<dyn Error>> {
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(2)
+        .max_blocking_threads(2)
+        .enable_io()
+        .build()?
+        .block_on(run())
+}
+
+async fn run() -> Result<(), Box<dyn Error>> {
     let requests: u32 = std::env::args().nth(1).map_or(Ok(2000), |text| text.parse())?;
     let (report, snapshots) = mpsc::channel();
     perfmark::on_snapshot(move |snapshot| _ = report.send(snapshot));

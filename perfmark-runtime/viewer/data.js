@@ -115,6 +115,11 @@ function readTrace(bytes) {
 export const trace = readTrace(embeddedBytes("data"));
 export const items = trace.items;
 
+const ranks = new Map(trace.summary.map((row, rank) => [row.site, rank]));
+
+/** The sites with the most self time get the most distant hues. Red is kept for panics. @param {number} site */
+export const hueOf = (site) => 25 + ((0.6 + (ranks.get(site) ?? 0) * 0.618034) % 1) * 300;
+
 /** The whole future if the item is one of its polls. @param {number} item */
 export const taskOf = (item) => (items.future[item] === NO_ITEM ? item : items.future[item]);
 

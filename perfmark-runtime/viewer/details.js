@@ -1,7 +1,7 @@
 // The panel about the selected item.
-import { FLAG, NO_ITEM, items, labelOf, remarksOf, tagsOf, taskOf, trace } from "./data.js";
+import { FLAG, NO_ITEM, hueOf, items, labelOf, remarksOf, tagsOf, taskOf, trace } from "./data.js";
 import { byId, element, hint, swatch } from "./dom.js";
-import { formatCount, formatMoment, formatTime } from "./format.js";
+import { counted, formatCount, formatMoment, formatTime } from "./format.js";
 import { state, whenChanged } from "./state.js";
 import { reveal } from "./tracks.js";
 
@@ -31,13 +31,14 @@ function figuresOf(item) {
   /** @type {Fact[]} */
   const facts = [];
   if (!(items.flags[task] & FLAG.instant)) {
-    facts.push(["duration", `${isPartial ? "at least " : ""}${formatTime(took)}`], ["self time", formatTime(items.self[task])]);
+    facts.push(["duration", `${isPartial ? "at least " : ""}${formatTime(took)}, self time ${formatTime(items.self[task])}`]);
   }
   if (items.polls[task] > 0) {
-    facts.push(["busy", formatTime(items.busy[task])], ["idle", formatTime(Math.max(took - items.busy[task], 0))], ["polls", formatCount(items.polls[task])]);
+    const idle = formatTime(Math.max(took - items.busy[task], 0));
+    facts.push(["busy", `${formatTime(items.busy[task])} in ${counted(items.polls[task], "poll")}, idle ${idle}`]);
   }
   if (task !== item) facts.push(["this poll", formatTime(items.end[item] - items.start[item])], ["future", jumpButton(task, "show the whole call")]);
-  facts.push(["start", formatMoment(items.start[task], 1)], ["track", trace.tracks[items.track[item]].name]);
+  facts.push(["start", `${formatMoment(items.start[task], 1)} on ${trace.tracks[items.track[task]].name}`]);
   if (items.parent[task] !== NO_ITEM) facts.push(["parent", jumpButton(items.parent[task], labelOf(items.parent[task]).name)]);
   return facts;
 }
@@ -60,7 +61,7 @@ function showDetails() {
   const { name, site } = labelOf(item);
   const badges = remarksOf(taskOf(item)).map((remark) => element("span", { className: `badge ${remark}` }, [remark]));
   byId("details").replaceChildren(
-    element("h2", {}, [swatch(Math.max(site, 0)), name, ...badges]),
+    element("h2", {}, [swatch(hueOf(site)), name, ...badges]),
     element("p", { className: "source", title: trace.sites[site]?.path ?? "" }, [trace.sites[site]?.location ?? ""]),
     factList(figuresOf(item)),
     ...section("Tags", tagsOf(item)),

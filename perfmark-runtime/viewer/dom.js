@@ -1,5 +1,4 @@
 // Building the page. Text only ever becomes text nodes.
-import { hueOf } from "./format.js";
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -32,15 +31,15 @@ export function fittedContext(canvas) {
   return pen;
 }
 
-/** @template {HTMLElement} T @param {T} target @param {number} site */
-export function tinted(target, site) {
+/** @template {HTMLElement} T @param {T} target @param {number} hue */
+export function tinted(target, hue) {
   target.classList.add("tinted");
-  target.style.setProperty("--hue", String(hueOf(site)));
+  target.style.setProperty("--hue", String(hue));
   return target;
 }
 
-/** @param {number} site */
-export const swatch = (site) => tinted(element("span", { className: "swatch" }), site);
+/** @param {number} hue */
+export const swatch = (hue) => tinted(element("span", { className: "swatch" }), hue);
 
 /** @param {string} text */
 export const hint = (text) => element("p", { className: "hint" }, [text]);

@@ -1,5 +1,5 @@
 // The flame graph: busy time by stack, outermost on top.
-import { NO_ITEM, trace } from "./data.js";
+import { NO_ITEM, hueOf, trace } from "./data.js";
 import { byId, element, hint, tinted } from "./dom.js";
 import { counted, formatTime } from "./format.js";
 
@@ -38,7 +38,7 @@ function showFlame(chosen, root) {
     const button = element("button", { title, ariaLabel: title, onclick }, [width > 0.02 ? `${frame.name}  ${formatTime(frame.total)}` : ""]);
     Object.assign(button.style, { top: `${depth * FRAME_HEIGHT}px`, left: `${left * 100}%`, width: `${width * 100}%` });
     rows = Math.max(rows, depth + 1);
-    return container.appendChild(frame === root ? button : tinted(button, frame.site));
+    return container.appendChild(frame === root ? button : tinted(button, hueOf(frame.site)));
   };
   /** @param {Frame} parent @param {number} depth @param {number} left */
   const placeChildren = (parent, depth, left) => {

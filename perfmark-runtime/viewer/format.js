@@ -29,6 +29,3 @@ export function printable(text) {
     return { "\n": "\\n", "\t": "\\t", "\r": "\\r" }[letter] ?? `\\u{${letter.charCodeAt(0).toString(16)}}`;
   });
 }
-
-/** Neighbouring sites get distant hues. Red is kept for panics. @param {number} site */
-export const hueOf = (site) => 25 + ((0.6 + site * 0.618034) % 1) * 300;

@@ -1,5 +1,5 @@
 // The sortable tables: of sites, and of the waits between linked tasks.
-import { NO_ITEM, labelOf, tagsText, trace } from "./data.js";
+import { NO_ITEM, hueOf, labelOf, tagsText, trace } from "./data.js";
 import { byId, element, hint, swatch } from "./dom.js";
 import { formatCount, formatTime } from "./format.js";
 import { jumpTo } from "./tracks.js";
@@ -49,7 +49,7 @@ function sitesTable() {
   const ofFutures = (key) => ({ title: key, value: (row) => (row.polls > 0 ? row[key] : -1), show: (row) => [row.polls > 0 ? formatTime(row[key]) : ""] });
   /** @type {Column<SiteRow>[]} */
   const columns = [
-    { title: "task", className: "text", value: nameOf, show: (row) => [swatch(row.site), element("button", { title: trace.sites[row.site].location }, [nameOf(row)])] },
+    { title: "task", className: "text", value: nameOf, show: (row) => [swatch(hueOf(row.site)), element("button", { title: trace.sites[row.site].location }, [nameOf(row)])] },
     { title: "calls", value: (row) => row.calls, show: (row) => [`${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}`] },
     ...[timeColumn("total"), timeColumn("self"), timeColumn("p50"), timeColumn("p99"), timeColumn("max")],
     ...(trace.summary.some((row) => row.polls > 0) ? [ofFutures("busy"), ofFutures("idle")] : []),

@@ -1,7 +1,6 @@
 // Light and dark, and the colours that the canvases take from the style sheet.
-import { trace } from "./data.js";
+import { hueOf, trace } from "./data.js";
 import { byId, contextOf, element } from "./dom.js";
-import { hueOf } from "./format.js";
 import { announce } from "./state.js";
 
 export const FONT = "11.5px system-ui, sans-serif";
@@ -28,11 +27,11 @@ function applyTheme(dark) {
   // The same as `.tinted` in the style sheet.
   const pen = contextOf(element("canvas", { width: 360, height: 1 }));
   for (let hue = 0; hue < 360; hue++) {
-    pen.fillStyle = `hsl(${hue} ${dark ? "38% 38%" : "62% 76%"})`;
+    pen.fillStyle = `hsl(${hue} ${dark ? "42% 34%" : "62% 76%"})`;
     pen.fillRect(hue, 0, 1, 1);
   }
   const byHue = new Uint32Array(pen.getImageData(0, 0, 360, 1).data.buffer);
-  palette.pixels = Uint32Array.from(trace.labels, ({ site }) => byHue[Math.round(hueOf(Math.max(site, 0)))]);
+  palette.pixels = Uint32Array.from(trace.labels, ({ site }) => byHue[Math.round(hueOf(site))]);
   announce("view");
 }
 

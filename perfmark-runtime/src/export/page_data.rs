@@ -143,7 +143,10 @@ impl<'a> Page<'a> {
             [_] => String::new(),
             several => format!("{} {}, ", several[process].name, several[process].pid),
         };
-        let threads = timeline.threads.iter().map(|thread| {
+        // By id is the order in which they were spawned, whichever recorded first.
+        let mut threads: Vec<_> = timeline.threads.iter().collect();
+        threads.sort_by_key(|thread| (thread.process, thread.tid));
+        let threads = threads.into_iter().map(|thread| {
             let (mut items, mut depth, lane) = (Vec::new(), 0, &model.lanes[thread.lane]);
             _ = timeline.walk(thread.lane, |step, _| {
                 match step {
@@ -169,7 +172,7 @@ impl<'a> Page<'a> {
             })
             .collect();
         futures.sort_by_key(|track| track.items[0].1.map(|span| span.start));
-        threads.chain(futures).collect()
+        futures.into_iter().chain(threads).collect()
     }
 
     fn tracks(&mut self) {

@@ -58,9 +58,7 @@ onPage("a click selects a task, and a click on a link or an arrow follows it", "
   assert.match(await details(page), /submit\s+\S*viewer\.rs:\d+\s+duration[^]*self time[^]*id\s+102/);
   await page.click("#details >> text=work on worker 102");
   assert.match(await details(page), /^work[^]*customer\s+c102[^]*submit on boss/);
-  await page.keyboard.press("f");
-  await nextFrame(page);
-  const arrow = await pointAt(page, /Follow the link to submit/, [332, 326, 338, 320]);
+  const arrow = await pointAt(page, /Follow the link to submit/, Array.from({ length: 200 }, (_, step) => 180 + 5 * step));
   await page.mouse.click(arrow.x, arrow.y);
   assert.match(await details(page), /^submit/);
 });
@@ -135,11 +133,11 @@ onPage("the trace is downloaded, and handed to Perfetto", "ordinary", async (pag
 });
 
 onPage("the theme follows the system and the button", "ordinary", async (page) => {
-  const isDark = () => page.locator("#tracks").evaluate((canvas) => canvas.getContext("2d").getImageData(5, 5, 1, 1).data[0] < 60);
+  const isDark = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 60);
+  const dark = await picture(page);
   assert.ok(await isDark());
   await page.click("#theme");
-  await nextFrame(page);
-  assert.ok(!(await isDark()));
+  assert.ok((await picture(page)) !== dark && !(await isDark()));
 }, { colorScheme: "dark" });
 
 onPage("what is lost, cancelled, panicked or unfinished is marked", "troubled", async (page) => {
