@@ -7,7 +7,7 @@ mod saving;
 
 use std::process::Command;
 
-const GROUPS: [(&str, fn()); 11] = [
+const GROUPS: [(&str, fn()); 12] = [
     ("calls", calls::default_path),
     ("armed", calls::armed),
     ("keep-all", calls::keep_all),
@@ -16,6 +16,7 @@ const GROUPS: [(&str, fn()); 11] = [
     ("disk", calls::black_box_on_disk),
     ("first-mark", calls::first_mark),
     ("saving", saving::a_million_tasks),
+    ("page", saving::a_page),
     ("thread-memory", memory::of_a_thread),
     ("dump-100", || memory::of_a_dump(100)),
     ("dump-1000", || memory::of_a_dump(1000)),

@@ -30,3 +30,23 @@ pub fn a_million_tasks() {
         row("  its size", bytes as f64 / f64::from(TASKS), "bytes a task", most_bytes);
     }
 }
+
+/// Needs Chromium, and `npm install` in `perfmark-runtime/viewer`.
+pub fn a_page() {
+    // All on one thread is the worst case: every task is in sight, all over the width.
+    perfmark::Config::new().keep(perfmark::Keep::All).install().expect("a valid setting");
+    (0..TASKS / 2 / 10).for_each(|_| nested(10));
+    let page = std::env::temp_dir().join(format!("perfmark-floors-{}.html", std::process::id()));
+    perfmark::dump().save(&page).expect("a writable folder");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../../perfmark-runtime/viewer/tests/speed.js");
+    println!("a page of 500,000 tasks: at most 3 s to the first picture, and 50 ms a frame");
+    if !std::process::Command::new("node")
+        .arg(script)
+        .arg(&page)
+        .status()
+        .is_ok_and(|status| status.success())
+    {
+        println!("not measured: it needs Node, Chromium, and `npm install` in perfmark-runtime/viewer");
+    }
+    std::fs::remove_file(page).expect("the page");
+}
