@@ -1,14 +1,17 @@
 //! A function's body as opaque tokens. The user's braces keep their span, since lints, coverage and
 //! the edition's rules for temporaries all go by it.
 
+use crate::fragments::{is_fragment, protect};
 use crate::item::{self, as_block, is_punct, is_word};
-use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 
 pub struct Body {
     pub span: Span,
     inner_attributes: Vec<TokenTree>,
     pub statements: Vec<TokenTree>,
+    /// The block as it came, if its statements have fragments and so must not be rebuilt.
+    pub untouched: Option<Group>,
 }
 
 pub fn braces(span: Span, content: TokenStream) -> Group {
@@ -20,8 +23,11 @@ pub fn braces(span: Span, content: TokenStream) -> Group {
 impl Body {
     pub fn new(block: &Group) -> Self {
         let mut statements: Vec<TokenTree> = block.stream().into_iter().collect();
-        let inner_attributes = statements.drain(..item::inner_attributes(&statements)).collect();
-        Self { span: block.span(), inner_attributes, statements }
+        let inner_attributes: Vec<_> = statements.drain(..item::inner_attributes(&statements)).collect();
+        let has_fragments = statements.iter().any(is_fragment);
+        let untouched = (has_fragments && inner_attributes.is_empty()).then(|| block.clone());
+        protect(&mut statements);
+        Self { span: block.span(), inner_attributes, statements, untouched }
     }
 
     /// The function's new outermost block.
@@ -35,7 +41,9 @@ impl Body {
     /// which must not follow a statement; a block around one expression would be "unused braces".
     pub fn after(&self, mut prologue: TokenStream) -> TokenStream {
         let statements = self.statements.iter().cloned();
-        if self.has_items() {
+        if let Some(block) = &self.untouched {
+            prologue.extend([TokenTree::from(block.clone())]);
+        } else if self.has_items() {
             prologue.extend([TokenTree::from(braces(self.span, statements.collect()))]);
         } else {
             prologue.extend(statements);
@@ -79,6 +87,27 @@ impl Body {
         let before = &self.statements[..self.statements.len() - 5];
         let start = before.len() - before.iter().rev().take_while(in_path).count();
         self.starts_statement(start).then(|| (start, argument.clone()))
+    }
+
+    pub fn ends_with_closure(&self) -> bool {
+        let mut starts = (0..self.statements.len()).filter(|&at| self.starts_statement(at));
+        starts.any(|at| is_word(&self.statements[at], "move") || is_punct(&self.statements[at], '|'))
+    }
+
+    /// Whether it seems to call the function itself.
+    pub fn calls(&self, name: &Ident) -> bool {
+        fn search(tokens: &[TokenTree], name: &str) -> bool {
+            tokens.iter().enumerate().any(|(at, token)| match token {
+                TokenTree::Group(group) => search(&group.stream().into_iter().collect::<Vec<_>>(), name),
+                _ if !is_word(token, name) => false,
+                _ => match &tokens[..at] {
+                    [.., owner, dot] if is_punct(dot, '.') => is_word(owner, "self"),
+                    [.., owner, _, colon] if is_punct(colon, ':') => is_word(owner, "Self"),
+                    _ => matches!(tokens.get(at + 1), Some(TokenTree::Group(_))),
+                },
+            })
+        }
+        search(&self.statements, &name.to_string())
     }
 
     fn starts_statement(&self, at: usize) -> bool {

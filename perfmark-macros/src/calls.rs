@@ -1,12 +1,13 @@
 //! The function-like macros.
 
-use crate::body::Body;
-use crate::item::as_block;
+use crate::body::{Body, braces};
+use crate::fragments::Written;
+use crate::item::{as_block, is_punct};
 use crate::limit::Limit;
 use crate::site::{self, Name, Site, local};
 use crate::tags::{self, Tag, located_at, ungrouped};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::parse::{ParseStream, Parser};
 use syn::spanned::Spanned;
 use syn::{Error, Expr, Token};
@@ -39,11 +40,11 @@ enum Takes {
 struct Arguments {
     private: TokenStream,
     name: Expr,
-    sub: Option<Expr>,
+    sub: Option<Written>,
     slow: Option<Limit>,
     tags: Vec<Tag>,
     /// The future or closure.
-    last: Option<Expr>,
+    last: Option<Written>,
 }
 
 fn next_is(input: ParseStream<'_>, word: &str) -> bool {
@@ -134,8 +135,8 @@ impl Arguments {
     ///
     /// The closure stays a literal, so that the compiler infers its signature, kind and captures.
     fn linked(&self) -> syn::Result<TokenStream> {
-        let mut closure = match self.last.as_ref().map(ungrouped) {
-            Some(Expr::Closure(closure)) if closure.asyncness.is_none() => closure.clone(),
+        let closure = match self.last.as_ref().map(|last| ungrouped(&last.parsed)) {
+            Some(Expr::Closure(closure)) if closure.asyncness.is_none() => closure,
             Some(Expr::Closure(closure)) => {
                 let message = "write `|| linked_async!(\"name\", async { .. })` for an async closure";
                 return Err(Error::new_spanned(closure.asyncness, message));
@@ -148,6 +149,17 @@ impl Arguments {
                 ));
             }
         };
+        let mut head: Vec<TokenTree> = self.last.iter().flat_map(|last| last.tokens.clone()).collect();
+        let bars: Vec<usize> = (0..head.len()).filter(|&at| is_punct(&head[at], '|')).collect();
+        let block = match (ungrouped(&closure.body), head.last().and_then(as_block)) {
+            (Expr::Block(body), Some(block)) if body.label.is_none() => head.pop().map(|_| block),
+            _ => None,
+        };
+        // In parentheses, since a body that starts with `match` would otherwise become a statement.
+        let block = block.unwrap_or_else(|| {
+            let body = head.split_off(bars[1] + 1);
+            braces(closure.inputs_end.span, quote!((#(#body)*)))
+        });
         let (site, items) = self.site("Linked");
         let (private, reference, is_on, entry) =
             (&site.private, site::reference(), site::is_on(), site.entry());
@@ -157,7 +169,7 @@ impl Arguments {
             (quote!(let #link = #sent;), quote!(#link))
         } else {
             // Capturing through a reference needs the rules of edition 2021, which go by this span.
-            closure.inputs_begin.span = located_at(closure.inputs_begin.span);
+            head[bars[0]].set_span(located_at(closure.inputs_begin.span));
             (quote!(let (#high, #low) = #private::spell(#sent);), quote!(#private::unspell(&*#high, &*#low)))
         };
         let start = quote! {
@@ -167,16 +179,9 @@ impl Arguments {
                 #private::Started::OFF
             });
         };
-        let written: Vec<TokenTree> = closure.body.to_token_stream().into_iter().collect();
-        let block = match &written[..] {
-            [only] if as_block(only).is_some() => as_block(only),
-            _ => None,
-        };
-        let block = block
-            .unwrap_or_else(|| crate::body::braces(closure.inputs_end.span, written.into_iter().collect()));
         let body = Body::new(&block);
-        *closure.body = Expr::Verbatim(body.outer(body.after(start)).into_token_stream());
-        Ok(quote!({ #items #send #closure }))
+        let body = body.outer(body.after(start));
+        Ok(quote!({ #items #send #(#head)* #body }))
     }
 }
 
@@ -190,8 +195,8 @@ fn only_one_expression_is_left(input: ParseStream<'_>) -> bool {
 }
 
 fn then(input: ParseStream<'_>, private: TokenStream) -> syn::Result<TokenStream> {
-    let task: Expr = input.parse()?;
-    if matches!(task, Expr::Lit(_)) || input.parse::<Token![,]>().is_err() {
+    let task: Written = input.parse()?;
+    if matches!(task.parsed, Expr::Lit(_)) || input.parse::<Token![,]>().is_err() {
         return Err(Error::new_spanned(task, "write `then!(task, \"next\")`, with the guard from `task!`"));
     }
     let arguments = Arguments::named(input, Takes::Tags, private)?;
@@ -211,7 +216,7 @@ fn counter(input: ParseStream<'_>, private: TokenStream) -> syn::Result<TokenStr
     input
         .parse::<Token![,]>()
         .map_err(|_| Error::new_spanned(&name, "write `counter!(\"name\", number)`"))?;
-    let number: Expr = input.parse()?;
+    let number: Written = input.parse()?;
     input.parse::<Option<Token![,]>>()?;
     let arguments = Arguments::bare(name, private);
     let (site, items) = arguments.site("Counter");

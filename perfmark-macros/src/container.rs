@@ -4,6 +4,7 @@
 //! and an item's own `#[traced]` can remove it.
 
 use crate::body::braces;
+use crate::fragments;
 use crate::item::{self, INHERITED, Item, Kind};
 use crate::options::Options;
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
@@ -31,7 +32,9 @@ pub fn expand(options: &Options, container: &Item) -> syn::Result<TokenStream> {
         if matches!(item.kind, Kind::Function | Kind::Container) && item.body().is_some() {
             items.extend(item.attributes.into_iter().flatten().chain(attribute.clone()).chain(item.rest));
         } else {
+            let start = items.len();
             items.extend_from_slice(written);
+            fragments::protect(&mut items[start..]);
         }
     }
     Ok(container.with_body(container.header().to_vec(), braces(body.span(), items.into_iter().collect())))

@@ -1,6 +1,7 @@
 //! Spelling out `return` and `?`, for a `#[track_caller]` body, which a closure would cut off from
 //! its caller.
 
+use crate::fragments::protect_deeply;
 use crate::site::local;
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
@@ -14,7 +15,7 @@ pub fn label() -> Lifetime {
 
 /// The statements, with each exit as a `break` to [`label`]. Exits inside macros stay as they are.
 pub fn as_breaks(statements: &[TokenTree], private: &TokenStream) -> Vec<TokenTree> {
-    let Ok(mut parsed) = Block::parse_within.parse2(statements.iter().cloned().collect()) else {
+    let Ok(mut parsed) = Block::parse_within.parse2(protect_deeply(statements.to_vec())) else {
         return statements.to_vec();
     };
     parsed.iter_mut().for_each(|statement| Rewriter { private }.visit_stmt_mut(statement));

@@ -1,6 +1,7 @@
 //! The attribute on a function.
 
 use crate::body::{Body, async_block_at_end, braces, may_exit};
+use crate::fragments::{is_fragment, protect_deeply};
 use crate::item::{Item, any_token, is_punct, is_word, with_content};
 use crate::options::Options;
 use crate::params::{self, Moved};
@@ -9,7 +10,7 @@ use crate::site::{self, Name, Site, local};
 use crate::tags::{self, located_at};
 use crate::{Mode, exits};
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::{Error, Signature, Type};
 
 pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenStream> {
@@ -18,7 +19,10 @@ pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenSt
         Err(_) if options.inherited => return Ok(item.tokens()),
         Err(error) => return Err(error),
     };
-    if mode == Mode::Unrecorded && options.is_empty() {
+    if mode == Mode::Unrecorded
+        && options.is_empty()
+        && !any_token(item.header().to_vec(), &|token| is_word(token, "impl"))
+    {
         return Ok(item.tokens());
     }
     let body = Body::new(&block);
@@ -41,7 +45,9 @@ pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenSt
     let items = site.declare("Task", naming, Some(name.span()), &result_keys);
     let mut function = Function { options, item, site, header: item.header().to_vec(), body };
     let content = match &signature {
-        _ if mode == Mode::Unrecorded && result_keys.is_empty() => function.type_checked(),
+        _ if mode == Mode::Unrecorded && !function.expansion_may_not_compile(signature.as_ref()) => {
+            function.type_checked()
+        }
         None => function.guarded(),
         Some(signature) => function.by_signature(signature),
     };
@@ -64,7 +70,7 @@ fn traceable(item: &Item) -> syn::Result<(Ident, Group)> {
 
 /// From `fn` on: the qualifiers before it do not matter.
 fn parse_signature(item: &Item) -> syn::Result<Signature> {
-    syn::parse2(item.header()[item.keyword..].iter().cloned().collect())
+    syn::parse2(protect_deeply(item.header()[item.keyword..].to_vec()))
 }
 
 struct Function<'a> {
@@ -76,18 +82,36 @@ struct Function<'a> {
 }
 
 impl Function<'_> {
+    /// Then it is emitted without `record` too, so that both modes accept the same programs.
+    fn expansion_may_not_compile(&self, signature: Option<&Signature>) -> bool {
+        let is_opaque = signature
+            .is_some_and(|signature| matches!(Returns::of(&signature.output), Returns::ImplFuture(_)));
+        self.tags_result()
+            || signature.is_some_and(|signature| self.returns_closure(signature))
+            || self.options.slow.as_ref().is_some_and(|limit| !limit.is_text())
+            || is_opaque && self.body.tail_async_block().is_none() && may_exit(&self.body.statements)
+    }
+
     fn by_signature(&mut self, signature: &Signature) -> TokenStream {
         let returns = Returns::of(&signature.output);
         if self.item.qualifier("async").is_some() {
-            return self.asynchronous(signature, &returns);
+            let may_wait = any_token(self.body.statements.clone(), &|token| {
+                is_word(token, "await") || is_punct(token, '!')
+            });
+            let stays_in_place = self.returns_closure(signature) && !may_wait && !self.tags_result();
+            return if stays_in_place { self.guarded() } else { self.asynchronous(signature, &returns) };
         }
         if let Some(wrapped) = self.with_tail_wrapped(&returns) {
             return wrapped;
         }
         match returns {
+            // A wrapper around its own result would be a type that contains itself.
+            Returns::ImplFuture(_) if self.body.calls(&signature.ident) => self.guarded(),
             Returns::ImplFuture(output) => self.returning_future(signature, output),
             Returns::BoxedFuture(_) | Returns::MaybeFuture => self.returning_boxed(signature),
-            Returns::Value if self.pins_async_block() => self.returning_boxed(signature),
+            Returns::Value if self.body.tail_box_pin().is_some() && !mentions(&signature.output, "impl") => {
+                self.returning_boxed(signature)
+            }
             Returns::Unit | Returns::Value if self.tags_result() => self.with_result(signature),
             _ => self.guarded(),
         }
@@ -150,6 +174,10 @@ impl Function<'_> {
     /// `{ let task = declare(tags); statements; Box::pin(traced(task, future)) }`, and the same
     /// without the box. It needs neither a closure nor a second allocation.
     fn with_tail_wrapped(&mut self, returns: &Returns<'_>) -> Option<TokenStream> {
+        let pinned = self.body.tail_box_pin().map(|(_, argument)| argument.stream()).unwrap_or_default();
+        if self.body.untouched.is_some() || pinned.into_iter().any(|token| is_fragment(&token)) {
+            return None;
+        }
         let (start, future, output) = match (returns, self.body.tail_box_pin()) {
             // No other exit can have the type of an `async` block.
             (Returns::ImplFuture(output), None) => {
@@ -177,6 +205,11 @@ impl Function<'_> {
         }
         let declared = self.site.future_task(false);
         Some(self.body.after(quote!(let #task = #declared;)))
+    }
+
+    /// Moved into an inner block, the closure would not learn its parameters' types from the `impl Fn`.
+    fn returns_closure(&self, signature: &Signature) -> bool {
+        self.body.ends_with_closure() && mentions(&signature.output, "impl")
     }
 
     fn pins_async_block(&self) -> bool {
@@ -245,7 +278,7 @@ impl Function<'_> {
         let mut label = None;
         if may_exit(&self.body.statements) {
             self.body.statements = exits::as_breaks(&self.body.statements, &private);
-            label = Some(exits::label());
+            (label, self.body.untouched) = (Some(exits::label()), None);
         }
         let (label, block) = (label.into_iter(), self.body.nested());
         quote!(let #task = #private::Some(#begin); let #result = #probe.coerce(#(#label:)* { #block });)
@@ -324,6 +357,10 @@ impl Function<'_> {
             first.set_span(first.span().located_at(Span::call_site()));
         }
     }
+}
+
+fn mentions(tokens: &impl ToTokens, word: &str) -> bool {
+    any_token(tokens.to_token_stream(), &|token| is_word(token, word))
 }
 
 fn without_last_comma(tokens: TokenStream) -> TokenStream {

@@ -47,6 +47,7 @@ impl Item {
             *last = block.into();
         }
         let (keyword, kind) = classify(&rest);
+        crate::fragments::protect(&mut rest[keyword..]);
         Self { attributes, rest, kind, keyword }
     }
 

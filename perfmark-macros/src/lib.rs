@@ -6,6 +6,7 @@ mod body;
 mod calls;
 mod container;
 mod exits;
+mod fragments;
 mod function;
 mod item;
 mod limit;

@@ -1,5 +1,6 @@
 //! The value of `slow = ..`.
 
+use crate::fragments::Written;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
@@ -13,8 +14,8 @@ pub struct Limit {
 
 impl Parse for Limit {
     fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
-        let expression: Expr = input.parse()?;
-        let nanos = match crate::tags::ungrouped(&expression) {
+        let expression: Written = input.parse()?;
+        let nanos = match crate::tags::ungrouped(&expression.parsed) {
             Expr::Lit(literal) => Some(match &literal.lit {
                 Lit::Str(text) => nanos(&text.value()),
                 _ => {
@@ -30,6 +31,10 @@ impl Parse for Limit {
 }
 
 impl Limit {
+    pub fn is_text(&self) -> bool {
+        self.nanos.is_some()
+    }
+
     /// An expression of type `Duration`.
     pub fn duration(&self, private: &TokenStream) -> TokenStream {
         self.nanos.map_or_else(|| self.written.clone(), |nanos| quote!(#private::nanos(#nanos)))

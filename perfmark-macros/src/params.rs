@@ -1,6 +1,6 @@
 //! A function's parameters: tagging them, and moving them into an inner body.
 
-use crate::item::with_content;
+use crate::item::{any_token, is_word, with_content};
 use crate::options::TagOption;
 use crate::tags::{Style, Tag, field_path, located_at};
 use proc_macro2::{Ident, TokenStream, TokenTree};
@@ -15,7 +15,10 @@ struct Binding {
 }
 
 fn is_any_of(attribute: &Attribute, names: &[&str]) -> bool {
-    names.iter().any(|name| attribute.path().is_ident(name))
+    let applies = |name: &str| any_token(attribute.to_token_stream(), &|token| is_word(token, name));
+    names
+        .iter()
+        .any(|name| attribute.path().is_ident(name) || attribute.path().is_ident("cfg_attr") && applies(name))
 }
 
 fn bindings(signature: &Signature) -> Vec<Binding> {
@@ -69,8 +72,9 @@ fn parameter_tag(written: &LitStr, bindings: &[Binding]) -> syn::Result<Tag> {
         return Err(Error::new(span, message));
     };
     let Some(binding) = named.first() else {
-        let names: Vec<String> =
-            bindings.iter().map(|binding| format!("`{}`", binding.name.unraw())).collect();
+        // Names with two underscores are another macro's.
+        let names = bindings.iter().map(|binding| format!("`{}`", binding.name.unraw()));
+        let names: Vec<String> = names.filter(|name| !name.starts_with("`__")).collect();
         let advice = match &names[..] {
             [] => "it has none; write `tags(key = expression)` for other values".to_owned(),
             [only] => format!("write {only}"),

@@ -1,5 +1,6 @@
 //! A site's static, and the expressions that start its task.
 
+use crate::fragments::Written;
 use crate::limit::Limit;
 use crate::tags::{self, Tag, located_at, ungrouped};
 use proc_macro2::{Ident, Span, TokenStream};
@@ -50,7 +51,7 @@ pub enum Name<'a> {
 pub struct Site<'a> {
     /// The path of `perfmark::__private`.
     pub private: TokenStream,
-    pub sub: Option<&'a Expr>,
+    pub sub: Option<&'a Written>,
     pub tags: &'a [Tag],
     pub slow: Option<&'a Limit>,
 }

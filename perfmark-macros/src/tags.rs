@@ -1,5 +1,6 @@
 //! Tags: `key = value`, `key = %value`, `key = ?value`, or a bare name.
 
+use crate::fragments::Written;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
@@ -38,8 +39,8 @@ impl Parse for Tag {
         } else {
             Style::Plain
         };
-        let value: Expr = input.parse()?;
-        let Some(key) = key.or_else(|| field_path(&value)) else {
+        let value: Written = input.parse()?;
+        let Some(key) = key.or_else(|| field_path(&value.parsed)) else {
             return Err(syn::Error::new_spanned(value, "this tag needs a key: write `key = value`"));
         };
         Ok(Self { key, span, style, value: value.into_token_stream(), conditions: TokenStream::new() })

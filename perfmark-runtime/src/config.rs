@@ -196,7 +196,8 @@ fn parse_size(text: &str) -> Result<u64, String> {
 
 fn check_buffer(bytes: u64) -> Result<u64, String> {
     match bytes {
-        1..=LARGEST_BUFFER => Ok(bytes),
+        1024..=LARGEST_BUFFER => Ok(bytes),
+1..1024 => Err(format!("{bytes} bytes hold almost nothing; the default is 512KiB")),
         0 => Err("a ring cannot be empty; PERFMARK=off switches recording off".into()),
         _ => Err("a ring holds at most 1GiB; PERFMARK_KEEP=all keeps more".into()),
     }

@@ -66,7 +66,7 @@ pub fn snapshot(reason: impl AsRef<str>) {
     trigger::by_hand(reason.as_ref());
 }
 
-/// Arms the triggers, and hands each snapshot to `handler` on perfmark's own thread. It replaces an
+/// Arms the triggers, and hands each snapshot to `handler` on a thread of perfmark's. It replaces an
 /// earlier handler. If a folder is set too, snapshots are saved there first.
 pub fn on_snapshot(handler: impl FnMut(Snapshot) + Send + 'static) {
     setup::ensure();

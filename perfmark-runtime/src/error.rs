@@ -76,5 +76,5 @@ impl From<Error> for io::Error {
 
 /// One line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 pub(crate) fn warn(message: impl fmt::Display) {
-    _ = io::Write::write_all(&mut io::stderr(), format!("perfmark: {message}\n").as_bytes());
+    crate::os::write_to_stderr(&format!("perfmark: {message}\n"));
 }

@@ -9,9 +9,11 @@ use crate::record::{Block, Overrun, clock, holder, registry, switch, thread};
 #[cfg(unix)]
 use crate::storage::black_box::BlackBox;
 use crate::{Error, ErrorKind, trigger};
+use std::cell::Cell;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, MutexGuard};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 
 /// One more than `os::forks()` once this process is set up, and 0 if none of its line ever was.
@@ -55,7 +57,7 @@ pub fn install(change: Config) -> Result<(), Error> {
     static WATCHING_FORKS: AtomicBool = AtomicBool::new(false);
     if !WATCHING_FORKS.swap(true, Ordering::AcqRel) {
         os::stay_loaded();
-        os::in_forked_child(after_fork);
+        os::around_fork(before_fork, release_after_fork, in_forked_child);
     }
     let mut settings = SETTINGS.lock();
     let (first, code) = (READY.load(Ordering::Acquire) == 0, change.or(&settings.code));
@@ -94,11 +96,30 @@ pub fn install(change: Config) -> Result<(), Error> {
         trigger::configure(&new);
     }
     READY.store(os::forks() + 1, Ordering::Release);
+    drop(settings);
+    trigger::hook_panics();
     Ok(())
 }
 
+type Guard<T> = Option<MutexGuard<'static, T>>;
+type Inherited = (Guard<Settings>, Guard<trigger::Orders>, Guard<switch::Switch>);
+
+thread_local!(static HELD_FOR_FORK: Cell<ManuallyDrop<Inherited>> = const { Cell::new(ManuallyDrop::new((None, None, None))) });
+
+/// Keeps other threads from being halfway through what the child inherits. It waits only briefly, so
+/// that it can never hang a fork.
+extern "C" fn before_fork() {
+    let held = (SETTINGS.lock_briefly(), trigger::ORDERS.lock_briefly(), switch::SWITCH.lock_briefly());
+    HELD_FOR_FORK.set(ManuallyDrop::new(held));
+}
+
+extern "C" fn release_after_fork() {
+    drop(ManuallyDrop::into_inner(HELD_FOR_FORK.take()));
+}
+
 /// The child sets itself up at its next mark, so a child that only calls `exec` does nothing.
-extern "C" fn after_fork() {
+extern "C" fn in_forked_child() {
+    release_after_fork();
     os::note_fork();
     thread::forget_parent();
     registry::forget_parent();

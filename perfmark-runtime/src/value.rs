@@ -23,6 +23,8 @@ pub enum Value<'a> {
     I128(i128),
     /// An unsigned 128-bit integer.
     U128(u128),
+    /// An `f32`. A `Trace` gives it back as the [`F64`](Self::F64) that is written the same.
+    F32(f32),
     /// A float.
     F64(f64),
     /// A character.
@@ -31,7 +33,7 @@ pub enum Value<'a> {
     Duration(Duration),
     /// Text. The first 256 bytes are recorded; read back, text that was cut ends with `…`.
     Text(&'a str),
-    /// Two integers under one key.
+    /// Two integers under one key, as `raw` has them.
     Pair(i64, i64),
 }
 
@@ -49,6 +51,7 @@ impl<'a> Value<'a> {
     /// The number, rounded if it is a large integer.
     pub fn as_f64(&self) -> Option<f64> {
         match *self {
+            Self::F32(number) => Some(number.into()),
             Self::F64(number) => Some(number),
             Self::U128(number) => Some(number as f64),
             _ => self.as_i128().map(|number| number as f64),
@@ -83,6 +86,7 @@ impl fmt::Display for Value<'_> {
             Self::U64(value) => value.fmt(f),
             Self::I128(value) => value.fmt(f),
             Self::U128(value) => value.fmt(f),
+            Self::F32(value) => fmt::Debug::fmt(value, f),
             Self::F64(value) => fmt::Debug::fmt(value, f),
             Self::Char(value) => value.fmt(f),
             Self::Duration(value) => fmt::Debug::fmt(value, f),
@@ -98,6 +102,10 @@ impl<T: ToTag + ?Sized> PartialEq<T> for Value<'_> {
             (Self::None, Value::None) => true,
             (Self::Bool(a), Value::Bool(b)) => a == b,
             (Self::U128(a), Value::U128(b)) => a == b,
+            (Self::F32(a), Value::F32(b)) => a == b,
+            (Self::F32(narrow), Value::F64(wide)) | (Self::F64(wide), Value::F32(narrow)) => {
+                narrow == wide as f32
+            }
             (Self::F64(a), Value::F64(b)) => a == b,
             (Self::Char(a), Value::Char(b)) => a == b,
             (Self::Duration(a), Value::Duration(b)) => a == b,
@@ -144,7 +152,8 @@ integers!(i8, i16, i32, i64, isize => I64);
 integers!(u8, u16, u32, u64, usize => U64);
 integers!(i128 => I128);
 integers!(u128 => U128);
-plain!(f32, f64 => |number| Value::F64(*number as _));
+plain!(f32 => |number| Value::F32(*number));
+plain!(f64 => |number| Value::F64(*number));
 plain!(bool => |flag| Value::Bool(*flag));
 plain!(char => |letter| Value::Char(*letter));
 plain!(Duration => |duration| Value::Duration(*duration));

@@ -37,6 +37,7 @@ fn allocations_are_recorded_under_every_setting() {
             std::thread::spawn(linked!("worker", || drop(std::hint::black_box(vec![1_u8; 12_345]))))
                 .join()
                 .unwrap();
+            assert_eq!(perfmark::dump().count("worker").unwrap(), 1);
             perfmark::snapshot("by hand");
             let trace = perfmark::dump();
             let worker = only(&trace, "worker");

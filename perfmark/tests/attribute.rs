@@ -94,8 +94,10 @@ fn plain_values_come_back_exactly() {
             assert_eq!(mine().tasks().last().unwrap().tag("value").unwrap(), $value);
         )*};
     }
-    round_trip!(u64::MAX, i64::MIN, u128::MAX, i128::MIN, -1_i8, 0.5_f32, f64::MAX, true, '🦀', "", &&7);
+    round_trip!(u64::MAX, i64::MIN, u128::MAX, i128::MIN, -1_i8, 0.1_f32, f64::MAX, true, '🦀', "", &&7);
     round_trip!(Duration::new(u64::MAX, 999_999_999), Some(3), None::<u8>, String::from("é"), UserId(9));
+    record(0.1_f32);
+    assert!(mine().to_string().ends_with("value=0.1\n"));
     for len in 0..=256 {
         let text: String = ('!'..='~').cycle().take(len).collect();
         round_trip!(text.as_str());
@@ -460,4 +462,52 @@ fn the_users_names_never_collide_with_the_expansion() {
     assert_eq!(hygiene::shadowing(3), 3);
     through_another_path();
     assert_tree("shadowing __perfmark_guard=3 ret=3\n  * inside value=3\nthrough_another_path");
+}
+
+#[test]
+fn fragments_from_macro_rules_keep_their_grouping() {
+    macro_rules! check {
+        ($sum:expr, $negative:expr, $either:expr, $object:ty) => {{
+            #[traced(tags(twice = $sum * 2))]
+            fn plain(_: &$object) -> [i32; 3] {
+                let magnitude = $negative.abs();
+                let product = $sum * 2;
+                let flipped = !$either;
+                [product, magnitude, flipped.into()]
+            }
+            #[traced(ret)]
+            fn with_ret(_: &$object, _: [u8; $sum * 2]) -> i32 {
+                #![allow(clippy::needless_return)]
+                return $sum * 2;
+            }
+            #[traced(ret)]
+            #[track_caller]
+            fn tracked() -> Option<i32> {
+                Some(Some($sum * 2)? + $negative.abs())
+            }
+            #[traced]
+            async fn later() -> i32 {
+                $sum * 2
+            }
+            #[traced]
+            fn opaque() -> impl Future<Output = i32> {
+                let product = $sum * 2;
+                async move { product }
+            }
+            #[traced]
+            mod inside {
+                pub const PRODUCT: i32 = $sum * 2;
+            }
+            let futures = async { [later().await, opaque().await, perfmark::task_async!("future"; async { $sum * 2 }).await] };
+            assert_eq!(plain(&()), [6, 3, 0]);
+            assert_eq!([with_ret(&(), [0; 6]), tracked().unwrap() - 3, inside::PRODUCT], [6; 3]);
+            assert_eq!(futures_lite::future::block_on(futures), [6; 3]);
+            assert_eq!([perfmark::linked!("bare", || $sum * 2)(), perfmark::linked!("block", || { $sum * 2 })()], [6; 2]);
+            perfmark::event!("event", twice = $sum * 2);
+        }};
+    }
+    check!(1 + 2, -3_i32, false || true, dyn Debug + Sync);
+    let trace = mine();
+    assert_eq!(only(&trace, "plain").tag("twice").unwrap(), 6);
+    assert_eq!(trace.events().next().unwrap().tag("twice").unwrap(), 6);
 }

@@ -138,3 +138,19 @@ fn a_file_that_cannot_grow_gives_one_line_and_says_what_it_lacks() {
     assert_eq!(stderr.lines().count(), 1, "{stderr}");
     assert_has(&newest().notices().join("\n"), "no room for 3 threads");
 }
+
+#[test]
+fn a_file_that_takes_over_the_descriptor_is_left_alone() {
+    let stderr = isolated(&[BLACKBOX], || {
+        leaf();
+        let descriptors = std::fs::read_dir("/proc/self/fd").unwrap().flatten();
+        let mut ours =
+            descriptors.filter(|entry| entry.path().read_link().is_ok_and(|to| to == files_in("box")[0]));
+        let number = ours.next().unwrap().file_name().to_str().unwrap().parse().unwrap();
+        let hosts = std::fs::File::create("host.dat").unwrap();
+        unsafe { libc::dup2(std::os::fd::AsRawFd::as_raw_fd(&hosts), number) };
+        std::thread::spawn(leaf).join().unwrap();
+    });
+    assert_eq!(folder().join("host.dat").metadata().unwrap().len(), 0);
+    assert_has(&stderr, "the program closed its descriptor");
+}

@@ -115,6 +115,13 @@ fn functions_that_return_futures_trace_the_polls() {
     fn spelled_out() -> Pin<Box<dyn Future<Output = ()>>> {
         Box::pin(work())
     }
+    type Job = Pin<Box<dyn Future<Output = ()>>>;
+    #[traced]
+    fn aliased() -> Job {
+        Box::pin(work())
+    }
+    block_on(aliased());
+    assert_polls_are_traced("aliased");
     block_on(async {
         0.call().await;
         0.native().await;
@@ -127,7 +134,7 @@ fn functions_that_return_futures_trace_the_polls() {
         .into_iter()
         .for_each(assert_polls_are_traced);
     assert_tree(
-        "u8::call ret=1\nService::native\nopaque id=3 ret=3\ndelegating\nboxed early=true\nspelled_out",
+        "aliased\nu8::call ret=1\nService::native\nopaque id=3 ret=3\ndelegating\nboxed early=true\nspelled_out",
     );
 }
 

@@ -39,17 +39,62 @@ fn thread_local_destructors_are_recorded_in_either_order() {
 }
 
 #[test]
-fn marks_after_the_ring_is_given_up_are_counted() {
-    unsafe extern "C" fn later(_: *mut libc::c_void) {
+fn a_c_librarys_destructor_is_recorded_and_what_comes_too_late_is_counted() {
+    static KEY: std::sync::OnceLock<libc::pthread_key_t> = std::sync::OnceLock::new();
+    unsafe extern "C" fn destructor(rounds: *mut libc::c_void) {
         leaf();
+        unsafe { libc::pthread_setspecific(*KEY.wait(), rounds.wrapping_byte_sub(1)) };
     }
     isolated(&[], || {
-        leaf();
+        // Keys run in the order in which they were made: `std`'s, perfmark's, and then this one.
+        thread::spawn(leaf).join().unwrap();
         let mut key = 0;
-        assert_eq!(unsafe { libc::pthread_key_create(&mut key, Some(later)) }, 0);
-        let body = move || (leaf(), unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) });
-        thread::spawn(body).join().unwrap();
-        assert_eq!((dump().tasks().count(), dump().lost_marks()), (2, 2));
+        assert_eq!(unsafe { libc::pthread_key_create(&mut key, Some(destructor)) }, 0);
+        KEY.set(key).unwrap();
+        let arm =
+            move |rounds| _ = unsafe { libc::pthread_setspecific(key, std::ptr::without_provenance(rounds)) };
+        thread::Builder::new().name("never marked".into()).spawn(move || arm(1)).unwrap().join().unwrap();
+        assert_eq!(dump().count("leaf").unwrap(), 2);
+        thread::spawn(move || (leaf(), arm(2)).1).join().unwrap();
+        assert_eq!((dump().tasks().count(), dump().lost_marks()), (4, 2));
+    });
+}
+
+#[test]
+fn set_up_waits_for_no_lock_that_traced_code_may_hold() {
+    isolated(&[("PERFMARK", "leaf,typo"), ("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        unsafe { libc::alarm(60) };
+        std::panic::set_hook(Box::new(|_| {
+            let _stderr = std::io::stderr().lock();
+            thread::spawn(leaf);
+            thread::sleep(ms(200));
+            leaf();
+        }));
+        assert!(std::panic::catch_unwind(|| panic!()).is_err());
+        eventually(|| (dump().count("leaf").unwrap() == 2).then_some(()));
+    });
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "the emulator cannot fork a threaded process")]
+fn a_guard_from_before_a_fork_ends_none_of_the_childs_tasks() {
+    isolated(&[], || {
+        let mut inherited = Some(task!("inherited"));
+        fork(|| {
+            let own = task!("own");
+            drop(inherited.take());
+            spin(ms(3));
+            drop(own);
+            assert_tree("inherited [start lost]\n  own");
+            assert!(only(&dump(), "own").duration() > ms(2));
+        });
+        fork(|| {
+            perfmark::then!(inherited.as_ref().unwrap(), "next");
+            leaves(50_000);
+            let trace = dump();
+            assert!(trace.named("leaf").all(|leaf| leaf.parent().unwrap().name() == "next"));
+            assert!((2 * trace.named("leaf").count() as u64 + trace.lost_marks()).abs_diff(100_001) <= 1);
+        });
     });
 }
 
@@ -144,18 +189,21 @@ fn fork(body: impl FnOnce()) {
 #[cfg_attr(not(target_arch = "x86_64"), ignore = "the emulator cannot fork a threaded process")]
 fn a_forked_child_starts_afresh_while_another_thread_dumps() {
     isolated(&[("PERFMARK_BLACKBOX", "box"), ("PERFMARK_OUT", "parent.perfmark")], || {
+        perfmark::set_filter("-excluded");
         thread::spawn(|| {
             loop {
                 _ = dump();
                 thread::spawn(leaf).join().unwrap();
-                perfmark::set_filter("");
+                perfmark::set_filter("-excluded");
             }
         });
         for _ in 0..50 {
             let mut parents = Some(task!("parent"));
             fork(|| {
                 drop(parents.take());
-                drop(task!("child"));
+                perfmark::set_enabled(false);
+                perfmark::set_enabled(true);
+                drop((task!("excluded"), task!("child")));
                 assert_tree("child");
                 assert_eq!(only(&dump(), "child").thread().process_id(), std::process::id());
             });

@@ -38,6 +38,13 @@ fn count_fails_rather_than_see_nothing() {
     let _ = never_called;
     assert_eq!(mine().count("never_called").unwrap(), 0);
     assert_eq!(mine().count("nevr_called").unwrap_err().kind(), ErrorKind::NoSuchSite);
+    perfmark::counter!("queue.len", 1);
+    assert_eq!(mine().count("queue.len").unwrap_err().kind(), ErrorKind::NoSuchSite);
+    leaf();
+    assert_has(
+        &mine().caused_by(only(&mine(), "leaf")).count("leaf").unwrap_err().to_string(),
+        "another dump",
+    );
     leaves(20_000);
     let error = mine().count("leaf").unwrap_err();
     assert_eq!(error.kind(), ErrorKind::MarksLost);

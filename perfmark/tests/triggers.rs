@@ -205,3 +205,40 @@ fn a_program_that_handles_sigterm_keeps_it_whoever_came_first() {
         assert_eq!(Trace::open(folder().join("run.perfmark")).unwrap().count("shut down").unwrap(), 1);
     }
 }
+
+#[test]
+fn sigterm_ends_the_process_although_the_handler_never_returns() {
+    let mut run = child(|| {
+        perfmark::on_snapshot(|_| {
+            unsafe { libc::kill(libc::getpid(), libc::SIGTERM) };
+            std::thread::sleep(Duration::MAX);
+        });
+        perfmark::snapshot("stuck");
+        std::thread::sleep(Duration::from_secs(60));
+        std::process::abort();
+    });
+    assert_eq!(
+        run.env("PERFMARK_OUT", "run.perfmark").output().unwrap().status.signal(),
+        Some(libc::SIGTERM)
+    );
+    assert!(folder().join("run.perfmark").exists());
+}
+
+#[test]
+fn panics_are_caught_although_the_first_mark_came_during_one() {
+    struct MarksOnDrop;
+    impl Drop for MarksOnDrop {
+        fn drop(&mut self) {
+            leaf();
+        }
+    }
+    isolated(&[SNAPSHOTS], || {
+        eventually(|| {
+            _ = std::panic::catch_unwind(|| {
+                let _marks = MarksOnDrop;
+                panic!("again");
+            });
+            saved().pop()
+        });
+    });
+}

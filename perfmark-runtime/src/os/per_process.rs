@@ -32,6 +32,13 @@ struct Entry<T> {
     value: Mutex<T>,
 }
 
+impl<T> Entry<T> {
+    fn lock_briefly(&self) -> Option<MutexGuard<'_, T>> {
+        let pause = || std::thread::sleep(std::time::Duration::from_micros(100));
+        (0..100).find_map(|_| self.value.try_lock().inspect_err(|_| pause()).ok())
+    }
+}
+
 pub struct PerProcess<T>(AtomicPtr<Entry<T>>);
 
 impl<T: Inherit> PerProcess<T> {
@@ -45,15 +52,24 @@ impl<T: Inherit> PerProcess<T> {
         Locked { guard, _inside: inside }
     }
 
+    /// Gives up after a moment, and does not make the value if there is none.
+    pub fn lock_briefly(&self) -> Option<MutexGuard<'static, T>> {
+        self.current()?.lock_briefly()
+    }
+
+    fn current(&self) -> Option<&'static Entry<T>> {
+        // SAFETY: an entry that was published is never freed.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    }
+
     fn entry(&self) -> &'static Entry<T> {
         loop {
-            let seen = self.0.load(Ordering::Acquire);
-            // SAFETY: an entry that was published is never freed.
-            let current: Option<&'static Entry<T>> = unsafe { seen.as_ref() };
+            let current = self.current();
+            let seen = current.map_or(ptr::null_mut(), |entry| ptr::from_ref(entry).cast_mut());
             if let Some(entry) = current.filter(|entry| entry.forks == forks()) {
                 return entry;
             }
-            let inherited = current.and_then(|parent| Some(parent.value.try_lock().ok()?.inherit()));
+            let inherited = current.and_then(|parent| Some(parent.lock_briefly()?.inherit()));
             let value = Mutex::new(inherited.unwrap_or_default());
             let fresh = Box::into_raw(Box::new(Entry { forks: forks(), value }));
             if self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {

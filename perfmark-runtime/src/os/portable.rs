@@ -38,7 +38,11 @@ pub fn at_exit(_hook: extern "C" fn()) {
     }
 }
 
-pub fn in_forked_child(_hook: extern "C" fn()) {}
+pub fn around_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
+
+pub fn write_to_stderr(text: &str) {
+    _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+}
 
 pub fn at_thread_exit(hook: fn()) -> bool {
     struct RunOnDrop(Cell<fn()>);

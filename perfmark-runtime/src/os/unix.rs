@@ -1,6 +1,7 @@
 //! Unix system calls.
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::fs::File;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -44,27 +45,38 @@ pub fn is_set_uid() -> bool {
     return unsafe { libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid() };
 }
 
+/// Takes no lock: the host may hold the one on `std`'s stderr while it waits for one of ours.
+pub fn write_to_stderr(text: &str) {
+    // SAFETY: the pointer and the length are those of one string.
+    unsafe { libc::write(libc::STDERR_FILENO, text.as_ptr().cast(), text.len()) };
+}
+
 pub fn at_exit(hook: extern "C" fn()) {
     // SAFETY: `hook` is a valid function, and the C library runs it before unloading its code.
     unsafe { libc::atexit(hook) };
 }
 
-pub fn in_forked_child(hook: extern "C" fn()) {
+pub fn around_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
     // SAFETY: as in `at_exit`.
-    unsafe { libc::pthread_atfork(None, None, Some(hook)) };
+    unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
 }
 
 /// Calls `hook` when this thread ends. Every caller passes the same hook.
 ///
-/// A pthread key's destructor runs after Rust's thread-local destructors, so that their marks are
-/// still recorded.
+/// It is a pthread key's destructor that waits one round. So it runs after Rust's thread-local
+/// destructors and other keys', and their marks are still recorded.
 pub fn at_thread_exit(hook: fn()) -> bool {
     /// The key plus one.
     static KEY: AtomicUsize = AtomicUsize::new(0);
 
+    thread_local!(static WAITED: Cell<bool> = const { Cell::new(false) });
+
     unsafe extern "C" fn run(hook: *mut c_void) {
         // SAFETY: the key's only value is the `fn()` stored below.
-        (unsafe { mem::transmute::<*mut c_void, fn()>(hook) })();
+        let hook = unsafe { mem::transmute::<*mut c_void, fn()>(hook) };
+        if WAITED.replace(true) || !at_thread_exit(hook) {
+            hook();
+        }
     }
 
     if KEY.load(Ordering::Acquire) == 0 {

@@ -111,7 +111,7 @@ impl<'a> View<'a> {
         let header = self.header();
         let len = header.mask.load(Ordering::Relaxed) as usize + 1;
         // SAFETY: `Block::new` set the mask from the number of cells that follow the header, and
-        // nothing else writes it.
+        // nothing else writes it. For a black box, that trusts others not to write to the file.
         let cells = unsafe { NonNull::slice_from_raw_parts(self.start.byte_add(HEADER_BYTES).cast(), len).as_ref() };
         Ring { cursor: &header.cursor, cells }
     }

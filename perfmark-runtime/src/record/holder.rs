@@ -29,15 +29,17 @@ pub struct Holder {
 }
 
 impl Holder {
-    pub fn new(block: Arc<Block>, name: String, thread_id: u64) -> Self {
-        let track = Track { id: next_track_id(), thread_id, name, began: Anchor::now(), ..Track::default() };
+    pub fn new(block: Arc<Block>, name: String, thread_id: u64, first_position: u64) -> Self {
+        let track = Track { id: next_track_id(), thread_id, name, began: Anchor::now(), floor: first_position, ..Track::default() };
         let (header, capacity) = (block.view().header(), block.view().ring().capacity());
+        header.cursor.publish(first_position);
+        header.extra.store(first_position, Ordering::Relaxed);
         // Backwards, so that a reader of the file who sees the id sees the rest.
         for (word, value) in header.track.iter().zip(track.to_words()).rev() {
             word.store(value, Ordering::Release);
         }
         header.last_id.store(track.id << ID_SHIFT, Ordering::Relaxed);
-        header.next_checkpoint.store(capacity / 4, Ordering::Relaxed);
+        header.next_checkpoint.store(first_position + capacity / 4, Ordering::Relaxed);
         Self { id: track.id, forks: os::forks(), history: Arc::default(), block }
     }
 

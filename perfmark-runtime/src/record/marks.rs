@@ -233,7 +233,7 @@ fn then_general(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Tok
         }
         return start_general(site, entry).token;
     }
-    let next = record(Edge::Closing, 3 + entry.tags.len() as u64, |writer, time| {
+    let next = record(Edge::Opening, 3 + entry.tags.len() as u64, |writer, time| {
         writer.close(token, kind, time);
         let next = writer.open(word, time);
         describe(writer, word, time, entry);

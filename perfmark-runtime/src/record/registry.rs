@@ -88,8 +88,8 @@ pub fn forget_parent() {
     HOMELESS.store(0, Relaxed);
 }
 
-pub fn open(name: String, thread_id: u64) -> io::Result<Arc<Holder>> {
-    let holder = Arc::new(Holder::new(crate::setup::new_block()?, name, thread_id));
+pub fn open(name: String, thread_id: u64, first_position: u64) -> io::Result<Arc<Holder>> {
+    let holder = Arc::new(Holder::new(crate::setup::new_block()?, name, thread_id, first_position));
     LIVE_BYTES.fetch_add(holder.bytes(), Relaxed);
     REGISTRY.lock().live.insert(holder.id, holder.clone());
     Ok(holder)

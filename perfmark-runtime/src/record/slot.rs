@@ -86,6 +86,7 @@ mod ty {
     pub const PAIR: u8 = 9;
     pub const TEXT: u8 = 10;
     pub const CUT_TEXT: u8 = 11;
+    pub const F32: u8 = 12;
 }
 
 pub const FLAGS: u64 = 0xf00;
@@ -194,6 +195,7 @@ pub fn scalar(value: &Value<'_>) -> Option<Slot> {
         Value::Bool(flag) => (ty::BOOL, flag.into()),
         Value::I64(number) => (ty::I64, number as u64),
         Value::U64(number) => (ty::U64, number),
+        Value::F32(number) => (ty::F32, number.to_bits().into()),
         Value::F64(number) => (ty::F64, number.to_bits()),
         Value::Char(letter) => (ty::CHAR, letter.into()),
         _ => return None,
@@ -275,6 +277,7 @@ pub fn decode_plain(slots: &[Slot]) -> Option<Value<'static>> {
         ty::BOOL => Value::Bool(low != 0),
         ty::I64 => Value::I64(low as i64),
         ty::U64 => Value::U64(low),
+        ty::F32 => Value::F32(f32::from_bits(low as u32)),
         ty::F64 => Value::F64(f64::from_bits(low)),
         ty::CHAR => Value::Char(char::from_u32(low as u32).unwrap_or(char::REPLACEMENT_CHARACTER)),
         ty::I128 => Value::I128(i128::from(high as i64) << 64 | i128::from(low)),

@@ -3,7 +3,7 @@
 use super::filter::Filter;
 use super::site::{Callsite, OFF, Registration, UNREGISTERED};
 use super::slot::MAX_SITE;
-use super::{name, thread};
+use super::{name, registry};
 use crate::error::warn;
 use crate::front::SiteKind;
 use crate::os::{self, Inherit, Inside, Locked, PerProcess};
@@ -14,7 +14,7 @@ static WORD: AtomicU64 = AtomicU64::new(UNREGISTERED);
 /// The latest generation. It stays while recording is off.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
-static SWITCH: PerProcess<Switch> = PerProcess::new();
+pub static SWITCH: PerProcess<Switch> = PerProcess::new();
 
 #[derive(Clone)]
 pub struct Switch {
@@ -108,7 +108,7 @@ pub fn register(site: &'static Callsite) -> u64 {
             return;
         }
         if switch.sites.len() >= MAX_SITE as usize {
-            return thread::count_lost(1);
+            return registry::count_homeless(1);
         }
         switch.sites.push(site);
         switch.version += 1;

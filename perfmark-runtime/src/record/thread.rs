@@ -19,12 +19,14 @@ const BUSY: *mut Header = ptr::without_provenance_mut(1);
 /// The thread is ending, or got no ring. Late marks never start a new one.
 const ENDED: *mut Header = ptr::without_provenance_mut(2);
 
-// Neither has a destructor, so they are plain loads and can be used at any point of a thread's life.
+// None has a destructor, so they are plain loads and can be used at any point of a thread's life.
 thread_local! {
     /// The block of `HOLDER`, or one of the states above.
     static RING: Cell<*mut Header> = const { Cell::new(UNSET) };
     /// Null, or an `Arc` that only `retire` releases.
     static HOLDER: Cell<*const Holder> = const { Cell::new(ptr::null()) };
+    /// In a forked child, past every position that an inherited guard may name.
+    static FIRST_POSITION: Cell<u64> = const { Cell::new(0) };
 }
 
 /// Which side of a checkpoint the clock is read on, so that a task is not charged for it.
@@ -123,7 +125,10 @@ fn prepare(edge: Edge) -> u64 {
 }
 
 pub fn count_lost(marks: u64) {
-    with_holder(|holder| holder.count_dropped(marks)).unwrap_or_else(|| registry::count_homeless(marks));
+    // What a traced allocator sees of perfmark setting a ring up is none of the host's work.
+    if with_holder(|holder| holder.count_dropped(marks)).is_none() && Inside::try_enter().is_some() {
+        registry::count_homeless(marks);
+    }
 }
 
 /// `None` if the thread has no ring. `read` must not end the thread's ring.
@@ -139,9 +144,8 @@ fn attach() {
     if RING.get() != UNSET {
         return;
     }
-    let name = std::thread::current().name().unwrap_or_default().to_owned();
     let opened = if os::at_thread_exit(retire) {
-        registry::open(name, os::thread_id())
+        registry::open(thread_name(), os::thread_id(), FIRST_POSITION.get())
     } else {
         Err(std::io::Error::other("no thread destructor can be set"))
     };
@@ -162,6 +166,15 @@ fn attach() {
     }
 }
 
+/// `thread::current` panics late in a thread's end, as in a C library's destructor. A scope gets the
+/// same handle without that, or a nameless one, but shows it only through `Debug`.
+fn thread_name() -> String {
+    if std::thread::scope(|scope| format!("{scope:?}").contains("name: None")) {
+        return String::new();
+    }
+    std::thread::current().name().unwrap_or_default().to_owned()
+}
+
 fn retire() {
     RING.set(ENDED);
     compiler_fence(Ordering::SeqCst);
@@ -175,8 +188,9 @@ fn retire() {
     }
 }
 
-/// In a forked child, lets go of the parent's ring without touching it.
+/// In a forked child, lets go of the parent's ring without writing to it.
 pub fn forget_parent() {
+    with_holder(|holder| FIRST_POSITION.set(holder.view().header().cursor.published()));
     RING.set(UNSET);
     HOLDER.set(ptr::null());
 }

@@ -9,7 +9,7 @@ use crate::record::registry::Losses;
 use crate::record::window::{Reading, read_ring};
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -24,6 +24,8 @@ const SPARE_RINGS: usize = 16;
 
 pub struct BlackBox {
     file: File,
+    /// Its device and inode.
+    identity: (u64, u64),
     path: PathBuf,
     state: BoxState,
     /// In the order in which they were last handed out. A block is free when only this list has it.
@@ -43,7 +45,7 @@ impl BlackBox {
         start.extend(file::sealed(section::PROCESS, &file::process(&recording)));
         start.extend(file::sealed(section::SITES, &file::sites(&recording.source.sites)));
         let mut black_box =
-            Self { file, path, state: BoxState::default(), blocks: Vec::new(), sites_written: recording.source.sites.len() };
+            Self { identity: identity(&file)?, file, path, state: BoxState::default(), blocks: Vec::new(), sites_written: recording.source.sites.len() };
         black_box.append(&start).inspect_err(|_| _ = std::fs::remove_file(&black_box.path))?;
         Ok(black_box)
     }
@@ -53,14 +55,20 @@ impl BlackBox {
     fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
         let (start, end) = (self.state.length, self.state.length + bytes.len() as u64);
         os::check_file_size(end)?;
-        self.file.write_all_at(bytes, start).inspect_err(|_| _ = self.file.set_len(start))?;
+        self.file()?.write_all_at(bytes, start).inspect_err(|_| _ = self.file.set_len(start))?;
         self.state.length = end;
         self.save_state();
         Ok(start)
     }
 
+    /// A daemon may close every descriptor, and then get this one's number for a file of its own.
+    fn file(&self) -> io::Result<&File> {
+        let is_ours = identity(&self.file).is_ok_and(|identity| identity == self.identity);
+        is_ours.then_some(&self.file).ok_or_else(|| io::Error::other("the program closed its descriptor"))
+    }
+
     fn save_state(&self) {
-        _ = self.file.write_all_at(&self.state.to_bytes(), file::STATE_OFFSET);
+        _ = self.file().and_then(|file| file.write_all_at(&self.state.to_bytes(), file::STATE_OFFSET));
     }
 
     /// `None`, after one line on stderr, if the file has no room for another ring.
@@ -118,6 +126,10 @@ impl BlackBox {
         self.state.exited = true;
         self.save_state();
     }
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|about| (about.dev(), about.ino()))
 }
 
 /// Runs that ended normally go before runs that crashed, and running ones never.

@@ -84,7 +84,7 @@ impl OwnRing {
         }
         crate::setup::ensure();
         let complain = |cause: &_| warn(format_args!("{name:?} gets no ring, so its marks are counted as lost: {cause}"));
-        Self(registry::open(name.to_owned(), 0).inspect_err(complain).ok())
+        Self(registry::open(name.to_owned(), 0, 0).inspect_err(complain).ok())
     }
 
     /// `None` also in a forked child, where the ring is the parent's.

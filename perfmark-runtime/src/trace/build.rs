@@ -174,6 +174,7 @@ impl Builder {
         let value = match slot::decode(slots, &mut self.model.text) {
             Value::I64(number) => Stored::I64(number),
             Value::U64(number) => Stored::U64(number),
+            Value::F32(number) => Stored::F64(number.to_string().parse().unwrap_or(number.into())),
             Value::F64(number) => Stored::F64(number),
             Value::Bool(flag) => Stored::Bool(flag),
             Value::Char(letter) => Stored::Char(letter),

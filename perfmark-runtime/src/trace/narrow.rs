@@ -26,6 +26,7 @@ pub struct Scope {
     pub losses: Vec<Losses>,
     /// The time before which the trace does not claim to show anything.
     pub since: u64,
+    pub is_foreign: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -40,10 +41,12 @@ impl Counted {
     }
 }
 
+pub const FOREIGN_TASK: &str = "`caused_by` was given a task of another dump";
+
 impl Scope {
     pub fn whole(model: &Model) -> Self {
         let losses = model.recordings.iter().map(|recording| recording.losses).collect();
-        Self { rows: None, spans: Vec::new(), counted: vec![Counted::all(true); model.lanes.len()], losses, since: 0 }
+        Self { rows: None, spans: Vec::new(), counted: vec![Counted::all(true); model.lanes.len()], losses, since: 0, is_foreign: false }
     }
 
     pub fn is_whole(&self) -> bool {
@@ -107,11 +110,15 @@ impl Trace {
     }
 
     /// One task, all inside it, and all that its links reach. `task` comes from this trace, or from
-    /// one narrowed from the same dump; any other gives an empty trace.
+    /// one narrowed from the same dump; any other gives an empty trace, on which `count` fails.
     #[must_use]
     pub fn caused_by(&self, task: Task<'_>) -> Self {
         let seeds = Arc::ptr_eq(&self.model, &task.trace.model).then_some(task.id);
-        self.reach(seeds.into_iter().collect(), vec![false; self.model.lanes.len()])
+        let mut trace = self.reach(seeds.into_iter().collect(), vec![false; self.model.lanes.len()]);
+        if let Some(scope) = Arc::get_mut(&mut trace.scope) {
+            scope.is_foreign |= seeds.is_none();
+        }
+        trace
     }
 
     /// What happened on the threads that `wanted` accepts.
@@ -224,6 +231,7 @@ impl Trace {
             counted: old.counted.iter().enumerate().map(both).collect(),
             losses: old.losses.iter().enumerate().map(|(recording, &old)| losses(recording, old)).collect(),
             since: old.since.max(since),
+is_foreign: old.is_foreign,
         };
         Self { model: model.clone(), scope: Arc::new(scope) }
     }

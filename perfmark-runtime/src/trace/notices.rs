@@ -90,7 +90,7 @@ impl Trace {
             return None;
         }
         let sites = || model.recordings.iter().flat_map(|recording| recording.source.sites.iter()).filter(|site| !site.is(SiteKind::Tags));
-        Some(if !model.rows.is_empty() {
+        Some(if self.scope.is_foreign { super::narrow::FOREIGN_TASK } else if !model.rows.is_empty() {
             "something was recorded, but not in the part that it was narrowed to"
         } else if self.lost_marks() > 0 {
             "all that was recorded is lost"

@@ -1,7 +1,7 @@
 //! [`Trace`] and the questions that it answers.
 
 use super::model::{Kind, Label, Model, RowId};
-use super::narrow::Scope;
+use super::narrow::{FOREIGN_TASK, Scope};
 use super::{CounterPoint, Event, Task, Thread, build};
 use crate::front::SiteKind;
 use crate::record::registry::Losses;
@@ -101,6 +101,9 @@ impl Trace {
     /// A test must not pass because it saw nothing. So this fails, rather than give too low a
     /// number, if no site has the name, if one that has it is off, or if marks were lost.
     pub fn count(&self, name: &str) -> Result<usize, Error> {
+        if self.scope.is_foreign {
+            return Err(Error::new(ErrorKind::MarksLost, format!("cannot count {name:?}: {FOREIGN_TASK}")));
+        }
         let labels = self.labels_named(name);
         let tables = self.model.recordings.iter().flat_map(|recording| recording.source.sites.iter());
         let is_countable = |site: &&Site| !site.is(SiteKind::Tags) && !site.is(SiteKind::Counter);
@@ -150,7 +153,7 @@ impl Trace {
         let matches = |label: &Label| {
             let site = &self.model.sites[label.site as usize];
             let is_named = |own: &str| ends_with_path(&format!("{}::{own}", site.module()), name);
-            !site.is(SiteKind::Tags) && (is_named(site.name()) || label.name.len() > site.name().len() && is_named(&label.name))
+            !site.is(SiteKind::Tags) && !site.is(SiteKind::Counter) && (is_named(site.name()) || label.name.len() > site.name().len() && is_named(&label.name))
         };
         self.model.labels.iter().map(matches).collect()
     }

@@ -21,7 +21,7 @@ impl Inherit for Orders {
     }
 }
 
-static ORDERS: PerProcess<Orders> = PerProcess::new();
+pub static ORDERS: PerProcess<Orders> = PerProcess::new();
 
 pub fn orders() -> Orders {
     ORDERS.lock().clone()
@@ -43,11 +43,11 @@ pub fn set_handler(handler: Handler) {
     apply(&orders);
     // Dropping it runs the user's code, which may call back.
     drop((orders, earlier));
+    hook_panics();
 }
 
 fn apply(Orders { config, handler }: &Orders) {
     static EXIT_HOOKED: AtomicBool = AtomicBool::new(false);
-    static PANIC_HOOKED: AtomicBool = AtomicBool::new(false);
     let armed = config.snapshots.is_some() || handler.is_some();
     if !armed && config.out.is_none() {
         return;
@@ -58,15 +58,26 @@ fn apply(Orders { config, handler }: &Orders) {
     }
     if armed {
         SLOW_RATE.store(clock::rate().0, Ordering::Relaxed);
-        // Setting a hook during a panic would panic again.
-        if !std::thread::panicking() && !PANIC_HOOKED.swap(true, Ordering::AcqRel) {
-            let earlier = std::panic::take_hook();
-            std::panic::set_hook(Box::new(move |info| {
-                fire::panic(info);
-                earlier(info);
-            }));
-        }
     }
     #[cfg(unix)]
     super::signals::install(config.out.is_some(), config.signal.filter(|_| armed));
+}
+
+/// The caller holds none of perfmark's locks: this waits for any hook that is running, and that hook
+/// may call traced code.
+pub fn hook_panics() {
+    static HOOKED: AtomicBool = AtomicBool::new(false);
+    if !is_armed() || HOOKED.load(Ordering::Acquire) {
+        return;
+    }
+    if std::thread::panicking() {
+        // Setting a hook would panic again, so the worker does it.
+        worker::wake();
+    } else if !HOOKED.swap(true, Ordering::AcqRel) {
+        let earlier = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |info| {
+            fire::panic(info);
+            earlier(info);
+        }));
+    }
 }

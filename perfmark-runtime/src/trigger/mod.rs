@@ -9,6 +9,6 @@ mod signals;
 mod snapshot;
 mod worker;
 
-pub use arm::{configure, set_handler};
+pub use arm::{ORDERS, Orders, configure, hook_panics, set_handler};
 pub use fire::{by_hand, slow_call};
 pub use snapshot::Snapshot;

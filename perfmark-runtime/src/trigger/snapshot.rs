@@ -1,7 +1,7 @@
 //! Snapshots: putting one together, saving it, and handing it to the user.
 
 use super::arm;
-use super::worker::Request;
+use super::worker::{self, Request};
 use crate::error::warn;
 use crate::export::{self, Format};
 use crate::record::registry::Reach;
@@ -9,7 +9,7 @@ use crate::storage::{self, Recording, folder};
 use crate::trace::human;
 use crate::{Error, Task, Trace};
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
+use std::sync::TryLockError;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 const PREFIX: &str = "snapshot";
@@ -76,7 +76,12 @@ pub fn deliver(Taken { recording, skipped }: Taken) {
         warn(error);
     }
     if let Some(handler) = orders.handler {
-        handler.lock().unwrap_or_else(PoisonError::into_inner)(Snapshot { trace, skipped, path: saved.ok().flatten() });
+        let snapshot = Snapshot { trace, skipped, path: saved.ok().flatten() };
+        worker::run_aside(|| match handler.try_lock() {
+            Ok(mut handler) => handler(snapshot),
+            Err(TryLockError::Poisoned(after_panic)) => after_panic.into_inner()(snapshot),
+            Err(TryLockError::WouldBlock) => warn("a snapshot is not handed over: the process forked while the handler ran"),
+        });
     }
 }
 

@@ -1,4 +1,4 @@
-//! perfmark's one thread. It builds and delivers snapshots, and acts on signals.
+//! perfmark's own thread. It builds and delivers snapshots, and acts on signals.
 
 use super::limit::RateLimit;
 use super::snapshot;
@@ -10,6 +10,7 @@ use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::mpsc::RecvTimeoutError;
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -105,6 +106,7 @@ fn run() {
     loop {
         thread::park();
         let Some(mailbox) = MAILBOX.get() else { continue };
+        super::arm::hook_panics();
         #[cfg(unix)]
         super::signals::submit_requested();
         let mut letters: Vec<_> = mailbox.letters.iter().filter_map(|letter| letter.lock().ok()?.take()).collect();
@@ -117,11 +119,32 @@ fn run() {
         }
         #[cfg(unix)]
         super::signals::end_if_told();
-        // A handler that parks, as a channel does, may have used up the wake-up.
+        // Waiting for the handler may have used up the wake-up.
         if mailbox.done.load(SeqCst) < mailbox.submitted.load(SeqCst) || signal_is_waiting() {
             wake();
         }
     }
+}
+
+/// Runs the user's code on a thread of its own, so that the worker can still end the process on a
+/// signal if that code never returns. A panic in it goes no further.
+pub fn run_aside(work: impl FnOnce() + Send) {
+    let (running, finished) = std::sync::mpsc::channel::<()>();
+    thread::scope(|scope| {
+        let aside = thread::Builder::new().name("perfmark handler".into()).spawn_scoped(scope, move || {
+            let _running = running;
+            IS_WORKER.set(true);
+            work();
+        });
+        while finished.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
+            #[cfg(unix)]
+            super::signals::end_if_told();
+        }
+        match aside {
+            Ok(aside) => _ = aside.join(),
+            Err(cause) => warn(format_args!("a snapshot is not handed over, since no thread can be started: {cause}")),
+        }
+    });
 }
 
 fn signal_is_waiting() -> bool {
