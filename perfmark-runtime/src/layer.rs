@@ -11,11 +11,11 @@ use crate::record::thread::{Edge, record};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use tracing_core::field::{Field, Visit};
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Metadata, Subscriber, callsite::Identifier};
 use tracing_subscriber::layer::{Context, Layer};
-use tracing_subscriber::registry::LookupSpan;
 
 /// Fields of a span or event that are recorded.
 const FIELD_LIMIT: usize = 32;
@@ -25,19 +25,54 @@ const FIELD_LIMIT: usize = 32;
 ///
 /// A span is one task from its first entry to its last exit, with a slice for each entry. Its target
 /// serves as its module, for filters and queries. An event is named after its level.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
 #[cfg_attr(docsrs, doc(cfg(feature = "tracing")))]
-pub struct TracingLayer;
+pub struct TracingLayer {
+    /// The open spans, by a hash of their id. The registry's extensions would cost several times as
+    /// much as recording does.
+    buckets: Box<[Bucket; 1 << BUCKET_BITS]>,
+}
+
+const BUCKET_BITS: u32 = 10;
+
+/// A cache line each, so that threads seldom share one.
+#[derive(Default)]
+#[repr(align(64))]
+struct Bucket(Mutex<Vec<SpanState>>);
 
 impl TracingLayer {
     /// The layer. Add it with `tracing_subscriber::registry().with(TracingLayer::new())`.
     pub fn new() -> Self {
-        Self
+        Self { buckets: Box::new(std::array::from_fn(|_| Bucket::default())) }
+    }
+
+    #[inline]
+    fn bucket(&self, id: &Id) -> MutexGuard<'_, Vec<SpanState>> {
+        // The registry counts reuses of a slot in the top bits. Without them, the bucket stays cached.
+        let index = (id.into_u64() << 13 >> 13).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - BUCKET_BITS);
+        self.buckets[index as usize].0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// `work` runs none of the user's code.
+    #[inline]
+    fn with_state<R>(&self, id: &Id, work: impl FnOnce(&mut SpanState) -> R) -> Option<R> {
+        self.bucket(id).iter_mut().find(|state| state.id == *id).map(work)
+    }
+}
+
+impl Default for TracingLayer {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for TracingLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("TracingLayer").finish_non_exhaustive()
     }
 }
 
 struct SpanState {
+    id: Id,
     site: &'static Callsite,
     task: FutureTask,
     /// Links to receive at its next entry.
@@ -138,41 +173,30 @@ impl Visit for Fields {
     }
 }
 
-fn with_state<S, R>(context: &Context<'_, S>, id: &Id, work: impl FnOnce(&mut SpanState) -> R) -> Option<R>
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-{
-    context.span(id)?.extensions_mut().get_mut().map(work)
-}
-
 fn is_innermost(id: &Id) -> bool {
     ENTERED.try_with(|entered| {
         entered.try_borrow().is_ok_and(|entered| entered.last().is_some_and(|(top, _)| top == id))
     }) == Ok(true)
 }
 
-impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
-    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, context: Context<'_, S>) {
-        let Some((site, span)) =
-            site_of(attributes.metadata()).and_then(|site| Some((site, context.span(id)?)))
-        else {
-            return;
-        };
+impl<S: Subscriber> Layer<S> for TracingLayer {
+    fn on_new_span(&self, attributes: &Attributes<'_>, id: &Id, _: Context<'_, S>) {
+        let Some(site) = site_of(attributes.metadata()) else { return };
         let mut task = FutureTask::new(site);
         if !attributes.is_empty() {
             with_fields(site, |fields| attributes.record(fields), |tags| task.add_encoded_tags(tags));
         }
-        span.extensions_mut().replace(SpanState { site, task, follows: Vec::new() });
+        self.bucket(id).push(SpanState { id: id.clone(), site, task, follows: Vec::new() });
     }
 
-    fn on_record(&self, id: &Id, values: &Record<'_>, context: Context<'_, S>) {
-        if let Some(site) = with_state(&context, id, |state| state.site) {
-            let add = |tags: &[Slot]| _ = with_state(&context, id, |state| state.task.add_encoded_tags(tags));
+    fn on_record(&self, id: &Id, values: &Record<'_>, _: Context<'_, S>) {
+        if let Some(site) = self.with_state(id, |state| state.site) {
+            let add = |tags: &[Slot]| _ = self.with_state(id, |state| state.task.add_encoded_tags(tags));
             with_fields(site, |fields| values.record(fields), add);
         }
     }
 
-    fn on_follows_from(&self, id: &Id, follows: &Id, context: Context<'_, S>) {
+    fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         // An arrow starts inside a slice, so a cause that is not running gets one of no length.
         let send = |cause: &mut SpanState| {
             let slice = (!is_innermost(follows)).then(|| cause.task.enter());
@@ -180,9 +204,9 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
             slice.into_iter().for_each(|slice| cause.task.leave(slice, PollEnd::Pending));
             link
         };
-        match with_state(&context, follows, send) {
+        match self.with_state(follows, send) {
             Some(link) if is_innermost(id) => backend::receive(link),
-            Some(link) => _ = with_state(&context, id, |state| state.follows.push(link)),
+            Some(link) => _ = self.with_state(id, |state| state.follows.push(link)),
             None => {}
         }
     }
@@ -199,10 +223,12 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         with_fields(site, |fields| event.record(fields), write);
     }
 
-    fn on_enter(&self, id: &Id, context: Context<'_, S>) {
-        let opened = with_state(&context, id, |state| {
+    fn on_enter(&self, id: &Id, _: Context<'_, S>) {
+        let opened = self.with_state(id, |state| {
             let opened = state.task.enter();
-            state.follows.drain(..).for_each(backend::receive);
+            if !state.follows.is_empty() {
+                state.follows.drain(..).for_each(backend::receive);
+            }
             opened
         });
         if let Some(opened) = opened {
@@ -212,7 +238,7 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         }
     }
 
-    fn on_exit(&self, id: &Id, context: Context<'_, S>) {
+    fn on_exit(&self, id: &Id, _: Context<'_, S>) {
         let opened = ENTERED.try_with(|entered| {
             let mut entered = entered.try_borrow_mut().ok()?;
             let index = entered.iter().rposition(|(open, _)| open == id)?;
@@ -220,14 +246,15 @@ impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for TracingLayer {
         });
         if let Ok(Some(opened)) = opened {
             let end = if std::thread::panicking() { PollEnd::Panicked } else { PollEnd::Pending };
-            with_state(&context, id, |state| state.task.leave(opened, end));
+            self.with_state(id, |state| state.task.leave(opened, end));
         }
     }
-}
 
-/// The registry drops a span's state when the span closes.
-impl Drop for SpanState {
-    fn drop(&mut self) {
-        self.task.end_between_polls(Some(kind::STOP));
+    fn on_close(&self, id: Id, _: Context<'_, S>) {
+        let mut bucket = self.bucket(&id);
+        if let Some(index) = bucket.iter().position(|state| state.id == id) {
+            bucket[index].task.end_between_polls(Some(kind::STOP));
+            bucket.swap_remove(index);
+        }
     }
 }

@@ -36,7 +36,8 @@ impl Timer {
     pub fn time(self, call: impl FnMut(u32)) -> Vec<f64> {
         match self {
             Self::Batch => vec![time_batch(call)],
-            Self::EachCall => time_each(BATCH, call),
+            // The first calls find the caches filled by the contender before.
+            Self::EachCall => time_each(BATCH, call).split_off(10),
         }
     }
 }

@@ -9,7 +9,7 @@ use cases::{CASES, Case, Timer, Worker};
 use floors::turns::percentile;
 use peers::Peer;
 
-const ROUNDS: usize = 300;
+const ROUNDS: usize = 150;
 
 /// The median and the p99.9 of each peer that has the case, in nanoseconds.
 fn race(case: Case, peers: &[Peer], worker: &Worker) -> Vec<Option<[f64; 2]>> {
@@ -17,6 +17,8 @@ fn race(case: Case, peers: &[Peer], worker: &Worker) -> Vec<Option<[f64; 2]>> {
     for round in 0..ROUNDS + ROUNDS / 10 {
         for (peer, samples) in peers.iter().zip(&mut samples) {
             let timer = if round % 5 == 0 { Timer::EachCall } else { Timer::Batch };
+            // Once untimed, so that each is measured with its own code and memory in the caches.
+            case.run(peer, Timer::Batch, worker);
             let times = case.run(peer, timer, worker).filter(|_| round >= ROUNDS / 10);
             samples[timer as usize].extend(times.into_iter().flatten());
         }
@@ -41,6 +43,11 @@ fn table(title: &str, peers: &[Peer], columns: &[(&str, Vec<Option<f64>>)], deci
 fn main() {
     // SAFETY: no other thread has started.
     unsafe { std::env::set_var("HOTPATH_METRICS_SERVER_OFF", "1") };
+    // SAFETY: it only sets options. Freed memory stays, which spares the peers that allocate from
+    // page faults that a long-running program would not have.
+    _ = unsafe {
+        [libc::M_TRIM_THRESHOLD, libc::M_MMAP_THRESHOLD].map(|option| libc::mallopt(option, 32 << 20))
+    };
     let (peers, worker) = (peers::all(), Worker::start());
     let mut results: Vec<_> = CASES.iter().map(|&(name, case)| (name, race(case, &peers, &worker))).collect();
     let bytes: Vec<Option<f64>> = peers.iter().map(|peer| (peer.audit_and_stop)()).collect();

@@ -197,7 +197,7 @@ impl FutureTask {
     }
 
     /// Ends a future that was cancelled (`None`), or whose last poll was not recorded.
-    #[cold]
+    #[inline(never)]
     pub(crate) fn end_between_polls(&mut self, outcome: Option<u8>) {
         let Some(site) = self.site.filter(|_| self.polls > 0) else { return };
         let (id, polls, first_poll, busy) = (self.id, self.polls, self.first_poll, self.busy);

@@ -172,6 +172,7 @@ pub trait Sink {
         encode(self, u64::from(kind::TAG) | site_and_flags, key, value);
     }
 
+    #[inline(always)]
     fn part(&mut self, key: u8, value: Value<'_>) {
         encode(self, kind::PART.into(), key, &value);
     }

@@ -47,7 +47,7 @@ const RIVAL: Peer = Peer { is_rival: true, tagged: None, polls: None, link: None
 
 /// The floor comes first, and perfmark second.
 pub fn all() -> Vec<Peer> {
-    let [chrome, layer] = tracing::start();
+    let [chrome, layer, registry] = tracing::start();
     vec![
         FLOOR,
         perfmark::start(),
@@ -58,5 +58,6 @@ pub fn all() -> Vec<Peer> {
         perfetto::start(),
         chrome,
         layer,
+        registry,
     ]
 }

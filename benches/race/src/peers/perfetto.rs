@@ -15,8 +15,8 @@ track_event_categories! {
 
 thread_local!(static SESSION: Cell<Option<TracingSession>> = const { Cell::new(None) });
 
-/// An encoded `TraceConfig`: one ring buffer of 4,096 KiB, and the source `track_event`.
-const CONFIG: &[u8] = b"\x0a\x03\x08\x80\x20\x12\x0f\x0a\x0d\x0a\x0btrack_event";
+/// An encoded `TraceConfig`: one ring buffer of 4,096 KiB, and the source `track_event` with our category.
+const CONFIG: &[u8] = b"\x0a\x03\x08\x80\x20\x12\x18\x0a\x16\x0a\x0btrack_event\x8a\x07\x06\x12\x04race";
 
 fn new_session() -> TracingSession {
     let mut session = TracingSession::in_process().expect("the in-process backend");

@@ -1,4 +1,5 @@
-//! The same spans under two subscribers: tracing-chrome, and perfmark's layer.
+//! The same spans under three subscribers: tracing-chrome, perfmark's layer, and the registry that
+//! both stand on, alone.
 
 use super::{AUDITED, Peer, RIVAL};
 use crate::cases::{Scope, polls};
@@ -89,12 +90,13 @@ fn run_audited(scope: Scope) {
     scope(&mut || (0..AUDITED).map(plain).map(|()| 0.0).collect());
 }
 
-pub fn start() -> [Peer; 2] {
+pub fn start() -> [Peer; 3] {
     let (chrome, guard) = ChromeLayerBuilder::new().writer(Counter).include_args(true).build();
     *CHROME.lock().expect("no panic") = Some(guard);
     *SUBSCRIBERS.lock().expect("no panic") = vec![
         tracing_subscriber::registry().with(chrome).into(),
         tracing_subscriber::registry().with(perfmark::TracingLayer::new()).into(),
+        tracing_subscriber::registry().with(tracing_subscriber::layer::Identity::new()).into(),
     ];
     let spans = || Peer {
         plain,
@@ -129,5 +131,11 @@ pub fn start() -> [Peer; 2] {
         },
         ..spans()
     };
-    [chrome, layer]
+    let registry = Peer {
+        name: "tracing, recording nothing",
+        is_rival: false,
+        scope: |batch| under(2, batch),
+        ..spans()
+    };
+    [chrome, layer, registry]
 }
