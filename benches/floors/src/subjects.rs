@@ -85,8 +85,12 @@ pub fn receive(link: Link) {
 }
 
 #[inline(never)]
-pub fn next_phase(task: &perfmark::TaskGuard) {
-    perfmark::then!(task, "phase");
+pub fn phases(count: u32) {
+    let task = perfmark::task!("first");
+    for _ in 0..count {
+        perfmark::then!(task, "phase");
+        nothing();
+    }
 }
 
 #[inline(never)]

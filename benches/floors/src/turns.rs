@@ -15,9 +15,14 @@ pub struct Contender<'a> {
 /// The nanoseconds of one call in a batch of `call`.
 #[inline(always)]
 pub fn time_batch(mut call: impl FnMut(u32)) -> f64 {
+    time_once(|| (0..BATCH).for_each(&mut call)) / f64::from(BATCH)
+}
+
+#[inline(always)]
+pub fn time_once(work: impl FnOnce()) -> f64 {
     let start = Instant::now();
-    (0..BATCH).for_each(&mut call);
-    start.elapsed().as_secs_f64() * 1e9 / f64::from(BATCH)
+    work();
+    start.elapsed().as_secs_f64() * 1e9
 }
 
 impl<'a> Contender<'a> {

@@ -179,14 +179,18 @@ pub fn stop(token: Token) {
 
 #[inline(always)]
 pub fn stop_slow(site: &'static Callsite, opened: Opened, limit: Duration) {
-    #[cold]
     #[inline(never)]
-    fn report(site: &'static Callsite, took: u64, limit: u64) {
-        overrun(site, took, limit, None);
+    fn compare(site: &'static Callsite, start: u64, end: u64, limit: u64) {
+        let took = armed_nanos(start, end);
+        if took > limit {
+            overrun(site, took, limit, None);
+        }
     }
-    let (took, limit) = (armed_nanos(opened.time, stop_timed(opened.token)), limit.as_nanos().try_into().unwrap_or(u64::MAX));
-    if took > limit {
-        report(site, took, limit);
+    /// A tick lasts at most this many nanoseconds, so most calls are cleared without the rate.
+    const LONGEST_TICK: u64 = if cfg!(target_arch = "x86_64") { 4 } else { 1024 };
+    let (end, limit) = (stop_timed(opened.token), limit.as_nanos().try_into().unwrap_or(u64::MAX));
+    if end.wrapping_sub(opened.time) >= limit / LONGEST_TICK {
+        compare(site, opened.time, end, limit);
     }
 }
 
@@ -205,15 +209,15 @@ pub fn overrun(site: &'static Callsite, took: u64, limit: u64, future: Option<(u
 #[inline(always)]
 pub fn then(token: Token, site: &'static Callsite, entry: Option<Entry<'_>>) -> Token {
     match entry {
-        None if token.is_open() => then_plain(token, site),
-        entry => then_general(token, site, &entry.unwrap_or(NO_ENTRY)),
+        None => then_plain(token, site),
+        Some(entry) => then_general(token, site, &entry),
     }
 }
 
 /// Inlined, since a phase has only one clock read to hide its work behind.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn then_plain(token: Token, site: &'static Callsite) -> Token {
-    if !panicking()
+    if token.is_open() && !panicking()
         && let Some(here) = Here::get()
         && let word @ FIRST_ON.. = site.raw_word()
         && let Some(next) = here.try_write(#[inline(always)] |writer, time| writer.replace(token, word, time))

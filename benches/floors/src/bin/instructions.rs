@@ -14,16 +14,13 @@ const CASES: [Case; 8] = [
     ("plain", 110.0, |calls| (0..calls).for_each(|_| plain())),
     ("integer", 128.0, |calls| (0..calls).for_each(|id| integer(id.into()))),
     ("text", 159.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
-    ("slow", 127.0, |calls| (0..calls).for_each(|_| not_slow())),
+    ("slow", 118.0, |calls| (0..calls).for_each(|_| not_slow())),
     ("ready", 144.0, |calls| (0..calls).for_each(|_| ready())),
     ("pending", 149.0, |calls| {
         let mut future = std::pin::pin!(pending());
         (0..calls).for_each(|_| poll(future.as_mut()));
     }),
-    ("phase", 80.0, |calls| {
-        let task = perfmark::task!("first");
-        (0..calls).for_each(|_| next_phase(&task));
-    }),
+    ("phase", 63.0, phases),
     ("off", 9.5, |calls| {
         perfmark::set_enabled(false);
         (0..calls).for_each(|_| plain());

@@ -2,12 +2,13 @@
 
 use crate::row;
 use floors::subjects::*;
-use floors::turns::{BATCH, Contender, floor_nanos, percentile, take_turns, time_batch, time_each};
+use floors::turns::{BATCH, Contender, floor_nanos, percentile, take_turns, time_each, time_once};
 use perfmark::{Clock, Config, Keep};
+use std::fs::File;
 use std::hint::black_box;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 const ROUNDS: usize = 4000;
 
@@ -26,17 +27,14 @@ fn race<const N: usize>(cases: [(Contender<'_>, Option<f64>); N]) -> f64 {
 
 pub fn default_path() {
     let mut waiting = std::pin::pin!(pending());
-    let phases = || {
-        let task = perfmark::task!("phase");
-        time_batch(|_| next_phase(&task))
-    };
+
     let floor = race([
         (Contender::new("traced call", |_| plain()), Some(1.10)),
         (Contender::new("with an integer tag", |id| integer(id.into())), Some(1.15)),
         (Contender::new("with a 24-byte string tag", |_| text(black_box(TEXT))), Some(1.35)),
         (Contender::new("a future that is ready at once", |_| ready()), Some(1.3)),
         (Contender::new("a poll that stays pending", |_| poll(waiting.as_mut())), Some(1.3)),
-        (Contender::of_batches("a phase", phases), Some(0.6)),
+        (Contender::of_batches("a phase", || time_once(|| phases(BATCH)) / f64::from(BATCH)), Some(0.6)),
     ]);
 
     let done = AtomicBool::new(false);
@@ -68,11 +66,17 @@ pub fn armed() {
     race([(Contender::new("`slow`, armed, on a call that is not slow", |_| not_slow()), Some(1.15))]);
 }
 
-/// The mean, since the history is filled in bursts that a median would not see.
+/// Also the mean, since the history is filled in bursts that a median would not see.
 pub fn keep_all() {
     Config::new().keep(Keep::All).install().expect("a valid setting");
     let mut contenders = [Contender::floor(), Contender::new("all", |_| plain())];
     take_turns(&mut contenders, ROUNDS);
+    row(
+        "keeping the whole run, median",
+        contenders[1].median() / contenders[0].median(),
+        "floors",
+        Some(1.5),
+    );
     row("keeping the whole run, mean", contenders[1].mean() / contenders[0].mean(), "floors", Some(1.5));
     assert_eq!(perfmark::dump().lost_marks(), 0);
 }
@@ -91,23 +95,39 @@ pub fn black_box_on_disk() {
     black_box_in(program.parent().expect("its folder"), "black box on disk", None);
 }
 
-/// The kernel writes dirty pages back about every 30 s, and each is then faulted in again.
+/// A page that the kernel writes back faults when it is next touched, and may wait for the disk. A
+/// second thread forces that to happen ten times a second.
 fn black_box_in(place: &Path, name: &'static str, target: Option<f64>) {
     let folder = place.join(format!("perfmark-floors-{}", std::process::id()));
     Config::new().blackbox(&folder).install().expect("a valid setting");
     race([(Contender::new(name, |_| plain()), target)]);
-    let (start, mut worst, mut worst_floor) = (Instant::now(), 0.0_f64, 0.0_f64);
-    while start.elapsed() < Duration::from_secs(40) {
-        worst = time_each(100_000, |_| plain()).into_iter().fold(worst, f64::max);
-        worst_floor = time_each(100_000, |_| floor()).into_iter().fold(worst_floor, f64::max);
+    let file = folder
+        .read_dir()
+        .and_then(|mut files| File::open(files.next().expect("the black box")?.path()))
+        .expect("the black box");
+    let flusher = std::thread::spawn(move || {
+        for _ in 0..100 {
+            std::thread::sleep(Duration::from_millis(100));
+            file.sync_data().expect("a healthy disk");
+        }
+    });
+    let mut stalls = [Vec::new(), Vec::new()];
+    while !flusher.is_finished() {
+        for (stalls, times) in
+            stalls.iter_mut().zip([time_each(100_000, |_| plain()), time_each(100_000, |_| floor())])
+        {
+            stalls.extend(times.into_iter().filter(|&nanos| nanos > 1000.0));
+        }
     }
-    row("  its worst stall in 40 s", worst / 1e3, "µs", None);
-    row("  the floor's worst stall meanwhile", worst_floor / 1e3, "µs", None);
+    for (who, stalls) in ["  under writeback", "  the floor meanwhile"].into_iter().zip(&mut stalls) {
+        row(&format!("{who}, calls over 1 µs"), stalls.len() as f64, "in 10 s", None);
+        row(&format!("{who}, worst stall"), percentile(stalls, 100.0) / 1e3, "µs", None);
+    }
     std::fs::remove_dir_all(folder).expect("the black box was made");
 }
 
 pub fn first_mark() {
-    let first = || time_each(1, |_| plain())[0];
+    let first = || time_once(plain);
     row("the process's first mark", first() / 1e3, "µs", None);
     let mut samples: Vec<f64> =
         (0..1000).map(|_| std::thread::spawn(first).join().expect("no panic")).collect();

@@ -3,6 +3,7 @@
 use crate::row;
 use floors::memory;
 use floors::subjects::{integer, plain};
+use floors::turns::percentile;
 use std::sync::Barrier;
 use std::time::Instant;
 
@@ -52,11 +53,16 @@ pub fn of_a_dump(rings: usize) {
     let mut filled = false;
     with_threads(rings, fill_ring, || {
         if std::mem::replace(&mut filled, true) {
-            let (before, start) = (memory("VmRSS"), Instant::now());
-            let trace = perfmark::dump();
-            let micros = start.elapsed().as_secs_f64() * 1e6;
+            let before = memory("VmRSS");
+            assert_eq!(perfmark::dump().threads().count(), rings);
             let peak = (memory("VmHWM") - before) / (rings as f64 * RING_BYTES);
-            assert_eq!(trace.threads().count(), rings);
+            // Not the first dump, for which a virtual machine's host must still find the memory.
+            let mut samples = [(); 5].map(|()| {
+                let start = Instant::now();
+                let _trace = perfmark::dump();
+                start.elapsed().as_secs_f64() * 1e6
+            });
+            let micros = percentile(&mut samples, 50.0);
             row(&format!("a dump of {rings} full rings"), peak, "times their bytes", Some(3.0));
             row("  its time", micros / rings as f64, "µs a ring", None);
         }
