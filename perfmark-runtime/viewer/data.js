@@ -117,8 +117,10 @@ export const items = trace.items;
 
 const ranks = new Map(trace.summary.map((row, rank) => [row.site, rank]));
 
-/** The sites with the most self time get the most distant hues. Red is kept for panics. @param {number} site */
-export const hueOf = (site) => 25 + ((0.6 + (ranks.get(site) ?? 0) * 0.618034) % 1) * 300;
+const HUES = [212, 95, 272, 38, 172, 322, 58, 240, 140, 20, 192, 296];
+
+/** The sites with the most self time get the most distinct hues. Red is kept for panics. @param {number} site */
+export const hueOf = (site) => HUES[(ranks.get(site) ?? 0) % HUES.length];
 
 /** The whole future if the item is one of its polls. @param {number} item */
 export const taskOf = (item) => (items.future[item] === NO_ITEM ? item : items.future[item]);

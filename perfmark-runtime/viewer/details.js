@@ -38,7 +38,8 @@ function figuresOf(item) {
     facts.push(["busy", `${formatTime(items.busy[task])} in ${counted(items.polls[task], "poll")}, idle ${idle}`]);
   }
   if (task !== item) facts.push(["this poll", formatTime(items.end[item] - items.start[item])], ["future", jumpButton(task, "show the whole call")]);
-  facts.push(["start", `${formatMoment(items.start[task], 1)} on ${trace.tracks[items.track[task]].name}`]);
+  const place = items.flags[task] & FLAG.wholeFuture ? "" : ` on ${trace.tracks[items.track[task]].name}`;
+  facts.push(["start", formatMoment(items.start[task], 1) + place]);
   if (items.parent[task] !== NO_ITEM) facts.push(["parent", jumpButton(items.parent[task], labelOf(items.parent[task]).name)]);
   return facts;
 }

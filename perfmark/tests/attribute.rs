@@ -1,6 +1,6 @@
 //! `#[traced]` on synchronous code.
 #![deny(warnings)]
-#![allow(unsafe_code)]
+#![allow(unsafe_code, clippy::boxed_local, clippy::needless_lifetimes, clippy::nonminimal_bool)]
 
 mod common;
 

@@ -6,7 +6,7 @@ mod common;
 
 use common::*;
 use perfmark::{Trace, task, traced};
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
@@ -46,7 +46,8 @@ fn every_kill_leaves_a_whole_file_with_the_last_reported_step() {
             for number in 0.. {
                 step(number);
                 if reports && number % 64 == 0 {
-                    eprint!("{}", format!("{number}\n"));
+                    // In one write, so that a kill cannot cut the line.
+                    std::io::stderr().write_all(format!("{number}\n").as_bytes()).unwrap();
                 }
             }
         };

@@ -12,7 +12,12 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 fn check<S: Strategy>(strategy: S, test: impl Fn(S::Value)) {
     let config =
         Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() };
-    TestRunner::new(config).run(&strategy, |value| Ok(test(value))).unwrap();
+    TestRunner::new(config)
+        .run(&strategy, |value| {
+            test(value);
+            Ok(())
+        })
+        .unwrap();
 }
 
 #[derive(Clone, Debug)]

@@ -79,7 +79,7 @@ fn the_filter_switches_sites_and_outlives_the_switch() {
 fn clear_hides_what_a_live_worker_recorded_before() {
     isolated(&[], || {
         let ((go, wait), (done, finished)) = (mpsc::channel::<fn()>(), mpsc::channel());
-        std::thread::spawn(move || wait.into_iter().for_each(|job| done.send(job()).unwrap()));
+        std::thread::spawn(move || wait.into_iter().map(|job| job()).try_for_each(|()| done.send(())));
         let run = |job| go.send(job).map(|()| finished.recv().unwrap()).unwrap();
         run(|| leaves(50_000));
         std::thread::spawn(leaf).join().unwrap();

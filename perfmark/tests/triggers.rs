@@ -242,3 +242,23 @@ fn panics_are_caught_although_the_first_mark_came_during_one() {
         });
     });
 }
+
+#[test]
+fn a_snapshot_shows_all_threads_as_they_were_at_the_trigger() {
+    isolated(&[], || {
+        let ((release, blocked), (sender, snapshots)) = (mpsc::channel::<()>(), mpsc::channel());
+        perfmark::on_snapshot(move |snapshot| {
+            sender.send(snapshot).unwrap();
+            _ = blocked.recv();
+        });
+        let on_another_thread = |mark: fn()| std::thread::spawn(mark).join().unwrap();
+        leaf();
+        perfmark::snapshot("keeps the worker busy");
+        snapshots.recv().unwrap();
+        on_another_thread(|| drop(task!("before")));
+        perfmark::snapshot("now");
+        on_another_thread(|| drop(task!("after")));
+        drop(release);
+        assert_eq!(snapshots.recv().unwrap().trace().to_string(), "(snapshot: now)\nbefore\nleaf\n");
+    });
+}

@@ -2,7 +2,7 @@
 
 use super::{MarkList, Recording, Source, ThreadRecorder};
 use crate::os::{self, Inherit, PerProcess};
-use crate::record::clock;
+use crate::record::clock::{self, Anchor};
 use crate::record::registry::{self, Reach};
 use crate::record::window::Reading;
 use std::sync::{Arc, Weak};
@@ -97,11 +97,13 @@ impl Storage {
     }
 }
 
-/// `earlier` takes the place of its track's present state.
-pub fn read_process(reach: Reach, earlier: Option<Reading>) -> Recording {
+/// With `earlier`, it gives the process as it was when that reading was taken. Were the other tracks to
+/// go on, futures that ended on the earlier one would seem to be pending.
+pub fn read_process(reach: Reach, earlier: Option<(Reading, Anchor)>) -> Recording {
     crate::setup::ensure();
     let (mut readings, losses) = registry::read(reach);
-    if let Some(earlier) = earlier {
+    let taken = earlier.as_ref().map(|&(_, taken)| taken);
+    if let Some((earlier, _)) = earlier {
         match readings.binary_search_by_key(&earlier.track.id, |reading| reading.track.id) {
             Ok(index) => readings[index] = earlier,
             Err(index) => readings.insert(index, earlier),
@@ -110,6 +112,9 @@ pub fn read_process(reach: Reach, earlier: Option<Reading>) -> Recording {
     // After the rings, so that it knows every site in them and ends after every mark.
     let source = Source::current();
     let mut lists: Vec<_> = readings.into_iter().map(|reading| MarkList::of_reading(&source, reading)).collect();
+    if let Some(taken) = taken {
+        lists.iter_mut().for_each(|list| list.rewind(source.timebase.at(taken)));
+    }
     let rings = lists.len();
     for mut list in registered().iter().flat_map(|holder| holder.read()) {
         // One of our own recorders may have been registered as well.

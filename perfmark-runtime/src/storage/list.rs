@@ -89,6 +89,20 @@ impl MarkList {
         Self::new(source.clone(), reading, end)
     }
 
+    /// Makes it as it would have been read at `time`, unless nothing from before then survives.
+    pub(crate) fn rewind(&mut self, time: u64) {
+        let is_later = |mark: &Mark<'_>| mark.time > time && !mark.first().has(flag::NANOS);
+        let first_later = self.marks().find(is_later).map(|mark| mark.position);
+        if let Some(position) = first_later {
+            if self.track.overwritten > 0 && self.track.whole_since > time {
+                return;
+            }
+            let (base, len) = (self.window.base, position.saturating_sub(self.window.base) as usize);
+            self.window = Arc::new(Window { base, slots: self.window.slots[..len].to_vec() });
+        }
+        self.end = self.end.min(time);
+    }
+
     /// The position of the first mark that was not rescued.
     pub(crate) fn window_start(&self) -> u64 {
         self.window.base.wrapping_add(self.window.first_group() as u64)

@@ -5,6 +5,7 @@ use super::arm::is_armed;
 use super::worker::{self, Cause, Request};
 use crate::front::cut;
 use crate::os::{self, Inside};
+use crate::record::clock::Anchor;
 use crate::record::holder::Holder;
 use crate::record::ring::Slot;
 use crate::record::slot::{self, flag, kind};
@@ -47,12 +48,13 @@ fn fire(cause: Cause, reason: impl FnOnce() -> String, focus: Focus, more_marks:
     let Some(_inside) = Inside::try_enter().filter(|_| is_armed()) else { return false };
     os::keeping_errno(|| {
         worker::submit(cause, || {
+            let now = Anchor::now();
             let mut own = thread::with_holder(Holder::read_recent);
             if let Some(window) = own.as_mut().and_then(|own| Arc::get_mut(&mut own.window)) {
                 window.slots.extend(more_marks());
             }
             let focus = own.as_ref().map(|own| (own.track.id, focus));
-            Request { reason: Reason { text: cut(&reason(), REASON_LIMIT).to_owned(), focus }, own }
+            Request { reason: Reason { text: cut(&reason(), REASON_LIMIT).to_owned(), focus }, own: own.map(|own| (own, now)) }
         })
     })
 }

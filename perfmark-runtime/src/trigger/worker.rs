@@ -4,6 +4,7 @@ use super::limit::RateLimit;
 use super::snapshot;
 use crate::error::warn;
 use crate::os::{self, PerProcessOnce};
+use crate::record::clock::Anchor;
 use crate::record::window::Reading;
 use crate::storage::Reason;
 use std::cell::Cell;
@@ -27,8 +28,8 @@ pub enum Cause {
 
 pub struct Request {
     pub reason: Reason,
-    /// The triggering thread's ring, as it was then.
-    pub own: Option<Reading>,
+    /// The triggering thread's ring, and when it was copied.
+    pub own: Option<(Reading, Anchor)>,
 }
 
 struct Mailbox {
