@@ -5,14 +5,11 @@
 mod body;
 mod calls;
 mod container;
-mod exits;
 mod fragments;
 mod function;
 mod item;
 mod limit;
 mod options;
-mod params;
-mod returns;
 mod site;
 mod tags;
 
