@@ -102,7 +102,9 @@ impl Config {
     /// If a value is invalid, or would change what is fixed since the first mark. Nothing is applied
     /// then.
     pub fn install(self) -> Result<(), Error> {
-        let refuse = |setting: &str, why: String| Error::new(ErrorKind::Config, format!("cannot set {setting}: {why}"));
+        let refuse = |setting: &str, why: String| {
+            Error::new(ErrorKind::Config, format!("cannot set {setting}: {why}"))
+        };
         self.buffer.map(check_buffer).transpose().map_err(|why| refuse("buffer", why))?;
         self.signal.map(check_signal).transpose().map_err(|why| refuse("signal", why))?;
         self.out.as_deref().map(Format::of_path).transpose()?;
@@ -130,7 +132,11 @@ impl Config {
                 _ => (true, Some(text.to_owned())),
             })
         });
-        let usable = |out: &PathBuf| Format::of_path(out).inspect_err(|error| warn(format_args!("PERFMARK_OUT is ignored: {error}"))).is_ok();
+        let usable = |out: &PathBuf| {
+            Format::of_path(out)
+                .inspect_err(|error| warn(format_args!("PERFMARK_OUT is ignored: {error}")))
+                .is_ok()
+        };
         let config = Self {
             enabled: switch.as_ref().map(|switch| switch.0),
             filter: switch.and_then(|switch| switch.1),
@@ -138,7 +144,9 @@ impl Config {
             buffer: variable("PERFMARK_BUFFER", |text| parse_size(text).and_then(check_buffer)),
             keep: variable("PERFMARK_KEEP", |text| choose(text, [("last", Keep::Last), ("all", Keep::All)])),
             memory: variable("PERFMARK_MEMORY", parse_size),
-            clock: variable("PERFMARK_CLOCK", |text| choose(text, [("auto", Clock::Auto), ("os", Clock::Os)])),
+            clock: variable("PERFMARK_CLOCK", |text| {
+                choose(text, [("auto", Clock::Auto), ("os", Clock::Os)])
+            }),
             snapshots: path("PERFMARK_SNAPSHOTS"),
             snapshots_size: variable("PERFMARK_SNAPSHOTS_SIZE", parse_size),
             signal: variable("PERFMARK_SIGNAL", |text| parse_signal(text).and_then(check_signal)),
@@ -159,7 +167,8 @@ impl Config {
 /// Without the spaces and quotes that `.env` files and unit files leave in. `None` if it is empty.
 fn path(name: &str) -> Option<PathBuf> {
     let raw = std::env::var_os(name).filter(|_| !os::is_set_uid())?;
-    let path = raw.to_str().map_or(PathBuf::from(&raw), |text| text.trim().trim_matches(['"', '\'']).trim().into());
+    let path =
+        raw.to_str().map_or(PathBuf::from(&raw), |text| text.trim().trim_matches(['"', '\'']).trim().into());
     Some(path).filter(|path| !path.as_os_str().is_empty())
 }
 
@@ -197,7 +206,7 @@ fn parse_size(text: &str) -> Result<u64, String> {
 fn check_buffer(bytes: u64) -> Result<u64, String> {
     match bytes {
         1024..=LARGEST_BUFFER => Ok(bytes),
-1..1024 => Err(format!("{bytes} bytes hold almost nothing; the default is 512KiB")),
+        1..1024 => Err(format!("{bytes} bytes hold almost nothing; the default is 512KiB")),
         0 => Err("a ring cannot be empty; PERFMARK=off switches recording off".into()),
         _ => Err("a ring holds at most 1GiB; PERFMARK_KEEP=all keeps more".into()),
     }
@@ -250,7 +259,13 @@ mod tests {
 
     #[test]
     fn unclear_sizes_say_what_is_unclear() {
-        for (text, cause) in [("64", "needs a unit"), ("1,5G", "comma"), ("64 parsecs", "no unit"), ("-1k", "write a size"), ("lots", "write a size")] {
+        for (text, cause) in [
+            ("64", "needs a unit"),
+            ("1,5G", "comma"),
+            ("64 parsecs", "no unit"),
+            ("-1k", "write a size"),
+            ("lots", "write a size"),
+        ] {
             assert!(parse_size(text).unwrap_err().contains(cause), "{text}");
         }
     }

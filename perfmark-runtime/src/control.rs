@@ -54,7 +54,8 @@ pub fn set_filter(filter: &str) {
 /// Every task, event and counter site in the program, whether it ran or not, in source order.
 pub fn sites() -> impl Iterator<Item = Site> {
     setup::ensure();
-    let mut sites: Vec<Site> = storage::current_sites().iter().filter(|site| !site.is(SiteKind::Tags)).cloned().collect();
+    let mut sites: Vec<Site> =
+        storage::current_sites().iter().filter(|site| !site.is(SiteKind::Tags)).cloned().collect();
     sites.sort_by(|a, b| (a.file(), a.line()).cmp(&(b.file(), b.line())));
     sites.into_iter()
 }

@@ -15,6 +15,28 @@ extern crate alloc;
 mod front;
 mod value;
 
+// Not in `with_record!`, where rustfmt would not find them.
+#[cfg(feature = "record")]
+mod config;
+#[cfg(feature = "record")]
+mod control;
+#[cfg(feature = "record")]
+mod error;
+#[cfg(feature = "record")]
+mod export;
+#[cfg(feature = "record")]
+mod os;
+#[cfg(feature = "record")]
+mod record;
+#[cfg(feature = "record")]
+mod setup;
+#[cfg(feature = "record")]
+mod storage;
+#[cfg(feature = "record")]
+mod trace;
+#[cfg(feature = "record")]
+mod trigger;
+
 #[cfg(any(not(feature = "record"), perfmark_off))]
 #[path = "off.rs"]
 mod backend;
@@ -29,17 +51,6 @@ macro_rules! with_record {
 }
 
 with_record! {
-    mod config;
-    mod control;
-    mod error;
-    mod export;
-    mod os;
-    mod record;
-    mod setup;
-    mod storage;
-    mod trace;
-    mod trigger;
-
     pub use config::{Clock, Config, Keep};
     pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot};
     pub use error::{Error, ErrorKind};

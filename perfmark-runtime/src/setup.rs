@@ -13,8 +13,8 @@ use std::cell::Cell;
 use std::io;
 use std::mem::ManuallyDrop;
 use std::path::Path;
-use std::sync::{Arc, MutexGuard};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
+use std::sync::{Arc, MutexGuard};
 
 /// One more than `os::forks()` once this process is set up, and 0 if none of its line ever was.
 static READY: AtomicU32 = AtomicU32::new(0);
@@ -68,8 +68,11 @@ pub fn install(change: Config) -> Result<(), Error> {
         ("clock", forces_os(&old) != forces_os(&new)),
         ("blackbox", old.blackbox != new.blackbox),
     ];
-    if let Some((setting, _)) = changed.iter().find(|(_, changed)| *changed && FIXED.load(Ordering::Acquire)) {
-        let message = format!("cannot set {setting}: recording has begun; install the config before the first traced call");
+    if let Some((setting, _)) = changed.iter().find(|(_, changed)| *changed && FIXED.load(Ordering::Acquire))
+    {
+        let message = format!(
+            "cannot set {setting}: recording has begun; install the config before the first traced call"
+        );
         return Err(Error::new(ErrorKind::Config, message));
     }
     settings.code = code;
@@ -87,7 +90,10 @@ pub fn install(change: Config) -> Result<(), Error> {
     if sets_switch || sets_filter {
         let mut switch = switch::lock();
         let enabled = if sets_switch { new.enabled.unwrap_or(true) } else { switch.is_enabled() };
-        switch.set(enabled && !cfg!(perfmark_off), new.filter.as_deref().filter(|_| sets_filter).map(Filter::parse));
+        switch.set(
+            enabled && !cfg!(perfmark_off),
+            new.filter.as_deref().filter(|_| sets_filter).map(Filter::parse),
+        );
     }
     if !cfg!(perfmark_off) {
         if let Some(folder) = new.blackbox.as_deref().filter(|_| !is_ready() || changed[2].1) {
@@ -104,7 +110,9 @@ pub fn install(change: Config) -> Result<(), Error> {
 type Guard<T> = Option<MutexGuard<'static, T>>;
 type Inherited = (Guard<Settings>, Guard<trigger::Orders>, Guard<switch::Switch>);
 
-thread_local!(static HELD_FOR_FORK: Cell<ManuallyDrop<Inherited>> = const { Cell::new(ManuallyDrop::new((None, None, None))) });
+thread_local! {
+    static HELD_FOR_FORK: Cell<ManuallyDrop<Inherited>> = const { Cell::new(ManuallyDrop::new((None, None, None))) };
+}
 
 /// Keeps other threads from being halfway through what the child inherits. It waits only briefly, so
 /// that it can never hang a fork.
@@ -183,7 +191,10 @@ fn open_black_box(folder: &Path) {
             FIXED.store(true, Ordering::Release);
             os::at_exit(note_exit);
         }
-        Err(cause) => warn(format_args!("cannot keep a black box in {}: {cause}; recording in memory", folder.display())),
+        Err(cause) => warn(format_args!(
+            "cannot keep a black box in {}: {cause}; recording in memory",
+            folder.display()
+        )),
     }
 }
 

@@ -12,10 +12,17 @@ let drawnArrows = [];
 
 /** @param {CanvasRenderingContext2D} pen @param {(time: number) => number} xOf @param {number} width */
 export function drawArrows(pen, xOf, width) {
-  const inSight = (/** @type {{sent: number, received: number}} */ arrow) => arrow.sent <= state.to && arrow.received >= state.from;
+  const inSight = (/** @type {{sent: number, received: number}} */ arrow) =>
+    arrow.sent <= state.to && arrow.received >= state.from;
   const arrows = [
-    ...state.arrows.received.filter(inSight).slice(0, MOST_ARROWS).map((arrow) => ({ ...arrow, leadsTo: arrow.from })),
-    ...state.arrows.sent.filter(inSight).slice(0, MOST_ARROWS).map((arrow) => ({ ...arrow, leadsTo: arrow.to })),
+    ...state.arrows.received
+      .filter(inSight)
+      .slice(0, MOST_ARROWS)
+      .map((arrow) => ({ ...arrow, leadsTo: arrow.from })),
+    ...state.arrows.sent
+      .filter(inSight)
+      .slice(0, MOST_ARROWS)
+      .map((arrow) => ({ ...arrow, leadsTo: arrow.to })),
   ];
   pen.strokeStyle = pen.fillStyle = colours.accent;
   pen.lineWidth = arrows.length > 10 ? 1 : 1.75;

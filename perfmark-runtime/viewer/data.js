@@ -94,20 +94,48 @@ function readTrace(bytes) {
   const input = new Reader(bytes, 0);
   const [title, clock, notices] = [input.text(), input.text(), input.list(() => input.text())];
   const sites = input.list(() => ({ name: input.text(), path: input.text(), location: input.text() }));
-  const labels = [...input.list(() => ({ name: input.text(), site: input.number() })), { name: input.text(), site: -1 }];
+  const labels = [
+    ...input.list(() => ({ name: input.text(), site: input.number() })),
+    { name: input.text(), site: -1 },
+  ];
   const [keys, since, items] = [input.list(() => input.text()), input.number(), itemColumns(input.number())];
   return {
-    bytes, title, clock, notices, sites, labels, keys, since, items,
+    bytes,
+    title,
+    clock,
+    notices,
+    sites,
+    labels,
+    keys,
+    since,
+    items,
     tracks: readTracks(input, items),
-    counters: input.list(() => ({ name: input.text(), points: input.list(() => ({ time: input.number(), value: input.float() })) })),
-    arrows: input.list(() => ({ from: input.number(), sent: input.number(), to: input.number(), received: input.number() })),
+    counters: input.list(() => ({
+      name: input.text(),
+      points: input.list(() => ({ time: input.number(), value: input.float() })),
+    })),
+    arrows: input.list(() => ({
+      from: input.number(),
+      sent: input.number(),
+      to: input.number(),
+      received: input.number(),
+    })),
     summary: input.list(() => ({
       site: input.number(),
       slowest: input.optional(),
       ...input.numbers("calls", "partial", "polls", "total", "self", "busy", "idle", "p50", "p99", "max"),
     })),
-    waits: input.list(() => ({ from: input.text(), to: input.text(), ...input.numbers("count", "total", "p50", "p99", "max") })),
-    frames: input.list(() => ({ parent: input.optional(), site: input.number(), self: input.number(), calls: input.number() })),
+    waits: input.list(() => ({
+      from: input.text(),
+      to: input.text(),
+      ...input.numbers("count", "total", "p50", "p99", "max"),
+    })),
+    frames: input.list(() => ({
+      parent: input.optional(),
+      site: input.number(),
+      self: input.number(),
+      calls: input.number(),
+    })),
     focus: input.optional(),
   };
 }
@@ -135,7 +163,10 @@ export function tagsOf(item) {
 }
 
 /** @param {number} item */
-export const tagsText = (item) => tagsOf(item).map((tag) => tag.join("=")).join(" ");
+export const tagsText = (item) =>
+  tagsOf(item)
+    .map((tag) => tag.join("="))
+    .join(" ");
 
 /** What is out of the ordinary about an item. @param {number} item */
 export function remarksOf(item) {

@@ -10,7 +10,12 @@ const MOST_LISTED = 50;
 /** @typedef {[string, Node | string]} Fact */
 
 /** @param {Fact[]} facts */
-const factList = (facts) => element("dl", {}, facts.flatMap(([name, value]) => [element("dt", {}, [name]), element("dd", {}, [value])]));
+const factList = (facts) =>
+  element(
+    "dl",
+    {},
+    facts.flatMap(([name, value]) => [element("dt", {}, [name]), element("dd", {}, [value])]),
+  );
 
 /** @param {string} title @param {Fact[]} facts */
 const section = (title, facts) => (facts.length > 0 ? [element("h3", {}, [title]), factList(facts)] : []);
@@ -27,20 +32,31 @@ function jumpButton(item, text) {
 /** @param {number} item */
 function figuresOf(item) {
   const task = taskOf(item);
-  const [took, isPartial] = [items.end[task] - items.start[task], remarksOf(task).some((remark) => /start|unfinished/.test(remark))];
+  const [took, isPartial] = [
+    items.end[task] - items.start[task],
+    remarksOf(task).some((remark) => /start|unfinished/.test(remark)),
+  ];
   /** @type {Fact[]} */
   const facts = [];
   if (!(items.flags[task] & FLAG.instant)) {
-    facts.push(["duration", `${isPartial ? "at least " : ""}${formatTime(took)}, self time ${formatTime(items.self[task])}`]);
+    facts.push([
+      "duration",
+      `${isPartial ? "at least " : ""}${formatTime(took)}, self time ${formatTime(items.self[task])}`,
+    ]);
   }
   if (items.polls[task] > 0) {
     const idle = formatTime(Math.max(took - items.busy[task], 0));
     facts.push(["busy", `${formatTime(items.busy[task])} in ${counted(items.polls[task], "poll")}, idle ${idle}`]);
   }
-  if (task !== item) facts.push(["this poll", formatTime(items.end[item] - items.start[item])], ["future", jumpButton(task, "show the whole call")]);
+  if (task !== item)
+    facts.push(
+      ["this poll", formatTime(items.end[item] - items.start[item])],
+      ["future", jumpButton(task, "show the whole call")],
+    );
   const place = items.flags[task] & FLAG.wholeFuture ? "" : ` on ${trace.tracks[items.track[task]].name}`;
   facts.push(["start", formatMoment(items.start[task], 1) + place]);
-  if (items.parent[task] !== NO_ITEM) facts.push(["parent", jumpButton(items.parent[task], labelOf(items.parent[task]).name)]);
+  if (items.parent[task] !== NO_ITEM)
+    facts.push(["parent", jumpButton(items.parent[task], labelOf(items.parent[task]).name)]);
   return facts;
 }
 
@@ -57,7 +73,9 @@ function linksOf(arrows, end) {
 function showDetails() {
   const item = state.selected;
   if (item === NO_ITEM) {
-    return byId("details").replaceChildren(hint("Select a task for its tags, times and links. A row of the summary jumps to its slowest call."));
+    return byId("details").replaceChildren(
+      hint("Select a task for its tags, times and links. A row of the summary jumps to its slowest call."),
+    );
   }
   const { name, site } = labelOf(item);
   const badges = remarksOf(taskOf(item)).map((remark) => element("span", { className: `badge ${remark}` }, [remark]));

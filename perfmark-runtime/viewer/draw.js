@@ -55,10 +55,16 @@ function drawLosses(picture) {
 function drawItems(picture) {
   const { pen, width } = picture;
   const rows = inSight(lanes, picture).flatMap((lane) => {
-    const depthAt = (/** @type {number} */ y) => Math.min(Math.max((y - lane.top - SIZE.padding) / SIZE.row, 0), lane.shown);
+    const depthAt = (/** @type {number} */ y) =>
+      Math.min(Math.max((y - lane.top - SIZE.padding) / SIZE.row, 0), lane.shown);
     const [first, track] = [Math.floor(depthAt(picture.top)), lanes.indexOf(lane)];
     return Array.from({ length: Math.ceil(depthAt(picture.bottom)) - first }, (_, index) => {
-      return { track, depth: first + index, all: lane.rows[first + index], top: lane.top + SIZE.padding + (first + index) * SIZE.row };
+      return {
+        track,
+        depth: first + index,
+        all: lane.rows[first + index],
+        top: lane.top + SIZE.padding + (first + index) * SIZE.row,
+      };
     });
   });
   const strips = new Strips(Math.ceil(width * devicePixelRatio), rows.length);
@@ -93,7 +99,8 @@ function drawCounter({ pen, width, xOf }, { points, low, high, top, height }) {
   shape.moveTo(0, yOf(0));
   for (let x = 0; x < width; x++) {
     let peak = points[index - 1]?.value ?? 0;
-    for (; index < points.length && xOf(points[index].time) < x + 1; index++) peak = Math.max(peak, points[index].value);
+    for (; index < points.length && xOf(points[index].time) < x + 1; index++)
+      peak = Math.max(peak, points[index].value);
     shape.lineTo(x, yOf(peak));
     shape.lineTo(x + 1, yOf(peak));
   }
@@ -113,11 +120,15 @@ function drawNames(picture) {
       const hidden = lane.rows.length - lane.shown;
       return { ...lane, detail: hidden > 0 ? `${lane.detail} · ▸ ${formatCount(hidden)} more` : lane.detail };
     }),
-    ...inSight(counterLanes, picture).map((lane) => ({ ...lane, detail: `${formatCount(lane.low)} to ${formatCount(lane.high)}` })),
+    ...inSight(counterLanes, picture).map((lane) => ({
+      ...lane,
+      detail: `${formatCount(lane.low)} to ${formatCount(lane.high)}`,
+    })),
   ];
   for (const lane of described) {
     const y = Math.min(Math.max(lane.top, top + SIZE.ruler), lane.top + lane.height - SIZE.counter);
-    const fitted = (/** @type {string} */ text) => (text.length > 26 ? `${text.slice(0, 12)}…${text.slice(-13)}` : text);
+    const fitted = (/** @type {string} */ text) =>
+      text.length > 26 ? `${text.slice(0, 12)}…${text.slice(-13)}` : text;
     Object.assign(pen, { fillStyle: colours.text, font: `600 ${FONT}` });
     pen.fillText(fitted(lane.name), 12 - SIZE.names, y + 13, SIZE.names - 18);
     Object.assign(pen, { fillStyle: colours.muted, font: FONT });
@@ -133,7 +144,10 @@ function ticksInSight(width) {
   const power = 10 ** Math.floor(Math.log10(least));
   const step = power * ([1, 2, 5].find((factor) => power * factor >= least) ?? 10);
   const first = Math.max(Math.ceil(state.from / step), 0);
-  const times = Array.from({ length: Math.max(Math.floor(state.to / step) - first + 1, 0) }, (_, index) => (first + index) * step);
+  const times = Array.from(
+    { length: Math.max(Math.floor(state.to / step) - first + 1, 0) },
+    (_, index) => (first + index) * step,
+  );
   return times.map((time) => ({ time, text: formatMoment(time, step) }));
 }
 

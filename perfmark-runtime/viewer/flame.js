@@ -15,7 +15,15 @@ function frameTree() {
   /** @type {Frame[]} */
   const frames = [];
   for (const { parent, site, self, calls } of trace.frames) {
-    frames.push({ name: trace.sites[site].name, site, self, calls, total: self, parent: parent === NO_ITEM ? root : frames[parent], children: [] });
+    frames.push({
+      name: trace.sites[site].name,
+      site,
+      self,
+      calls,
+      total: self,
+      parent: parent === NO_ITEM ? root : frames[parent],
+      children: [],
+    });
   }
   // A frame stands after its parent.
   for (const frame of frames.reverse()) {
@@ -35,14 +43,18 @@ function showFlame(chosen, root) {
     const share = `${((frame.total / root.total) * 100).toFixed(1)}%`;
     const title = `${frame.name}\n${formatTime(frame.total)} (${share}), self ${formatTime(frame.self)}, ${counted(frame.calls, "call")}`;
     const onclick = () => showFlame(frame, root).focus();
-    const button = element("button", { title, ariaLabel: title, onclick }, [width > 0.02 ? `${frame.name}  ${formatTime(frame.total)}` : ""]);
+    const button = element("button", { title, ariaLabel: title, onclick }, [
+      width > 0.02 ? `${frame.name}  ${formatTime(frame.total)}` : "",
+    ]);
     Object.assign(button.style, { top: `${depth * FRAME_HEIGHT}px`, left: `${left * 100}%`, width: `${width * 100}%` });
     rows = Math.max(rows, depth + 1);
     return container.appendChild(frame === root ? button : tinted(button, hueOf(frame.site)));
   };
   /** @param {Frame} parent @param {number} depth @param {number} left */
   const placeChildren = (parent, depth, left) => {
-    for (const frame of parent.children.filter((frame) => frame.total / chosen.total >= NARROWEST).sort((a, b) => b.total - a.total)) {
+    for (const frame of parent.children
+      .filter((frame) => frame.total / chosen.total >= NARROWEST)
+      .sort((a, b) => b.total - a.total)) {
       place(frame, depth, left, frame.total / chosen.total);
       placeChildren(frame, depth + 1, left);
       left += frame.total / chosen.total;
@@ -53,7 +65,10 @@ function showFlame(chosen, root) {
   const buttons = line.map((frame, depth) => place(frame, depth, 0, 1));
   placeChildren(chosen, line.length, 0);
   container.style.height = `${rows * FRAME_HEIGHT}px`;
-  byId("flame").replaceChildren(hint("Width is time spent running, over all threads. Click a frame to zoom."), container);
+  byId("flame").replaceChildren(
+    hint("Width is time spent running, over all threads. Click a frame to zoom."),
+    container,
+  );
   return buttons[line.length - 1];
 }
 

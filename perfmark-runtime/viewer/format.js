@@ -1,7 +1,11 @@
 // Numbers and names, for people.
 
 /** @type {[number, string][]} */
-const UNITS = [[1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+const UNITS = [
+  [1e9, "s"],
+  [1e6, "ms"],
+  [1e3, "µs"],
+];
 
 /** A time with three significant digits. @param {number} nanos */
 export function formatTime(nanos) {

@@ -35,7 +35,10 @@ function openInPerfetto() {
   const answered = (/** @type {MessageEvent} */ event) => {
     if (event.source !== perfetto || event.data !== "PONG") return;
     waiting.abort();
-    perfetto.postMessage({ perfetto: { buffer: embeddedBytes("pftrace").buffer, title: trace.title, fileName: fileName() } }, PERFETTO);
+    perfetto.postMessage(
+      { perfetto: { buffer: embeddedBytes("pftrace").buffer, title: trace.title, fileName: fileName() } },
+      PERFETTO,
+    );
   };
   window.addEventListener("message", answered, { signal: waiting.signal });
 }

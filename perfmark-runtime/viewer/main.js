@@ -18,7 +18,8 @@ function startHeader() {
   document.title = `${trace.title} · perfmark`;
   byId("title").textContent = trace.title;
   byId("facts").textContent = [counted(calls, "task"), formatTime(bounds.last - bounds.first), trace.clock].join(" · ");
-  for (const notice of trace.notices) byId("notices").append(element("li", {}, [notice[0].toUpperCase() + notice.slice(1)]));
+  for (const notice of trace.notices)
+    byId("notices").append(element("li", {}, [notice[0].toUpperCase() + notice.slice(1)]));
 }
 
 function startLowerPanel() {
@@ -32,8 +33,12 @@ function startLowerPanel() {
     });
   }
   const resize = (/** @type {number} */ height) => (byId("lower").style.height = `${height}px`);
-  byId("splitter").addEventListener("pointerdown", (down) => drag(down, (event) => resize(innerHeight - event.clientY)));
-  byId("splitter").addEventListener("keydown", ({ key }) => resize(byId("lower").offsetHeight + ({ ArrowUp: 40, ArrowDown: -40 }[key] ?? 0)));
+  byId("splitter").addEventListener("pointerdown", (down) =>
+    drag(down, (event) => resize(innerHeight - event.clientY)),
+  );
+  byId("splitter").addEventListener("keydown", ({ key }) =>
+    resize(byId("lower").offsetHeight + ({ ArrowUp: 40, ArrowDown: -40 }[key] ?? 0)),
+  );
 }
 
 startHeader();

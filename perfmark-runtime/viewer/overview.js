@@ -31,7 +31,9 @@ const load = (() => {
 export function drawOverview() {
   const canvas = canvasById("overview");
   const [pen, width, height] = [fittedContext(canvas), plotWidth(), canvas.clientHeight - 1];
-  const [left, right] = [state.from, state.to].map((time) => SIZE.names + ((time - bounds.from) / (bounds.to - bounds.from)) * width);
+  const [left, right] = [state.from, state.to].map(
+    (time) => SIZE.names + ((time - bounds.from) / (bounds.to - bounds.from)) * width,
+  );
   pen.fillStyle = colours.panel;
   pen.fillRect(0, 0, canvas.clientWidth, height);
   pen.fillStyle = colours.page;
@@ -41,7 +43,9 @@ export function drawOverview() {
 
   pen.beginPath();
   pen.moveTo(SIZE.names, height);
-  load.forEach((share, bucket) => pen.lineTo(SIZE.names + ((bucket + 0.5) / BUCKETS) * width, height - share * (height - 5)));
+  load.forEach((share, bucket) =>
+    pen.lineTo(SIZE.names + ((bucket + 0.5) / BUCKETS) * width, height - share * (height - 5)),
+  );
   pen.lineTo(SIZE.names + width, height);
   Object.assign(pen, { fillStyle: colours.muted, globalAlpha: 0.4 });
   pen.fill();
@@ -53,7 +57,8 @@ export function drawOverview() {
 
 /** Dragging the frame moves it, dragging elsewhere draws a new one, and a click centres it. */
 export function startOverview() {
-  const timeOf = (/** @type {PointerEvent} */ event) => bounds.from + ((event.offsetX - SIZE.names) / plotWidth()) * (bounds.to - bounds.from);
+  const timeOf = (/** @type {PointerEvent} */ event) =>
+    bounds.from + ((event.offsetX - SIZE.names) / plotWidth()) * (bounds.to - bounds.from);
   canvasById("overview").addEventListener("pointerdown", (down) => {
     const [grabbed, { from, to }] = [timeOf(down), state];
     const moves = grabbed > from && grabbed < to && to - from < (bounds.to - bounds.from) * 0.9;

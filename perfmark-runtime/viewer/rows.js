@@ -16,7 +16,7 @@ export function eachInSight(row, width, visit, { from, to } = state) {
   if (!row) return;
   let reached = from;
   const reaches = (/** @type {number} */ index) => items.end[row[index]] >= reached;
-  for (let index = firstWhere(0, row.length, reaches); index < row.length && items.start[row[index]] <= to; ) {
+  for (let index = firstWhere(0, row.length, reaches); index < row.length && items.start[row[index]] <= to;) {
     const item = row[index++];
     const left = Math.max(Math.floor((items.start[item] - from) * scale), -1);
     const right = Math.min(Math.max(Math.floor((items.end[item] - from) * scale), left + 1), width + 1);
@@ -60,10 +60,17 @@ export function drawCaptions(pen, row, width, top) {
     const room = Math.floor((right - left - 7) / LETTER);
     if (room < 4) return;
     let text = [labelOf(item).name, ...remarksOf(item).map((remark) => `[${remark}]`)].join(" ");
-    for (const more of room > text.length + 6 ? [formatTime(items.end[item] - items.start[item]), tagsText(item)] : []) {
+    for (const more of room > text.length + 6
+      ? [formatTime(items.end[item] - items.start[item]), tagsText(item)]
+      : []) {
       if (more && room > text.length + 8) text += `  ${more}`;
     }
-    pen.fillText(text.length > room ? `${text.slice(0, room - 1)}…` : text, left + 4, top + SIZE.row / 2, right - left - 7);
+    pen.fillText(
+      text.length > room ? `${text.slice(0, room - 1)}…` : text,
+      left + 4,
+      top + SIZE.row / 2,
+      right - left - 7,
+    );
   });
 }
 
@@ -80,7 +87,13 @@ export function drawRemarkable(pen, row, width, top) {
     if (items.flags[item] & FLAG.instant) {
       pen.fillStyle = colours.muted;
       pen.beginPath();
-      for (const [x, y] of [[0, 3], [4, 8.5], [0, 14], [-4, 8.5]]) pen.lineTo(left + x + 0.5, top + y);
+      for (const [x, y] of [
+        [0, 3],
+        [4, 8.5],
+        [0, 14],
+        [-4, 8.5],
+      ])
+        pen.lineTo(left + x + 0.5, top + y);
       pen.fill();
     } else {
       pen.fillStyle = panicked ? colours.danger : colours.warning;

@@ -21,7 +21,9 @@ let searchableTags;
 function runSearch() {
   const words = searchBox.value.toLowerCase().split(/\s+/).filter(Boolean);
   const hasTags = (/** @type {number} */ item) => items.future[item] !== NO_ITEM || trace.bytes[items.tagsAt[item]] > 0;
-  const tags = (searchableTags ??= Array.from({ length: items.count }, (_, item) => (hasTags(item) ? tagsText(item).toLowerCase() : "")));
+  const tags = (searchableTags ??= Array.from({ length: items.count }, (_, item) =>
+    hasTags(item) ? tagsText(item).toLowerCase() : "",
+  ));
   const missing = trace.labels.map(({ name }) => words.filter((word) => !name.toLowerCase().includes(word)));
   const matches = (/** @type {number} */ item) => missing[items.label[item]].every((word) => tags[item].includes(word));
   search.rows = words.length > 0 ? rowsWhere(matches) : undefined;

@@ -12,20 +12,30 @@ import { jumpTo } from "./tracks.js";
 /** @template Row @param {Row[]} rows @param {Column<Row>[]} columns @param {string} sortedBy @param {(row: Row) => void} [choose] */
 function sortableTable(rows, columns, sortedBy, choose) {
   const lines = rows.map((row) => {
-    const cells = columns.map(({ value, show, className = "" }) => element("td", { className }, show?.(row) ?? [String(value(row))]));
+    const cells = columns.map(({ value, show, className = "" }) =>
+      element("td", { className }, show?.(row) ?? [String(value(row))]),
+    );
     return { row, line: element("tr", choose ? { className: "jumps", onclick: () => choose(row) } : {}, cells) };
   });
-  const body = element("tbody", {}, lines.map(({ line }) => line));
+  const body = element(
+    "tbody",
+    {},
+    lines.map(({ line }) => line),
+  );
   const heads = columns.map(({ title, value, className = "" }) => {
     const onclick = () => {
       const ascending = head.ariaSort ? head.ariaSort === "descending" : typeof value(rows[0]) === "string";
       for (const other of heads) other.ariaSort = null;
       head.ariaSort = ascending ? "ascending" : "descending";
-      lines.sort((a, b) => (value(a.row) < value(b.row) ? -1 : Number(value(a.row) > value(b.row))) * (ascending ? 1 : -1));
+      lines.sort(
+        (a, b) => (value(a.row) < value(b.row) ? -1 : Number(value(a.row) > value(b.row))) * (ascending ? 1 : -1),
+      );
       for (const { line } of lines) body.append(line);
     };
     /** @type {HTMLTableCellElement} */
-    const head = element("th", { className, ariaSort: title === sortedBy ? "descending" : null }, [element("button", { onclick }, [title])]);
+    const head = element("th", { className, ariaSort: title === sortedBy ? "descending" : null }, [
+      element("button", { onclick }, [title]),
+    ]);
     return head;
   });
   return element("table", {}, [element("thead", {}, [element("tr", {}, heads)]), body]);
@@ -46,11 +56,27 @@ function slowestCall({ slowest, site }) {
 function sitesTable() {
   const nameOf = (/** @type {SiteRow} */ row) => trace.sites[row.site].name;
   /** @param {"busy" | "idle"} key @returns {Column<SiteRow>} */
-  const ofFutures = (key) => ({ title: key, value: (row) => (row.polls > 0 ? row[key] : -1), show: (row) => [row.polls > 0 ? formatTime(row[key]) : ""] });
+  const ofFutures = (key) => ({
+    title: key,
+    value: (row) => (row.polls > 0 ? row[key] : -1),
+    show: (row) => [row.polls > 0 ? formatTime(row[key]) : ""],
+  });
   /** @type {Column<SiteRow>[]} */
   const columns = [
-    { title: "task", className: "text", value: nameOf, show: (row) => [swatch(hueOf(row.site)), element("button", { title: trace.sites[row.site].location }, [nameOf(row)])] },
-    { title: "calls", value: (row) => row.calls, show: (row) => [`${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}`] },
+    {
+      title: "task",
+      className: "text",
+      value: nameOf,
+      show: (row) => [
+        swatch(hueOf(row.site)),
+        element("button", { title: trace.sites[row.site].location }, [nameOf(row)]),
+      ],
+    },
+    {
+      title: "calls",
+      value: (row) => row.calls,
+      show: (row) => [`${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}`],
+    },
     ...[timeColumn("total"), timeColumn("self"), timeColumn("p50"), timeColumn("p99"), timeColumn("max")],
     ...(trace.summary.some((row) => row.polls > 0) ? [ofFutures("busy"), ofFutures("idle")] : []),
     { title: "slowest call", className: "text rest", value: slowestCall },
@@ -74,5 +100,9 @@ export function startSummary() {
   if (trace.summary.some((row) => row.partial > 0)) {
     byId("summary").append(hint("* Some are unfinished or lost their start, and took longer than shown."));
   }
-  byId("waits").append(trace.waits.length > 0 ? waitsTable() : hint("The trace has no link. Use link! or linked! where work passes between threads."));
+  byId("waits").append(
+    trace.waits.length > 0
+      ? waitsTable()
+      : hint("The trace has no link. Use link! or linked! where work passes between threads."),
+  );
 }

@@ -7,7 +7,21 @@ import { formatCount, formatTime } from "./format.js";
 import { drawOverview } from "./overview.js";
 import { clearSearch } from "./search.js";
 import { announce, bounds, pan, select, showRange, state, whenChanged, zoom } from "./state.js";
-import { SIZE, counterLanes, distanceTo, firstWhere, jumpTo, lanes, layOut, nearestIn, plotWidth, reveal, timeAt, toggleLane, zoomTo } from "./tracks.js";
+import {
+  SIZE,
+  counterLanes,
+  distanceTo,
+  firstWhere,
+  jumpTo,
+  lanes,
+  layOut,
+  nearestIn,
+  plotWidth,
+  reveal,
+  timeAt,
+  toggleLane,
+  zoomTo,
+} from "./tracks.js";
 
 /** Where the pointer is, while it is over the plot. @type {number | undefined} */
 let pointerX;
@@ -75,7 +89,8 @@ function press(down) {
 /** A pinch comes as a wheel with Ctrl. An upright wheel is left to scroll. @param {WheelEvent} event */
 function wheel(event) {
   const across = event.shiftKey ? event.deltaX + event.deltaY : event.deltaX;
-  if (event.ctrlKey || event.metaKey) zoom(Math.exp(Math.max(-40, Math.min(event.deltaY, 40)) / 100), timeAt(event.offsetX));
+  if (event.ctrlKey || event.metaKey)
+    zoom(Math.exp(Math.max(-40, Math.min(event.deltaY, 40)) / 100), timeAt(event.offsetX));
   else if (event.shiftKey || Math.abs(across) > Math.abs(event.deltaY)) pan(across / plotWidth());
   else return;
   event.preventDefault();
@@ -124,7 +139,9 @@ function keyPressed(event) {
     if (event.target !== byId("search")) select(NO_ITEM);
     return timeline.focus();
   }
-  const isForOthers = event.target === byId("search") || (key.startsWith("arrow") && event.target !== timeline && event.target !== document.body);
+  const isForOthers =
+    event.target === byId("search") ||
+    (key.startsWith("arrow") && event.target !== timeline && event.target !== document.body);
   const action = NAMED_KEYS[key] ?? PLACED_KEYS[event.code];
   if (!action || isForOthers || ((event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(key))) return;
   event.preventDefault();

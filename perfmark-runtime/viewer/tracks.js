@@ -26,7 +26,8 @@ export const lanes = rowsWhere(() => true).map((rows, index) => {
 });
 
 export const counterLanes = trace.counters.map((counter) => {
-  const extreme = (/** @type {(a: number, b: number) => number} */ pick) => counter.points.reduce((most, { value }) => pick(most, value), 0);
+  const extreme = (/** @type {(a: number, b: number) => number} */ pick) =>
+    counter.points.reduce((most, { value }) => pick(most, value), 0);
   return { ...counter, low: extreme(Math.min), high: extreme(Math.max), top: 0, height: SIZE.counter };
 });
 

@@ -52,7 +52,8 @@ fn stress(marks: u64) {
         }
     }
     writers.into_iter().for_each(|writer| writer.join().unwrap());
-    let accounted: u64 = Storage::read().iter().map(|list| list.len() as u64 + list.lost_marks()).sum();
+    let accounted =
+        Storage::read().iter().map(|list| list.len() as u64).sum::<u64>() + perfmark::dump().lost_marks();
     assert!(accounted == marks && checked > 0, "{accounted} {checked}");
     eprintln!("{marks} marks written, {checked} checked in {dumps} dumps, none torn");
 }

@@ -29,7 +29,8 @@ pub fn frames(trace: &Trace) -> Vec<Frame> {
     let (mut frames, mut known) = (Vec::<Frame>::new(), HashMap::new());
     let mut frame_of: Vec<Option<u32>> = vec![None; model.rows.len()];
     for id in tasks {
-        let (parent, site) = (model.parent_task(id).and_then(|parent| frame_of[parent as usize]), model.label(id).site);
+        let (parent, site) =
+            (model.parent_task(id).and_then(|parent| frame_of[parent as usize]), model.label(id).site);
         let depth = parent.map_or(0, |parent| frames[parent as usize].depth + 1);
         let frame = parent.filter(|_| depth == DEPTH_LIMIT).unwrap_or_else(|| {
             *known.entry((parent, site)).or_insert_with(|| {
@@ -39,7 +40,8 @@ pub fn frames(trace: &Trace) -> Vec<Frame> {
         });
         frame_of[id as usize] = Some(frame);
         let frame = &mut frames[frame as usize];
-        (frame.self_time, frame.calls) = (frame.self_time.saturating_add(model.self_time(id)), frame.calls + 1);
+        (frame.self_time, frame.calls) =
+            (frame.self_time.saturating_add(model.self_time(id)), frame.calls + 1);
     }
     frames
 }

@@ -14,7 +14,8 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
         writeln!(out, "(perfmark: {}) 0", frame_text(&notice))?;
     }
     for frame in &frames {
-        let stack = std::iter::successors(Some(frame), |frame| frame.parent.map(|parent| &frames[parent as usize]));
+        let stack =
+            std::iter::successors(Some(frame), |frame| frame.parent.map(|parent| &frames[parent as usize]));
         let mut stack: Vec<&str> = stack.map(|frame| names[frame.site as usize].as_str()).collect();
         stack.reverse();
         writeln!(out, "{} {}", stack.join(";"), frame.self_time)?;

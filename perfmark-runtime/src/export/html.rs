@@ -13,7 +13,25 @@ macro_rules! viewer {
 }
 
 /// Each comes after those that it imports.
-const MODULES: [&str; 17] = viewer!("format.js", "dom.js", "data.js", "state.js", "tracks.js", "theme.js", "search.js", "rows.js", "arrows.js", "draw.js", "overview.js", "timeline.js", "details.js", "summary.js", "flame.js", "handoff.js", "main.js");
+const MODULES: [&str; 17] = viewer!(
+    "format.js",
+    "dom.js",
+    "data.js",
+    "state.js",
+    "tracks.js",
+    "theme.js",
+    "search.js",
+    "rows.js",
+    "arrows.js",
+    "draw.js",
+    "overview.js",
+    "timeline.js",
+    "details.js",
+    "summary.js",
+    "flame.js",
+    "handoff.js",
+    "main.js"
+);
 
 pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     let [page, style] = viewer!("page.html", "style.css");
@@ -23,10 +41,15 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
 
     let (shown, data) = page_data::encode(trace);
     blob(&mut out, "data", |out| out.write_all(&data))?;
-    // The modules become one script by losing their `import` lines and `export` keywords.
+    // The modules become one script by losing their imports and `export` keywords.
     out.write_all(b"<script>\n\"use strict\";\n(() => {\n")?;
-    for line in MODULES.iter().flat_map(|module| module.lines()).filter(|line| !line.starts_with("import ")) {
-        writeln!(out, "{}", line.strip_prefix("export ").unwrap_or(line))?;
+    let mut in_import = false;
+    for line in MODULES.iter().flat_map(|module| module.lines()) {
+        if in_import || line.starts_with("import ") {
+            in_import = !line.ends_with(';');
+        } else {
+            writeln!(out, "{}", line.strip_prefix("export ").unwrap_or(line))?;
+        }
     }
     out.write_all(b"})();\n</script>\n")?;
     // Last, so that the first picture does not wait for it.
@@ -34,7 +57,11 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     out.flush()
 }
 
-fn blob(out: &mut dyn Write, id: &str, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn blob(
+    out: &mut dyn Write,
+    id: &str,
+    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     write!(out, r#"<script type="text/plain" id="{id}">"#)?;
     let mut encoder = EncoderWriter::new(out, &STANDARD);
     fill(&mut encoder)?;

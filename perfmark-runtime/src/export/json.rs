@@ -34,7 +34,12 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
         }
         text
     });
-    let mut json = Json { timeline: &timeline, out: Vec::with_capacity(CHUNK + 4096), labels: labels.collect(), millis: Default::default() };
+    let mut json = Json {
+        timeline: &timeline,
+        out: Vec::with_capacity(CHUNK + 4096),
+        labels: labels.collect(),
+        millis: Default::default(),
+    };
     json.out.extend(br#"{"displayTimeUnit":"ns","traceEvents":["#);
     json.processes();
     for thread in &timeline.threads {
@@ -76,31 +81,45 @@ impl Json<'_> {
         let (timeline, model) = (self.timeline, self.timeline.model);
         let pid = timeline.processes[thread.process].pid;
         self.metadata("thread_name", (pid, thread.tid), "name", &thread.name);
-        let [begin, end, instant, counter, send, receive] = ['B', 'E', 'i', 'C', 's', 'f'].map(|phase| prefix(phase, pid, thread.tid));
-        timeline.walk(thread.lane, #[inline(always)] |step, arrows| {
-            match step {
-                Step::Begin(id) => self.slice(&begin, id),
-                Step::Instant(id) => self.slice(&instant, id),
-                Step::End(time) => {
-                    self.timed(&end, time);
-                    self.out.push(b'}');
+        let [begin, end, instant, counter, send, receive] =
+            ['B', 'E', 'i', 'C', 's', 'f'].map(|phase| prefix(phase, pid, thread.tid));
+        timeline.walk(
+            thread.lane,
+            #[inline(always)]
+            |step, arrows| {
+                match step {
+                    Step::Begin(id) => self.slice(&begin, id),
+                    Step::Instant(id) => self.slice(&instant, id),
+                    Step::End(time) => {
+                        self.timed(&end, time);
+                        self.out.push(b'}');
+                    }
+                    Step::Counter(id) => self.counter(&counter, id),
                 }
-                Step::Counter(id) => self.counter(&counter, id),
-            }
-            for &ArrowEnd { row, id, outgoing } in arrows {
-                self.timed(if outgoing { &send } else { &receive }, model.row(row).start);
-                _ = write!(self.out, r#","id":{id},"cat":"link","name":"link"{}}}"#, if outgoing { "" } else { r#","bp":"e""# });
-            }
-            drain_if_full(&mut self.out, writer)
-        })?;
-        timeline.trace.notice_of_lane(thread.lane).iter().for_each(|notice| self.notice(&instant, notice, 't'));
+                for &ArrowEnd { row, id, outgoing } in arrows {
+                    self.timed(if outgoing { &send } else { &receive }, model.row(row).start);
+                    _ = write!(
+                        self.out,
+                        r#","id":{id},"cat":"link","name":"link"{}}}"#,
+                        if outgoing { "" } else { r#","bp":"e""# }
+                    );
+                }
+                drain_if_full(&mut self.out, writer)
+            },
+        )?;
+        timeline
+            .trace
+            .notice_of_lane(thread.lane)
+            .iter()
+            .for_each(|notice| self.notice(&instant, notice, 't'));
         Ok(())
     }
 
     /// Microseconds with three decimals.
     #[inline(always)]
     fn timed(&mut self, prefix: &[u8], nanos: u64) {
-        let digits = |number: u32| [number / 100, number / 10 % 10, number % 10].map(|digit| b'0' + digit as u8);
+        let digits =
+            |number: u32| [number / 100, number / 10 % 10, number % 10].map(|digit| b'0' + digit as u8);
         self.out.extend_from_slice(prefix);
         // Neighbouring events share their milliseconds, which are most of the digits.
         let (millis, rest) = (nanos / 1_000_000, (nanos % 1_000_000) as u32);
@@ -109,7 +128,8 @@ impl Json<'_> {
         } else {
             if self.millis.0 != millis {
                 let mut text = [0; 16];
-                self.millis = (millis, (&mut text[..]).write(millis.to_string().as_bytes()).unwrap_or(0), text);
+                self.millis =
+                    (millis, (&mut text[..]).write(millis.to_string().as_bytes()).unwrap_or(0), text);
             }
             let end = self.out.len() + self.millis.1;
             self.out.extend_from_slice(&self.millis.2);
@@ -178,7 +198,9 @@ fn arg(out: &mut Vec<u8>, key: &str, value: Value<'_>) {
     string(out, key);
     out.push(b':');
     match (value, value.as_i64()) {
-        (_, Some(number)) if number.unsigned_abs() <= EXACT => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
+        (_, Some(number)) if number.unsigned_abs() <= EXACT => {
+            out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes())
+        }
         (Value::Text(text), _) => string(out, text),
         (Value::Bool(flag), _) => _ = write!(out, "{flag}"),
         (Value::F64(number), _) if number.is_finite() => _ = serde_json::to_writer(out, &number),

@@ -1,4 +1,4 @@
-//! The writers: one file for each format, each reading only a [`Trace`].
+//! The writers: one file for each format, each written from a [`Trace`].
 
 mod flame;
 mod folded;
@@ -66,8 +66,15 @@ impl Format {
         found.map(|&(_, format)| format).ok_or_else(|| {
             let known = EXTENSIONS.iter().map(|&(extension, _)| extension).collect::<Vec<_>>().join(", ");
             let is_json = name.ends_with(".json") || name.ends_with(".json.gz");
-            let why = if is_json { "JSON needs perfmark's `json` feature" } else { "its extension names no format" };
-            Error::new(ErrorKind::UnknownFormat, format!("cannot save {}: {why}; use one of {known}", path.display()))
+            let why = if is_json {
+                "JSON needs perfmark's `json` feature"
+            } else {
+                "its extension names no format"
+            };
+            Error::new(
+                ErrorKind::UnknownFormat,
+                format!("cannot save {}: {why}; use one of {known}", path.display()),
+            )
         })
     }
 }

@@ -1,11 +1,11 @@
 //! The `.perfmark` format: the marks of the trace's rows, with their times in nanoseconds.
 
+use crate::Trace;
 use crate::record::slot::{flag, kind};
 use crate::storage::file::{self, section};
 use crate::storage::{Focus, MarkList, MarkListBuilder, Operation, Recording, SiteTable};
 use crate::trace::model::{Kind, RowId};
 use crate::trace::{Step, walk_list};
-use crate::Trace;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -21,7 +21,11 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
             let known = Arc::ptr_eq(&std::mem::replace(&mut table, sites.clone()), sites);
             if known { Ok(()) } else { writer.write_all(&file::sealed(section::SITES, &file::sites(sites))) }
         };
-        let spans = model.spans.iter().enumerate().filter(|&(span, _)| !trace.scope.is_whole() && trace.scope.has_span(span));
+        let spans = model
+            .spans
+            .iter()
+            .enumerate()
+            .filter(|&(span, _)| !trace.scope.is_whole() && trace.scope.has_span(span));
         let futures: HashSet<u64> = spans.map(|(_, span)| span.id).collect();
         while let Some((lane, _)) = lanes.next_if(|(_, lane)| lane.recording == index) {
             let list = shown_marks(trace, lane, &futures);
@@ -38,11 +42,15 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
 
 fn describe(trace: &Trace, index: usize) -> Recording {
     let model = &*trace.model;
-    let mut recording = Recording { lists: Vec::new(), losses: trace.scope.losses[index], ..model.recordings[index].clone() };
+    let mut recording =
+        Recording { lists: Vec::new(), losses: trace.scope.losses[index], ..model.recordings[index].clone() };
     if let Some(reason) = &mut recording.reason {
         reason.focus = trace.focus_of(index).map(|task| {
             let (lane, (start, end)) = (&model.lanes[model.lane_of(task.id)], model.extent(task.id));
-            (model.list(lane).track.id, Focus::Spanning(start.wrapping_sub(lane.shift), end.wrapping_sub(lane.shift)))
+            (
+                model.list(lane).track.id,
+                Focus::Spanning(start.wrapping_sub(lane.shift), end.wrapping_sub(lane.shift)),
+            )
         });
     }
     recording
@@ -67,8 +75,16 @@ fn shown_marks(trace: &Trace, index: usize, futures: &HashSet<u64>) -> MarkList 
                 shown && !unmatched.end
             }
             (Step::LateEnd, _) => cut_off.remove(&mark.token()),
-            (_, Operation::Tag | Operation::KeyedTag) => if mark.first().has(flag::ATTACHED) { last_shown } else { open.last() == Some(&true) },
-            _ if mark.first().kind() == kind::DECLARE => scope.is_whole() || futures.contains(&mark.first().body),
+            (_, Operation::Tag | Operation::KeyedTag) => {
+                if mark.first().has(flag::ATTACHED) {
+                    last_shown
+                } else {
+                    open.last() == Some(&true)
+                }
+            }
+            _ if mark.first().kind() == kind::DECLARE => {
+                scope.is_whole() || futures.contains(&mark.first().body)
+            }
             _ => rows.next().is_some_and(shows),
         };
         if let Step::Start(_) = step {

@@ -27,7 +27,12 @@ pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
     let (summary, mut notices) = (trace.summary(), trace.notices());
     let shown = thin_out(trace, &summary, &mut notices);
     let timeline = Timeline::new(&shown);
-    let mut page = Page { timeline: &timeline, out: Proto::default(), item_of: vec![NONE; trace.model.rows.len()], task_item_of: BTreeMap::new() };
+    let mut page = Page {
+        timeline: &timeline,
+        out: Proto::default(),
+        item_of: vec![NONE; trace.model.rows.len()],
+        task_item_of: BTreeMap::new(),
+    };
     let model = &*trace.model;
 
     page.text(&timeline.processes.iter().map(|process| process.name.as_str()).collect::<Vec<_>>().join(", "));
@@ -47,7 +52,12 @@ pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
     page.arrows();
     page.summary(&summary);
     page.list(flame::frames(trace).into_iter(), |page, frame| {
-        page.numbers([frame.parent.map_or(0, |parent| u64::from(parent) + 1), frame.site.into(), frame.self_time, frame.calls]);
+        page.numbers([
+            frame.parent.map_or(0, |parent| u64::from(parent) + 1),
+            frame.site.into(),
+            frame.self_time,
+            frame.calls,
+        ]);
     });
     let focus = (0..model.recordings.len()).rev().find_map(|recording| trace.focus_of(recording));
     page.numbers([focus.map_or(0, |task| page.task_item(task.id))]);
@@ -58,16 +68,27 @@ pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
 /// A parent is never shorter than its child, so what stays is still a tree.
 fn thin_out(trace: &Trace, summary: &Summary, notices: &mut Vec<String>) -> Trace {
     let model = &*trace.model;
-    let length = |id: RowId| if model.is_task(id) { model.extent(id).1 - model.extent(id).0 } else { model.row(id).end() - model.row(id).start };
-    let is_item = |id: RowId| model.row(id).kind != Kind::Counter && (model.end_of_link(id) == id || !matches!(model.row(id).kind, Kind::Send | Kind::Receive));
-    let mut lengths: Vec<u64> = model.ids().filter(|&id| trace.scope.has(id) && is_item(id)).map(length).collect();
+    let length = |id: RowId| {
+        if model.is_task(id) {
+            model.extent(id).1 - model.extent(id).0
+        } else {
+            model.row(id).end() - model.row(id).start
+        }
+    };
+    let is_item = |id: RowId| {
+        model.row(id).kind != Kind::Counter
+            && (model.end_of_link(id) == id || !matches!(model.row(id).kind, Kind::Send | Kind::Receive))
+    };
+    let mut lengths: Vec<u64> =
+        model.ids().filter(|&id| trace.scope.has(id) && is_item(id)).map(length).collect();
     let stride = trace.rows_of(Kind::Counter).count().div_ceil(COUNTER_LIMIT).max(1);
     let (total, excess) = (lengths.len(), lengths.len().saturating_sub(TIMELINE_LIMIT));
     if excess == 0 && stride == 1 {
         return trace.clone();
     }
     let shortest = if excess > 0 { *lengths.select_nth_unstable(excess).1 } else { 0 };
-    let mut ties = TIMELINE_LIMIT - lengths.iter().filter(|&&length| length > shortest).count().min(TIMELINE_LIMIT);
+    let mut ties =
+        TIMELINE_LIMIT - lengths.iter().filter(|&&length| length > shortest).count().min(TIMELINE_LIMIT);
     let mut points = vec![0_usize; model.labels.len()];
     let mut keep = |id: RowId| match model.row(id).kind {
         _ if !trace.scope.has(id) => false,
@@ -91,7 +112,8 @@ fn thin_out(trace: &Trace, summary: &Summary, notices: &mut Vec<String>) -> Trac
         }
     }
     if excess > 0 {
-        let (kept, total, shortest) = (human::count(TIMELINE_LIMIT as u64), human::count(total as u64), human::time(shortest));
+        let (kept, total, shortest) =
+            (human::count(TIMELINE_LIMIT as u64), human::count(total as u64), human::time(shortest));
         notices.push(format!(
             "the timeline, its search and its download have the longest {kept} of {total} tasks and events, down to {shortest}; the summary and the flame graph cover them all"
         ));
@@ -150,7 +172,8 @@ impl<'a> Page<'a> {
             let (mut items, mut depth, lane) = (Vec::new(), 0, &model.lanes[thread.lane]);
             _ = timeline.walk(thread.lane, |step, _| {
                 match step {
-                    Step::Instant(id) if model.row(id).kind != Kind::Event && model.end_of_link(id) != id => {}
+                    Step::Instant(id) if model.row(id).kind != Kind::Event && model.end_of_link(id) != id => {
+                    }
                     Step::Begin(id) | Step::Instant(id) => items.push((id, None, depth)),
                     Step::End(_) => depth -= 1,
                     Step::Counter(_) => {}
@@ -159,8 +182,17 @@ impl<'a> Page<'a> {
                 Ok(())
             });
             let id = model.list(lane).thread_id().map_or("recorder".to_owned(), |id| format!("tid {id}"));
-            let lost_until = if timeline.trace.scope.counted[thread.lane].overwritten { model.whole_since(lane) } else { 0 };
-            Track { name: crate::Thread { model, lane: thread.lane }.title(), detail: of_process(thread.process) + &id, lost_until, items }
+            let lost_until = if timeline.trace.scope.counted[thread.lane].overwritten {
+                model.whole_since(lane)
+            } else {
+                0
+            };
+            Track {
+                name: crate::Thread { model, lane: thread.lane }.title(),
+                detail: of_process(thread.process) + &id,
+                lost_until,
+                items,
+            }
         });
         let names = timeline.trace.site_names();
         let mut futures: Vec<Track<'a>> = (timeline.async_tracks().into_iter())
@@ -212,9 +244,21 @@ impl<'a> Page<'a> {
             (whole.is_some(), flag::WHOLE_FUTURE),
         ];
         let flags = flags.iter().filter(|(set, _)| *set).fold(outcome as u64, |bits, (_, flag)| bits | flag);
-        let label = if matches!(row.kind, Kind::Send | Kind::Receive) { model.labels.len() as u64 } else { row.label.into() };
+        let label = if matches!(row.kind, Kind::Send | Kind::Receive) {
+            model.labels.len() as u64
+        } else {
+            row.label.into()
+        };
         let parent = model.parent_task(owner).map_or(0, |parent| self.task_item(parent));
-        self.numbers([start - previous, end - start, depth.into(), label, flags, parent, if is_poll { self.task_item(owner) } else { 0 }]);
+        self.numbers([
+            start - previous,
+            end - start,
+            depth.into(),
+            label,
+            flags,
+            parent,
+            if is_poll { self.task_item(owner) } else { 0 },
+        ]);
         let figures = task.filter(|_| !is_poll);
         self.numbers([figures.map_or(0, |_| model.self_time(owner)), figures.map_or(0, |task| task.polls())]);
         whole.into_iter().for_each(|span| self.numbers([span.busy]));
@@ -229,8 +273,13 @@ impl<'a> Page<'a> {
         let (timeline, model) = (self.timeline, self.timeline.model);
         let mut series: BTreeMap<(usize, &str), Vec<(u64, f64)>> = BTreeMap::new();
         for id in timeline.trace.rows_of(Kind::Counter) {
-            let point = timeline.counter_value(id).and_then(|value| value.as_f64()).map(|value| (model.row(id).start, value));
-            point.into_iter().for_each(|point| series.entry((timeline.process_of_row(id), &model.label(id).name)).or_default().push(point));
+            let point = timeline
+                .counter_value(id)
+                .and_then(|value| value.as_f64())
+                .map(|value| (model.row(id).start, value));
+            point.into_iter().for_each(|point| {
+                series.entry((timeline.process_of_row(id), &model.label(id).name)).or_default().push(point)
+            });
         }
         self.list(series.into_iter(), |page, ((_, name), mut points)| {
             points.sort_by_key(|&(time, _)| time);
@@ -244,17 +293,31 @@ impl<'a> Page<'a> {
 
     fn arrows(&mut self) {
         let model = self.timeline.model;
-        let end = |link: RowId| Some([u64::from(self.item_of[model.end_of_link(link) as usize]), model.row(link).start]).filter(|end| end[0] != u64::from(NONE));
-        let arrows: Vec<_> = self.timeline.trace.arrows().filter_map(|(send, receive)| end(send).zip(end(receive))).collect();
-        self.list(arrows.into_iter(), |page, (from, to)| [from, to].into_iter().for_each(|end| page.numbers(end)));
+        let end = |link: RowId| {
+            Some([u64::from(self.item_of[model.end_of_link(link) as usize]), model.row(link).start])
+                .filter(|end| end[0] != u64::from(NONE))
+        };
+        let arrows: Vec<_> =
+            self.timeline.trace.arrows().filter_map(|(send, receive)| end(send).zip(end(receive))).collect();
+        self.list(arrows.into_iter(), |page, (from, to)| {
+            [from, to].into_iter().for_each(|end| page.numbers(end))
+        });
     }
 
     fn summary(&mut self, summary: &Summary) {
         let nanos = |time: Duration| time.as_nanos() as u64;
         self.list(summary.sites().iter(), |page, row| {
             let slowest = row.slowest().id;
-            page.numbers([page.timeline.model.label(slowest).site.into(), page.task_item(slowest), row.calls, row.partial, row.polls]);
-            page.numbers([row.total, row.self_time, row.busy, row.idle, row.p50, row.p99, row.max].map(nanos));
+            page.numbers([
+                page.timeline.model.label(slowest).site.into(),
+                page.task_item(slowest),
+                row.calls,
+                row.partial,
+                row.polls,
+            ]);
+            page.numbers(
+                [row.total, row.self_time, row.busy, row.idle, row.p50, row.p99, row.max].map(nanos),
+            );
         });
         self.list(summary.links().iter(), |page, link| {
             page.text(&link.from);

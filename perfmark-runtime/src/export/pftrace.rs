@@ -103,12 +103,16 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
 impl<'a> Writer<'a> {
     fn process(&mut self, process: &Process) {
         self.track(process.salt, |track| {
-            track.message(track::PROCESS, |about| _ = about.number(1, process.pid.into()).text(6, &process.name).text(8, process.clock));
+            track.message(track::PROCESS, |about| {
+                _ = about.number(1, process.pid.into()).text(6, &process.name).text(8, process.clock)
+            });
         });
     }
 
     fn track(&mut self, uuid: u64, describe: impl FnOnce(&mut Proto)) {
-        self.out.message(PACKET, |packet| _ = packet.message(packet::TRACK, |track| describe(track.number(track::UUID, uuid))));
+        self.out.message(PACKET, |packet| {
+            _ = packet.message(packet::TRACK, |track| describe(track.number(track::UUID, uuid)))
+        });
     }
 
     fn new_uuid(&mut self, process: &Process) -> u64 {
@@ -140,7 +144,9 @@ impl<'a> Writer<'a> {
         self.out.message(PACKET, |packet| {
             packet.number(packet::SEQUENCE, self.sequence).number(packet::FLAGS, 1);
             packet.message(packet::DEFAULTS, |defaults| {
-                defaults.number(packet::CLOCK, clock).message(packet::EVENT, |event| _ = event.number(event::TRACK, track));
+                defaults
+                    .number(packet::CLOCK, clock)
+                    .message(packet::EVENT, |event| _ = event.number(event::TRACK, track));
             });
             packet.message(packet::CLOCK_SNAPSHOT, |clocks| {
                 clocks.message(1, |boot| _ = boot.number(1, BOOT_CLOCK).number(2, origin));
@@ -152,14 +158,19 @@ impl<'a> Writer<'a> {
     /// A packet with an event. One that goes back in time is stamped in full.
     #[inline(always)]
     fn event(&mut self, time: u64, ty: u64, fill: impl FnOnce(&mut Proto)) {
-        let (sequence, delta, origin) = (self.sequence, time.checked_sub(self.time), self.timeline.model.origin);
+        let (sequence, delta, origin) =
+            (self.sequence, time.checked_sub(self.time), self.timeline.model.origin);
         self.time = self.time.max(time);
         self.out.message(PACKET, |packet| {
             match delta {
                 Some(delta) => packet.number(packet::TIMESTAMP, delta),
-                None => packet.number(packet::TIMESTAMP, origin.wrapping_add(time)).number(packet::CLOCK, BOOT_CLOCK),
+                None => packet
+                    .number(packet::TIMESTAMP, origin.wrapping_add(time))
+                    .number(packet::CLOCK, BOOT_CLOCK),
             };
-            packet.number(packet::SEQUENCE, sequence).message(packet::EVENT, |event| fill(event.number(event::TYPE, ty)));
+            packet
+                .number(packet::SEQUENCE, sequence)
+                .message(packet::EVENT, |event| fill(event.number(event::TYPE, ty)));
         });
     }
 
@@ -168,26 +179,38 @@ impl<'a> Writer<'a> {
     fn short_event(&mut self, time: u64, fields: Packed) {
         let delta = time.saturating_sub(self.time);
         self.time += delta;
-        let (stamp, rest) = (Packed::number(packet::TIMESTAMP, delta), self.sequence_field.then(Packed::header(packet::EVENT, fields.len)));
-        self.out.packed(Packed::header(PACKET, stamp.len + rest.len + fields.len).then(stamp)).packed(rest).packed(fields);
+        let (stamp, rest) = (
+            Packed::number(packet::TIMESTAMP, delta),
+            self.sequence_field.then(Packed::header(packet::EVENT, fields.len)),
+        );
+        self.out
+            .packed(Packed::header(PACKET, stamp.len + rest.len + fields.len).then(stamp))
+            .packed(rest)
+            .packed(fields);
     }
 
     fn thread(&mut self, thread: &ThreadTrack, writer: &mut dyn Write) -> io::Result<()> {
         let (timeline, process) = (self.timeline, &self.timeline.processes[thread.process]);
         let uuid = self.new_uuid(process);
         self.track(uuid, |track| {
-            track.message(track::THREAD, |about| _ = about.number(1, process.pid.into()).number(2, thread.tid.into()).text(5, &thread.name));
+            track.message(track::THREAD, |about| {
+                _ = about.number(1, process.pid.into()).number(2, thread.tid.into()).text(5, &thread.name)
+            });
         });
         self.begin_sequence(process, uuid);
-        timeline.walk(thread.lane, #[inline(always)] |step, arrows| {
-            match step {
-                Step::Begin(id) => self.slice(id, event::BEGIN, arrows, process),
-                Step::Instant(id) => self.slice(id, event::INSTANT, arrows, process),
-                Step::End(time) => self.short_event(time, Packed::number(event::TYPE, event::END)),
-                Step::Counter(id) => self.counter(id, thread.process),
-            }
-            drain_if_full(&mut self.out.0, writer)
-        })?;
+        timeline.walk(
+            thread.lane,
+            #[inline(always)]
+            |step, arrows| {
+                match step {
+                    Step::Begin(id) => self.slice(id, event::BEGIN, arrows, process),
+                    Step::Instant(id) => self.slice(id, event::INSTANT, arrows, process),
+                    Step::End(time) => self.short_event(time, Packed::number(event::TYPE, event::END)),
+                    Step::Counter(id) => self.counter(id, thread.process),
+                }
+                drain_if_full(&mut self.out.0, writer)
+            },
+        )?;
         timeline.trace.notice_of_lane(thread.lane).iter().for_each(|notice| self.notice(notice));
         Ok(())
     }
@@ -215,7 +238,10 @@ impl<'a> Writer<'a> {
         }
         // Every arrow lies within one process, whose salt both ends add.
         for arrow in arrows {
-            fields.fixed(if arrow.outgoing { event::FLOW } else { event::FLOW_END }, process.salt.wrapping_add(arrow.id));
+            fields.fixed(
+                if arrow.outgoing { event::FLOW } else { event::FLOW_END },
+                process.salt.wrapping_add(arrow.id),
+            );
         }
         self.event(row.start, ty, |event| event.0.extend(fields.0));
     }
@@ -237,16 +263,25 @@ impl<'a> Writer<'a> {
         let id = self.names;
         self.interned_data(&|data| {
             data.message(2, |entry| _ = entry.number(1, id).text(2, name));
-            data.message(4, |entry| _ = entry.number(1, id).text(2, site.file()).text(3, &site.path()).number(4, site.line().into()));
+            data.message(4, |entry| {
+                _ = entry
+                    .number(1, id)
+                    .text(2, site.file())
+                    .text(3, &site.path())
+                    .number(4, site.line().into())
+            });
         });
-        let source = if site.file().is_empty() { Packed::default() } else { Packed::number(event::SOURCE_ID, id) };
+        let source =
+            if site.file().is_empty() { Packed::default() } else { Packed::number(event::SOURCE_ID, id) };
         self.interned[label] = (self.sequences, Packed::number(event::NAME_ID, id).then(source));
         self.interned[label].1
     }
 
     #[cold]
     fn interned_data(&mut self, fill: &dyn Fn(&mut Proto)) {
-        self.out.message(PACKET, |packet| _ = packet.number(packet::SEQUENCE, self.sequence).message(packet::INTERNED, fill));
+        self.out.message(PACKET, |packet| {
+            _ = packet.number(packet::SEQUENCE, self.sequence).message(packet::INTERNED, fill)
+        });
     }
 
     fn annotate(&mut self, event: &mut Proto, key: &str, value: Value<'_>) {
@@ -271,8 +306,14 @@ impl<'a> Writer<'a> {
 
     fn counter(&mut self, id: RowId, process: usize) {
         let timeline = self.timeline;
-        let (Some(value), name) = (timeline.counter_value(id), &*timeline.model.label(id).name) else { return };
-        let track = self.counters.get(&(process, name)).copied().unwrap_or_else(|| self.child_track(&timeline.processes[process], name, true));
+        let (Some(value), name) = (timeline.counter_value(id), &*timeline.model.label(id).name) else {
+            return;
+        };
+        let track = self
+            .counters
+            .get(&(process, name))
+            .copied()
+            .unwrap_or_else(|| self.child_track(&timeline.processes[process], name, true));
         self.counters.insert((process, name), track);
         self.event(timeline.model.row(id).start, event::COUNT, |event| {
             match value.as_i64() {
@@ -308,7 +349,8 @@ impl<'a> Writer<'a> {
     }
 
     fn notice(&mut self, notice: &Notice) {
-        self.event(notice.time, event::INSTANT, |event| _ = event.text(event::NAME, &format!("perfmark: {}", notice.text)));
+        self.event(notice.time, event::INSTANT, |event| {
+            _ = event.text(event::NAME, &format!("perfmark: {}", notice.text))
+        });
     }
 }
-

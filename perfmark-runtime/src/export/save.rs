@@ -31,15 +31,21 @@ impl Trace {
     /// If the file cannot be written.
     pub fn view(&self) -> Result<PathBuf, Error> {
         let program = std::env::current_exe().unwrap_or_default();
-        let target = program.ancestors().find(|folder| folder.join("CACHEDIR.TAG").is_file()).map(|target| target.join("perfmark"));
+        let target = program
+            .ancestors()
+            .find(|folder| folder.join("CACHEDIR.TAG").is_file())
+            .map(|target| target.join("perfmark"));
         let (folder, access) = match target.filter(|folder| fs::create_dir_all(folder).is_ok()) {
             Some(folder) => (folder, Access::Usual),
             None if cfg!(target_family = "wasm") => (PathBuf::from("."), Access::Usual),
             None => (std::env::temp_dir(), Access::Private),
         };
         let name = self.page_name(program.parent().is_some_and(|folder| folder.ends_with("deps")));
-        let numbered = |number| folder.join(if number == 1 { format!("{name}.html") } else { format!("{name}-{number}.html") });
-        let (_, path) = create_unused(numbered, access).map_err(|cause| Error::at("save a page in", &folder, cause))?;
+        let numbered = |number| {
+            folder.join(if number == 1 { format!("{name}.html") } else { format!("{name}-{number}.html") })
+        };
+        let (_, path) =
+            create_unused(numbered, access).map_err(|cause| Error::at("save a page in", &folder, cause))?;
         save(self, Format::Html, &path, access).inspect_err(|_| _ = fs::remove_file(&path))?;
         // Past the test harness's capture, so that a passing test shows it too.
         crate::error::warn(format_args!("open {}", path.display()));
@@ -50,24 +56,36 @@ impl Trace {
     fn page_name(&self, is_test: bool) -> String {
         let thread = std::thread::current();
         let program = self.model.recordings.first().map_or("trace", |recording| &recording.program);
-        let name = thread.name().filter(|&name| is_test && name != "main").unwrap_or(program).replace("::", "-");
-        name.chars().take(60).map(|letter| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' }).collect()
+        let name =
+            thread.name().filter(|&name| is_test && name != "main").unwrap_or(program).replace("::", "-");
+        name.chars()
+            .take(60)
+            .map(|letter| if letter.is_alphanumeric() || letter == '-' { letter } else { '_' })
+            .collect()
     }
 }
 
 pub fn save(trace: &Trace, format: Format, path: &Path, access: Access) -> Result<(), Error> {
-    replace(path, access, |file| super::write(trace, format, file)).map_err(|cause| Error::at("save", path, cause))
+    replace(path, access, |file| super::write(trace, format, file))
+        .map_err(|cause| Error::at("save", path, cause))
 }
 
 /// Writes beside the file and renames.
-fn replace(path: &Path, access: Access, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+fn replace(
+    path: &Path,
+    access: Access,
+    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
     // A link stays a link, and a pipe or device is written to, not replaced.
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     let older = fs::metadata(&path).ok();
     if older.as_ref().is_some_and(|older| !older.is_file()) {
         return write(&mut File::options().write(true).open(&path)?);
     }
-    let (file, draft) = create_unused(|number| path.with_file_name(format!(".perfmark-{}-{number}.tmp", os::process_id())), access)?;
+    let (file, draft) = create_unused(
+        |number| path.with_file_name(format!(".perfmark-{}-{number}.tmp", os::process_id())),
+        access,
+    )?;
     let finish = || {
         if let Some(older) = older {
             _ = file.set_permissions(older.permissions());
@@ -85,7 +103,9 @@ fn create_unused(path: impl Fn(u32) -> PathBuf, access: Access) -> io::Result<(F
         os::make_private(&mut options);
     }
     let mut attempts = (1..u32::MAX).map(path).map(|path| Ok((options.open(&path)?, path)));
-    let is_taken = |attempt: &io::Result<_>| attempt.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists);
+    let is_taken = |attempt: &io::Result<_>| {
+        attempt.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists)
+    };
     attempts.find(|attempt| !is_taken(attempt)).unwrap_or_else(|| Err(io::ErrorKind::AlreadyExists.into()))
 }
 

@@ -80,20 +80,33 @@ impl<'a> Timeline<'a> {
         let process_of: Vec<usize> = (model.recordings.iter())
             .map(|recording| {
                 *known.entry(recording.identity()).or_insert_with(|| {
-                    let salt = (recording.origin() ^ u64::from(recording.pid) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                    let salt = (recording.origin() ^ u64::from(recording.pid) << 40)
+                        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
                     let clock = if recording.uses_counter { "clock: CPU counter" } else { "clock: OS" };
-                    processes.push(Process { pid: pids.take(0, recording.pid.into()), name: recording.program.clone(), clock, salt });
+                    processes.push(Process {
+                        pid: pids.take(0, recording.pid.into()),
+                        name: recording.program.clone(),
+                        clock,
+                        salt,
+                    });
                     processes.len() - 1
                 })
             })
             .collect();
 
-        let mut tids = Ids::above(trace.threads().filter_map(|thread| thread.id()).chain(processes.iter().map(|process| process.pid.into())));
+        let mut tids = Ids::above(
+            trace
+                .threads()
+                .filter_map(|thread| thread.id())
+                .chain(processes.iter().map(|process| process.pid.into())),
+        );
         let place = |thread: Thread<'_>| {
             let process = process_of[model.lanes[thread.lane].recording];
             let tid = tids.take(process, thread.id().unwrap_or(0));
             let name = match thread.id() {
-                Some(id) if id != u64::from(tid) && !thread.name().is_empty() => format!("{} (tid {id})", thread.name()),
+                Some(id) if id != u64::from(tid) && !thread.name().is_empty() => {
+                    format!("{} (tid {id})", thread.name())
+                }
                 _ => thread.title(),
             };
             ThreadTrack { lane: thread.lane, process, tid, name }
@@ -104,13 +117,18 @@ impl<'a> Timeline<'a> {
 
     /// Visits one thread's slices and instants in the order in which they happened.
     #[inline(always)]
-    pub fn walk(&self, lane: usize, mut visit: impl FnMut(Step, &[ArrowEnd]) -> io::Result<()>) -> io::Result<()> {
+    pub fn walk(
+        &self,
+        lane: usize,
+        mut visit: impl FnMut(Step, &[ArrowEnd]) -> io::Result<()>,
+    ) -> io::Result<()> {
         let rows = self.model.lanes[lane].rows.clone();
         let mut ends = &self.arrow_ends[self.arrow_ends.partition_point(|end| end.row < rows.start)..];
         let mut open: Vec<RowId> = Vec::new();
         for id in rows {
             let row = self.model.row(id);
-            let here = ends.split_off(..ends.iter().take_while(|end| end.row == id).count()).unwrap_or_default();
+            let here =
+                ends.split_off(..ends.iter().take_while(|end| end.row == id).count()).unwrap_or_default();
             let step = match row.kind {
                 Kind::Send | Kind::Receive if !here.is_empty() => Step::Instant(id),
                 _ if !self.trace.scope.has(id) => continue,
@@ -171,15 +189,27 @@ impl<'a> Timeline<'a> {
     /// The spans of each process and site, by start, each with the first row on which it has room.
     pub fn async_tracks(&self) -> BTreeMap<(usize, u32), Vec<(&'a Span, u32)>> {
         let mut tracks: BTreeMap<_, Vec<(&Span, u32)>> = BTreeMap::new();
-        for (_, span) in self.model.spans.iter().enumerate().filter(|&(index, span)| span.needs_track() && self.trace.scope.has_span(index)) {
-            tracks.entry((self.process_of_row(span.first), self.model.label(span.first).site)).or_default().push((span, 0));
+        for (_, span) in self
+            .model
+            .spans
+            .iter()
+            .enumerate()
+            .filter(|&(index, span)| span.needs_track() && self.trace.scope.has_span(index))
+        {
+            tracks
+                .entry((self.process_of_row(span.first), self.model.label(span.first).site))
+                .or_default()
+                .push((span, 0));
         }
         tracks.values_mut().for_each(|spans| stack_up(spans));
         tracks
     }
 
     pub fn counter_value(&self, id: RowId) -> Option<Value<'a>> {
-        self.model.tag_values(id).map(|(_, value)| value).find(|value| value.as_f64().is_some_and(f64::is_finite))
+        self.model
+            .tag_values(id)
+            .map(|(_, value)| value)
+            .find(|value| value.as_f64().is_some_and(f64::is_finite))
     }
 }
 
@@ -204,8 +234,13 @@ fn arrow_ends(trace: &Trace) -> Vec<ArrowEnd> {
     let (model, mut ends) = (&*trace.model, Vec::new());
     for (id, (send, receive)) in (1..).zip(trace.arrows()) {
         let from = model.end_of_link(send);
-        if let Some(to) = [model.end_of_link(receive), receive].into_iter().find(|&to| model.order(to) > model.order(from)) {
-            ends.extend([ArrowEnd { row: from, id, outgoing: true }, ArrowEnd { row: to, id, outgoing: false }]);
+        if let Some(to) =
+            [model.end_of_link(receive), receive].into_iter().find(|&to| model.order(to) > model.order(from))
+        {
+            ends.extend([
+                ArrowEnd { row: from, id, outgoing: true },
+                ArrowEnd { row: to, id, outgoing: false },
+            ]);
         }
     }
     ends.sort_by_key(|end| end.row);

@@ -24,7 +24,7 @@ pub struct Header {
     pub extra: AtomicU64,
     pub track: [AtomicU64; word::COUNT],
 
-        /// The fast path starts only below this position. It stays 0 under the OS clock.
+    /// The fast path starts only below this position. It stays 0 under the OS clock.
     fast_limit: AtomicU64,
     pub next_checkpoint: AtomicU64,
     pub last_checkpoint: AtomicU64,
@@ -68,6 +68,7 @@ impl Block {
     }
 
     /// Makes a used block as good as new. Nobody writes to it meanwhile.
+    #[cfg(unix)]
     pub fn recycle(&self) {
         let header = self.view().header();
         // A reader in another process compares the id before and after, so it goes first.
@@ -112,7 +113,8 @@ impl<'a> View<'a> {
         let len = header.mask.load(Ordering::Relaxed) as usize + 1;
         // SAFETY: `Block::new` set the mask from the number of cells that follow the header, and
         // nothing else writes it. For a black box, that trusts others not to write to the file.
-        let cells = unsafe { NonNull::slice_from_raw_parts(self.start.byte_add(HEADER_BYTES).cast(), len).as_ref() };
+        let cells =
+            unsafe { NonNull::slice_from_raw_parts(self.start.byte_add(HEADER_BYTES).cast(), len).as_ref() };
         Ring { cursor: &header.cursor, cells }
     }
 
@@ -134,7 +136,8 @@ impl<'a> View<'a> {
         let (cells, index) = (batch.ring.cells, batch.position as usize & (batch.ring.cells.len() - 1));
         // SAFETY: positions only grow, so one below the limit lies in the lap in which
         // `allow_fast_path` set it, and at least `CLAIMED_AHEAD` cells before the ring's end.
-        batch.ahead = unsafe { std::slice::from_raw_parts(cells.as_ptr().add(index), CLAIMED_AHEAD as usize) };
+        batch.ahead =
+            unsafe { std::slice::from_raw_parts(cells.as_ptr().add(index), CLAIMED_AHEAD as usize) };
         Some(batch)
     }
 

@@ -105,7 +105,11 @@ impl Writer<'_> {
             copy => {
                 let at = self.header.last_checkpoint.load(Relaxed) + copy;
                 let marker = ring.peek(at);
-                if intact(at) { (marker.body, at + 1..at + 1 + u64::from(marker.aux())) } else { (unwrapped, 0..0) }
+                if intact(at) {
+                    (marker.body, at + 1..at + 1 + u64::from(marker.aux()))
+                } else {
+                    (unwrapped, 0..0)
+                }
             }
         })
     }

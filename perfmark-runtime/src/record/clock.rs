@@ -53,8 +53,10 @@ impl Probe {
             const SOURCE: &str = "/sys/devices/system/clocksource/clocksource0/current_clocksource";
             #[allow(unused_unsafe)]
             // SAFETY: every x86-64 CPU has `cpuid`. Newer compilers know that.
-            let invariant = unsafe { __cpuid(0x8000_0000).eax >= 0x8000_0007 && __cpuid(0x8000_0007).edx & 1 << 8 != 0 };
-            let kernel_source = cfg!(target_os = "linux").then(|| std::fs::read_to_string(SOURCE).unwrap_or_default());
+            let invariant =
+                unsafe { __cpuid(0x8000_0000).eax >= 0x8000_0007 && __cpuid(0x8000_0007).edx & 1 << 8 != 0 };
+            let kernel_source =
+                cfg!(target_os = "linux").then(|| std::fs::read_to_string(SOURCE).unwrap_or_default());
             Self { invariant, kernel_source }
         }
         #[cfg(not(all(target_arch = "x86_64", not(miri))))]
@@ -152,7 +154,8 @@ pub fn rate() -> Rate {
 fn measure(mut now: impl FnMut() -> Anchor) -> Rate {
     let attempts = (0..3).filter_map(|_| {
         let from = now();
-        let long_enough = |to: &Anchor| to.nanos.abs_diff(from.nanos) >= 250_000 && to.ticks.abs_diff(from.ticks) >= 20_000;
+        let long_enough =
+            |to: &Anchor| to.nanos.abs_diff(from.nanos) >= 250_000 && to.ticks.abs_diff(from.ticks) >= 20_000;
         Rate::between(from, std::iter::repeat_with(&mut now).take(100_000).find(long_enough)?)
     });
     { attempts }.next().unwrap_or(Rate::ONE)

@@ -39,7 +39,8 @@ struct KeptTags {
 }
 
 impl FutureTask {
-    pub const OFF: Self = Self { site: None, id: 0, first_poll: 0, busy: 0, polls: 0, limit: f32::INFINITY, kept: None };
+    pub const OFF: Self =
+        Self { site: None, id: 0, first_poll: 0, busy: 0, polls: 0, limit: f32::INFINITY, kept: None };
 
     #[inline(always)]
     pub fn new(site: &'static Callsite) -> Self {
@@ -58,7 +59,8 @@ impl FutureTask {
     /// future takes as its own.
     #[inline(never)]
     pub fn declare(mut self, sub: Option<&str>, tags: &[Value<'_>]) -> Self {
-        let Some((site, word)) = self.site.map(|site| (site, site.word())).filter(|&(_, word)| word != OFF) else {
+        let Some((site, word)) = self.site.map(|site| (site, site.word())).filter(|&(_, word)| word != OFF)
+        else {
             return Self::OFF;
         };
         let declared = record(Edge::Opening, 1 + tags.len() as u64, |writer, time| {
@@ -86,7 +88,8 @@ impl FutureTask {
         let known_id = self.id;
         let id = record(Edge::Opening, 1, |writer, _| {
             let id = if known_id == 0 { writer.next_id() } else { known_id };
-            writer.mark(Slot { head: slot::head(kind::DECLARE, site.word_in(switch::generation())), body: id });
+            writer
+                .mark(Slot { head: slot::head(kind::DECLARE, site.word_in(switch::generation())), body: id });
             writer.copy(tags);
             id
         });
@@ -107,10 +110,13 @@ impl FutureTask {
         if let Some(here) = Here::get()
             && let Some(word @ FIRST_ON..) = self.site.map(Callsite::raw_word)
             && (self.polls > 0 || self.id == 0)
-            && let Some(opened) = here.try_write(#[inline(always)] |writer, time| match self.polls {
-                0 => self.write_first_poll(writer, word, time, 0),
-                _ => self.write_later_poll(writer, word, time),
-            })
+            && let Some(opened) = here.try_write(
+                #[inline(always)]
+                |writer, time| match self.polls {
+                    0 => self.write_first_poll(writer, word, time, 0),
+                    _ => self.write_later_poll(writer, word, time),
+                },
+            )
         {
             return opened;
         }
@@ -244,10 +250,13 @@ impl FutureTask {
         }
         self.keep(|writer, keep| {
             let open = writer.header.open.get(token.level() + 1..writer.depth()).unwrap_or_default();
-            let notes = open.iter().map(|entry| OpenEntry(entry.load(Relaxed))).take_while(|entry| entry.notes() > 0);
+            let notes =
+                open.iter().map(|entry| OpenEntry(entry.load(Relaxed))).take_while(|entry| entry.notes() > 0);
             let groups = notes.filter_map(|entry| writer.locate(entry, writer.batch.position));
             let is_tag = |at: u64| writer.batch.ring.peek(at).kind() == kind::TAG;
-            groups.filter(|(_, group)| !group.is_empty() && is_tag(group.start)).for_each(|(_, group)| keep(group));
+            groups
+                .filter(|(_, group)| !group.is_empty() && is_tag(group.start))
+                .for_each(|(_, group)| keep(group));
         });
     }
 

@@ -30,7 +30,14 @@ pub struct Holder {
 
 impl Holder {
     pub fn new(block: Arc<Block>, name: String, thread_id: u64, first_position: u64) -> Self {
-        let track = Track { id: next_track_id(), thread_id, name, began: Anchor::now(), floor: first_position, ..Track::default() };
+        let track = Track {
+            id: next_track_id(),
+            thread_id,
+            name,
+            began: Anchor::now(),
+            floor: first_position,
+            ..Track::default()
+        };
         let (header, capacity) = (block.view().header(), block.view().ring().capacity());
         header.cursor.publish(first_position);
         header.extra.store(first_position, Ordering::Relaxed);
@@ -91,7 +98,8 @@ impl Holder {
     pub fn clear(&self) {
         let Reading { track, window } = self.read_recent();
         let words = &self.view().header().track;
-        words[word::MARKS_BELOW_FLOOR].fetch_max(window.marks_before(&track) + window.marks(), Ordering::AcqRel);
+        words[word::MARKS_BELOW_FLOOR]
+            .fetch_max(window.marks_before(&track) + window.marks(), Ordering::AcqRel);
         words[word::FLOOR].fetch_max(Window::end(&window), Ordering::AcqRel);
         words[word::DROPPED].store(0, Ordering::Relaxed);
     }

@@ -1,15 +1,15 @@
 //! The hot path: one function for each thing that a macro records.
 //!
-//! These are never inlined, so that a traced function holds only a test and two calls. The most
+//! Most are never inlined, so that a traced function holds only a test and two calls. The most
 //! used ones leave by a tail call when the fast path does not apply, and so save few registers.
 
 use super::clock::Rate;
 use super::ring::Slot;
 use super::site::{Callsite, FIRST_ON, OFF};
 use super::slot::{self, SITE_BITS, Sink, flag, kind, part};
+use super::switch;
 use super::thread::{Edge, Here, record};
 use super::writer::{Opened, Token, Writer};
-use super::switch;
 use crate::Value;
 use crate::front::{Entry, SiteKind};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -40,11 +40,14 @@ fn start_fast(
     if !panicking()
         && let Some(here) = Here::get()
         && let word @ FIRST_ON.. = site.raw_word()
-        && let Some(opened) = here.try_write(#[inline(always)] |writer, time| {
-            let token = writer.open(word, time);
-            describe(writer, word, time);
-            Opened { token, time }
-        })
+        && let Some(opened) = here.try_write(
+            #[inline(always)]
+            |writer, time| {
+                let token = writer.open(word, time);
+                describe(writer, word, time);
+                Opened { token, time }
+            },
+        )
     {
         return opened;
     }
@@ -121,7 +124,8 @@ fn start_text(site: &'static Callsite, text: &str) -> Opened {
         }
         start_fast(
             site,
-            #[inline(always)] |writer, word, _| writer.tag(word & SITE_BITS | flag::ATTACHED, 0, &Value::Text(text)),
+            #[inline(always)]
+            |writer, word, _| writer.tag(word & SITE_BITS | flag::ATTACHED, 0, &Value::Text(text)),
             || otherwise(site, text),
         )
     }
@@ -136,10 +140,13 @@ fn start_text(site: &'static Callsite, text: &str) -> Opened {
 /// Gives the time of the stop, if it was written on the fast path.
 #[inline(always)]
 pub fn close_fast(token: Token, kind: u8) -> Option<u64> {
-    Here::get()?.try_write(#[inline(always)] |writer, time| {
-        writer.close(token, kind, time);
-        time
-    })
+    Here::get()?.try_write(
+        #[inline(always)]
+        |writer, time| {
+            writer.close(token, kind, time);
+            time
+        },
+    )
 }
 
 /// Gives the time of the stop, if it was written.
@@ -203,7 +210,12 @@ pub fn armed_nanos(from: u64, to: u64) -> u64 {
 #[cold]
 #[inline(never)]
 pub fn overrun(site: &'static Callsite, took: u64, limit: u64, future: Option<(u64, &[Slot])>) {
-    crate::setup::slow_call(&Overrun { site, took: Duration::from_nanos(took), limit: Duration::from_nanos(limit), future });
+    crate::setup::slow_call(&Overrun {
+        site,
+        took: Duration::from_nanos(took),
+        limit: Duration::from_nanos(limit),
+        future,
+    });
 }
 
 #[inline(always)]
@@ -217,10 +229,14 @@ pub fn then(token: Token, site: &'static Callsite, entry: Option<Entry<'_>>) -> 
 /// Inlined, since a phase has only one clock read to hide its work behind.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn then_plain(token: Token, site: &'static Callsite) -> Token {
-    if token.is_open() && !panicking()
+    if token.is_open()
+        && !panicking()
         && let Some(here) = Here::get()
         && let word @ FIRST_ON.. = site.raw_word()
-        && let Some(next) = here.try_write(#[inline(always)] |writer, time| writer.replace(token, word, time))
+        && let Some(next) = here.try_write(
+            #[inline(always)]
+            |writer, time| writer.replace(token, word, time),
+        )
         && next.is_open()
     {
         return next;

@@ -31,9 +31,9 @@ pub use marks::{Overrun, SLOW_RATE};
 
 /// What `crate::front` calls.
 pub mod backend {
-    pub use super::future::FutureTask;
-    pub use super::site::Callsite;
     pub(crate) use super::contain::{abandon_tag, contain};
+    pub use super::future::FutureTask;
     pub(crate) use super::marks::*;
+    pub use super::site::Callsite;
     pub(crate) use super::writer::{Opened, Token};
 }

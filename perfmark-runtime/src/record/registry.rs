@@ -62,11 +62,12 @@ impl Losses {
     }
 }
 
-/// Memory for a history. It leaves room for what the live rings keep when their threads end, or a
-/// thread whose history had filled the cap would be pushed out by its own ring.
+/// Memory for a history. It leaves room for what the live rings keep when their threads end, and
+/// a little for later threads, or a history that had filled the cap would be pushed out by one ring.
 pub fn reserve(bytes: u64) -> bool {
     let cap = MEMORY_CAP.load(Relaxed);
-    let fits = MEMORY_USED.fetch_add(bytes, Relaxed) + bytes <= cap - LIVE_BYTES.load(Relaxed).min(cap / 2);
+    let room = LIVE_BYTES.load(Relaxed).saturating_add(cap / 64).min(cap / 2);
+    let fits = MEMORY_USED.fetch_add(bytes, Relaxed) + bytes <= cap - room;
     if !fits {
         release(bytes);
     }

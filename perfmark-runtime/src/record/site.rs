@@ -42,7 +42,17 @@ impl Callsite {
         line: u32,
         keys: &'static [&'static str],
     ) -> Self {
-        Self { word: AtomicU64::new(UNREGISTERED), id: AtomicU32::new(0), line, kind, name, path, module, file, keys }
+        Self {
+            word: AtomicU64::new(UNREGISTERED),
+            id: AtomicU32::new(0),
+            line,
+            kind,
+            name,
+            path,
+            module,
+            file,
+            keys,
+        }
     }
 
     /// Whether tags should be evaluated.

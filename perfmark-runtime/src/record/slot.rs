@@ -27,7 +27,7 @@ pub mod kind {
     pub const SEND: u8 = 9;
     pub const RECEIVE: u8 = 10;
     pub const POLL: u8 = 11;
-    /// A future that has tags before its first poll. Its body is the future's id.
+    /// Tags of a future, outside its polls. Its body is the future's id.
     pub const DECLARE: u8 = 12;
     /// A future that ends outside a recorded poll.
     pub const FUTURE_END: u8 = 13;
@@ -53,7 +53,7 @@ pub mod flag {
     pub const OWN: u64 = 1 << 11;
     /// On a receive: the task belongs to the sender.
     pub const ADOPTS: u64 = 1 << 11;
-    /// On a poll: a `DECLARE` came first.
+    /// On a poll: a `DECLARE` or another poll came first.
     pub const DECLARED: u64 = 1 << 11;
     /// On a declare: it repeats tags, in case the first were overwritten.
     pub const REPEATED: u64 = 1 << 11;
@@ -264,7 +264,8 @@ fn word(bytes: &[u8]) -> u64 {
 #[inline(always)]
 fn short_word(bytes: &[u8]) -> u64 {
     if let (Some(&low), Some(&high)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        return u64::from(u32::from_le_bytes(low)) | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4));
+        return u64::from(u32::from_le_bytes(low))
+            | u64::from(u32::from_le_bytes(high)) << (8 * (bytes.len() - 4));
     }
     let byte = |at: usize| bytes.get(at).map_or(0, |&byte| u64::from(byte) << (8 * at));
     byte(0) | byte(1) | byte(2)

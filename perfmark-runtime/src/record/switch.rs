@@ -76,9 +76,12 @@ impl Switch {
         }
         WORD.store(if enabled { u64::from(generation()) << 32 } else { OFF }, Relaxed);
         if let Some(filter) = filter {
-            let paths: Vec<String> = self.sites.iter().filter(|_| !filter.is_empty()).map(|site| name::path(site)).collect();
+            let paths: Vec<String> =
+                self.sites.iter().filter(|_| !filter.is_empty()).map(|site| name::path(site)).collect();
             for term in filter.unmatched(&paths) {
-                warn(format_args!("no site matches {term:?} in the filter; it takes module paths and task names"));
+                warn(format_args!(
+                    "no site matches {term:?} in the filter; it takes module paths and task names"
+                ));
             }
             self.filter = filter;
         }
@@ -89,9 +92,11 @@ impl Switch {
     }
 
     fn update(&self, index: usize, site: &Callsite) {
-        let passes = || site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&name::path(site));
+        let passes =
+            || site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&name::path(site));
         site.id.store(index as u32 + 1, Relaxed);
-        site.word.store(if self.is_enabled() && passes() { site.word_in(generation()) } else { OFF }, Relaxed);
+        site.word
+            .store(if self.is_enabled() && passes() { site.word_in(generation()) } else { OFF }, Relaxed);
     }
 }
 

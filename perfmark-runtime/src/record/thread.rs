@@ -41,7 +41,10 @@ pub enum Edge {
 #[inline(always)]
 fn set_ring(state: *mut Header) {
     compiler_fence(Ordering::SeqCst);
-    RING.with(#[inline(always)] |ring| ring.set(state));
+    RING.with(
+        #[inline(always)]
+        |ring| ring.set(state),
+    );
     compiler_fence(Ordering::SeqCst);
 }
 

@@ -47,8 +47,6 @@ pub struct Opened {
 
 impl Opened {
     pub const NONE: Self = Self { token: Token::NONE, time: 0 };
-
-    
 }
 
 /// Tags and received links that one task keeps when the ring laps, after its entry tags.
@@ -109,8 +107,6 @@ impl<'a> Writer<'a> {
         self.header.depth.store(depth, Relaxed);
     }
 
-    
-
     #[inline(always)]
     pub fn publish(self) {
         if self.extra > 0 {
@@ -142,7 +138,8 @@ impl<'a> Writer<'a> {
     /// A guard that outlived its parent finds its entry gone, or taken by another task.
     #[inline(always)]
     fn is_on_stack(&self, token: Token) -> bool {
-        token.level() < self.depth && self.header.open[token.level()].load(Relaxed) as u32 == (token.0 >> 32) as u32
+        token.level() < self.depth
+            && self.header.open[token.level()].load(Relaxed) as u32 == (token.0 >> 32) as u32
     }
 
     #[inline(always)]
@@ -243,7 +240,7 @@ impl<'a> Writer<'a> {
             return None;
         }
         let (header, depth) = (self.header, self.depth());
-let open = &header.open[..depth];
+        let open = &header.open[..depth];
         let level = open.iter().rposition(|entry| entry.load(Relaxed) & OpenEntry::RAW != 0)?;
         self.set_depth(level);
         Some(open[level].load(Relaxed) as u32)

@@ -44,8 +44,14 @@ impl BlackBox {
         start.extend(file::sealed(section::STATE, &BoxState::default().to_bytes()));
         start.extend(file::sealed(section::PROCESS, &file::process(&recording)));
         start.extend(file::sealed(section::SITES, &file::sites(&recording.source.sites)));
-        let mut black_box =
-            Self { identity: identity(&file)?, file, path, state: BoxState::default(), blocks: Vec::new(), sites_written: recording.source.sites.len() };
+        let mut black_box = Self {
+            identity: identity(&file)?,
+            file,
+            path,
+            state: BoxState::default(),
+            blocks: Vec::new(),
+            sites_written: recording.source.sites.len(),
+        };
         black_box.append(&start).inspect_err(|_| _ = std::fs::remove_file(&black_box.path))?;
         Ok(black_box)
     }
@@ -75,7 +81,10 @@ impl BlackBox {
     pub fn block(&mut self, slots: usize) -> Option<Arc<Block>> {
         let block = self.recycle().map_or_else(|| self.grow(slots), Ok).inspect_err(|cause| {
             if self.state.missing_tracks == 0 {
-                warn(format_args!("cannot grow {}: {cause}; new threads record in memory", self.path.display()));
+                warn(format_args!(
+                    "cannot grow {}: {cause}; new threads record in memory",
+                    self.path.display()
+                ));
             }
             self.state.missing_tracks += 1;
             self.save_state();
@@ -97,7 +106,8 @@ impl BlackBox {
     fn recycle(&mut self) -> Option<Arc<Block>> {
         let free = || self.blocks.iter().enumerate().filter(|(_, block)| Arc::strong_count(block) == 1);
         free().nth(SPARE_RINGS)?;
-        let (oldest, _) = free().min_by_key(|(_, block)| block.view().track().ended.unwrap_or_default().nanos)?;
+        let (oldest, _) =
+            free().min_by_key(|(_, block)| block.view().track().ended.unwrap_or_default().nanos)?;
         let block = self.blocks.remove(oldest);
         let (track, ring) = (block.view().track(), block.view().ring());
         let window = Arc::new(read_ring(&ring, ring.capacity(), track.floor));

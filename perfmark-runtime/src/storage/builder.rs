@@ -26,16 +26,33 @@ pub struct MarkListBuilder {
 
 impl MarkListBuilder {
     pub(super) fn new(name: &str) -> Self {
-        Self::with(Track { id: next_track_id(), name: name.to_owned(), ..Track::default() }, SiteTable::default(), 0)
+        Self::with(
+            Track { id: next_track_id(), name: name.to_owned(), ..Track::default() },
+            SiteTable::default(),
+            0,
+        )
     }
 
     /// For a part of `list`, with times in nanoseconds and without checkpoints.
     pub(crate) fn like(list: &MarkList) -> Self {
-        Self::with(Track { floor: 0, marks_below_floor: 0, ..list.track.clone() }, list.source.sites.clone(), list.end)
+        Self::with(
+            Track { floor: 0, marks_below_floor: 0, ..list.track.clone() },
+            list.source.sites.clone(),
+            list.end,
+        )
     }
 
     fn with(track: Track, sites: SiteTable, end: u64) -> Self {
-        Self { track, sites, imported: HashMap::new(), slots: Vec::new(), open: Vec::new(), passed: HashMap::new(), strays: 0, end }
+        Self {
+            track,
+            sites,
+            imported: HashMap::new(),
+            slots: Vec::new(),
+            open: Vec::new(),
+            passed: HashMap::new(),
+            strays: 0,
+            end,
+        }
     }
 
     /// Sets the operating system's id of the thread.
@@ -91,10 +108,12 @@ impl MarkListBuilder {
     fn site_id(&mut self, mark: &Mark<'_>) -> u32 {
         match mark.site() {
             Some(_) if Arc::ptr_eq(&self.sites, &mark.source.sites) => mark.first().site(),
-            Some(site) if self.sites.len() < MAX_SITE as usize => *self.imported.entry(site.clone()).or_insert_with(|| {
-                Arc::make_mut(&mut self.sites).push(site.clone());
-                self.sites.len() as u32
-            }),
+            Some(site) if self.sites.len() < MAX_SITE as usize => {
+                *self.imported.entry(site.clone()).or_insert_with(|| {
+                    Arc::make_mut(&mut self.sites).push(site.clone());
+                    self.sites.len() as u32
+                })
+            }
             _ => 0,
         }
     }
@@ -117,7 +136,9 @@ impl MarkListBuilder {
         let stop = &mut self.slots[at..];
         if stop[0].kind() != kind::END {
             stop[0].head = u64::from(stop[0].head as u32) | u64::from(new) << 32;
-        } else if let Some(slot) = stop.iter_mut().find(|slot| slot.kind() == kind::PART && slot.key() == part::TOKEN) {
+        } else if let Some(slot) =
+            stop.iter_mut().find(|slot| slot.kind() == kind::PART && slot.key() == part::TOKEN)
+        {
             slot.body = new.into();
         }
     }

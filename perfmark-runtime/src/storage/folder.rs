@@ -3,11 +3,12 @@
 use super::file::MAGIC;
 use crate::os;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
 /// Creates `PREFIX-NANOS-PID.perfmark`, private to the user. Names sort by age.
-pub fn create(folder: &Path, prefix: &str) -> io::Result<(File, PathBuf)> {
+#[cfg(unix)]
+pub fn create(folder: &Path, prefix: &str) -> std::io::Result<(File, PathBuf)> {
     fs::create_dir_all(folder)?;
     let path = new_path(folder, prefix);
     let mut options = File::options();
@@ -21,6 +22,7 @@ pub fn new_path(folder: &Path, prefix: &str) -> PathBuf {
 
 pub struct OwnFile {
     pub path: PathBuf,
+    #[cfg_attr(not(unix), allow(dead_code, reason = "only a black box looks inside"))]
     pub file: File,
     pub bytes: u64,
 }
@@ -28,12 +30,17 @@ pub struct OwnFile {
 /// The files that have both our kind of name and our magic number, newest first.
 pub fn own_files(folder: &Path, prefix: &str) -> impl Iterator<Item = OwnFile> {
     let has_our_name = |name: &str| {
-        let numbers = name.strip_prefix(prefix).and_then(|rest| rest.strip_prefix('-')?.strip_suffix(".perfmark")?.split_once('-'));
-        numbers.is_some_and(|(time, pid)| time.len() == 20 && time.parse::<u64>().is_ok() && pid.parse::<u32>().is_ok())
+        let numbers = name
+            .strip_prefix(prefix)
+            .and_then(|rest| rest.strip_prefix('-')?.strip_suffix(".perfmark")?.split_once('-'));
+        numbers.is_some_and(|(time, pid)| {
+            time.len() == 20 && time.parse::<u64>().is_ok() && pid.parse::<u32>().is_ok()
+        })
     };
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let ours = entries.filter(|entry| {
-        entry.file_name().to_str().is_some_and(has_our_name) && entry.file_type().is_ok_and(|kind| kind.is_file())
+        entry.file_name().to_str().is_some_and(has_our_name)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
     });
     let mut paths: Vec<PathBuf> = ours.map(|entry| entry.path()).collect();
     paths.sort_unstable();

@@ -92,7 +92,9 @@ impl Storage {
     /// Takes a holder out again.
     pub fn unregister<H: MarkHolder + Send + Sync + 'static>(holder: &Arc<H>) {
         crate::setup::ensure();
-        let stays = |known: &Weak<Shared>| known.strong_count() > 0 && !std::ptr::addr_eq(known.as_ptr(), Arc::as_ptr(holder));
+        let stays = |known: &Weak<Shared>| {
+            known.strong_count() > 0 && !std::ptr::addr_eq(known.as_ptr(), Arc::as_ptr(holder))
+        };
         REGISTERED.lock().0.retain(stays);
     }
 }
@@ -111,7 +113,8 @@ pub fn read_process(reach: Reach, earlier: Option<(Reading, Anchor)>) -> Recordi
     }
     // After the rings, so that it knows every site in them and ends after every mark.
     let source = Source::current();
-    let mut lists: Vec<_> = readings.into_iter().map(|reading| MarkList::of_reading(&source, reading)).collect();
+    let mut lists: Vec<_> =
+        readings.into_iter().map(|reading| MarkList::of_reading(&source, reading)).collect();
     if let Some(taken) = taken {
         lists.iter_mut().for_each(|list| list.rewind(source.timebase.at(taken)));
     }

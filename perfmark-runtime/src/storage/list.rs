@@ -135,7 +135,8 @@ impl MarkList {
     pub(crate) fn marks(&self) -> Marks<'_> {
         let timebase = self.source.timebase;
         let mut slots = self.rescued.values().flatten().chain(&self.window.slots);
-        let generation = slots.find(|slot| slot.is_mark() && has_generation(slot.kind())).map_or(0, |slot| slot.aux());
+        let generation =
+            slots.find(|slot| slot.is_mark() && has_generation(slot.kind())).map_or(0, |slot| slot.aux());
         let mut marks = Marks {
             list: self,
             rescued: self.rescued.iter(),
@@ -201,7 +202,13 @@ impl<'a> Marks<'a> {
         if has_generation(slot.kind()) {
             self.generation = slot.aux();
         }
-        ManuallyDrop::new(Mark::new(Cow::Borrowed(slots), &self.list.source, *latest, position, self.generation))
+        ManuallyDrop::new(Mark::new(
+            Cow::Borrowed(slots),
+            &self.list.source,
+            *latest,
+            position,
+            self.generation,
+        ))
     }
 
     /// Moves on to the first slot of a mark.
@@ -211,7 +218,11 @@ impl<'a> Marks<'a> {
             match self.slots.first().copied() {
                 Some(slot) if slot.is_mark() => return Some(slot),
                 Some(slot) => {
-                    self.take_slots(if slot.kind() == kind::RESTATE { (slot.aux() as usize).saturating_add(1) } else { 1 });
+                    self.take_slots(if slot.kind() == kind::RESTATE {
+                        (slot.aux() as usize).saturating_add(1)
+                    } else {
+                        1
+                    });
                     if slot.kind() == kind::CHECKPOINT && self.in_window {
                         self.approach_anchor(self.list.window.slots.len() - self.slots.len());
                     }
@@ -248,9 +259,14 @@ impl<'a> Iterator for Marks<'a> {
             _ => self.seek()?,
         };
         let position = self.position;
-        let slots = self.take_slots(1 + self.slots[1..].iter().take_while(|slot| slot.continues_mark()).count());
+        let slots =
+            self.take_slots(1 + self.slots[1..].iter().take_while(|slot| slot.continues_mark()).count());
         if is_timed(first.kind()) {
-            self.time = if first.has(flag::NANOS) { first.body } else { self.converter.nanos(first.body).min(self.list.end) };
+            self.time = if first.has(flag::NANOS) {
+                first.body
+            } else {
+                self.converter.nanos(first.body).min(self.list.end)
+            };
         }
         if has_generation(first.kind()) {
             self.generation = first.aux();

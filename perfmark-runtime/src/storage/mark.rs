@@ -205,7 +205,13 @@ impl<'a> Mark<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn new(slots: Cow<'a, [Slot]>, source: &'a Source, time: u64, position: u64, generation: u32) -> Self {
+    pub(crate) fn new(
+        slots: Cow<'a, [Slot]>,
+        source: &'a Source,
+        time: u64,
+        position: u64,
+        generation: u32,
+    ) -> Self {
         Self { slots, source, time, position, generation, texts: OnceLock::new() }
     }
 
@@ -245,7 +251,8 @@ impl<'a> Mark<'a> {
 
     pub(crate) fn progress(&self) -> Progress {
         let (first, second) = (self.first(), self.second());
-        let nanos = |time: u64| if first.has(flag::NANOS) { time } else { self.source.timebase.rate.nanos(time) };
+        let nanos =
+            |time: u64| if first.has(flag::NANOS) { time } else { self.source.timebase.rate.nanos(time) };
         let third = self.slots.get(2).filter(|slot| slot.kind() == kind::MORE);
         Progress {
             id: second.body,
@@ -267,7 +274,6 @@ impl<'a> Mark<'a> {
         });
         texts[index].as_deref()
     }
-
 }
 
 #[inline(always)]

@@ -118,7 +118,10 @@ pub trait OpSink: Sink + Sized {
     fn before_tag(&mut self) {}
 
     fn link(&mut self, head: u64, id: i64, time: u64) {
-        self.mark(Slot { head: head | u64::from(if id < 0 { kind::RECEIVE } else { kind::SEND }), body: time });
+        self.mark(Slot {
+            head: head | u64::from(if id < 0 { kind::RECEIVE } else { kind::SEND }),
+            body: time,
+        });
         self.extra(Slot::more(1, id.unsigned_abs()));
     }
 
@@ -174,6 +177,10 @@ impl OpSink for crate::record::writer::Writer<'_> {
     }
 
     fn link(&mut self, head: u64, id: i64, time: u64) {
-        if id < 0 { self.receive(head, id.unsigned_abs(), true, time) } else { self.send(head, id.unsigned_abs(), true, time) }
+        if id < 0 {
+            self.receive(head, id.unsigned_abs(), true, time)
+        } else {
+            self.send(head, id.unsigned_abs(), true, time)
+        }
     }
 }

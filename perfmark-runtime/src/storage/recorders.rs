@@ -83,7 +83,9 @@ impl OwnRing {
             return Self(None);
         }
         crate::setup::ensure();
-        let complain = |cause: &_| warn(format_args!("{name:?} gets no ring, so its marks are counted as lost: {cause}"));
+        let complain = |cause: &_| {
+            warn(format_args!("{name:?} gets no ring, so its marks are counted as lost: {cause}"))
+        };
         Self(registry::open(name.to_owned(), 0, 0).inspect_err(complain).ok())
     }
 
@@ -94,7 +96,9 @@ impl OwnRing {
 
     /// `exclude` keeps other writers out for as long as its result lives.
     fn write<G>(&self, generation: Generation, op: Op<'_>, time: Option<u64>, exclude: impl FnOnce() -> G) {
-        let Some(holder) = self.holder() else { return registry::count_homeless(u64::from(!cfg!(perfmark_off))) };
+        let Some(holder) = self.holder() else {
+            return registry::count_homeless(u64::from(!cfg!(perfmark_off)));
+        };
         let _turn = exclude();
         holder.prepare();
         let mut writer = Writer::new(holder.view());

@@ -23,7 +23,10 @@ impl Source {
 
     /// For marks whose times are nanoseconds already.
     pub fn of_sites(sites: SiteTable) -> Self {
-        Self { sites, timebase: Timebase { origin: Anchor::default(), rate: Rate::ONE, latest: Anchor::default() } }
+        Self {
+            sites,
+            timebase: Timebase { origin: Anchor::default(), rate: Rate::ONE, latest: Anchor::default() },
+        }
     }
 
     pub fn empty() -> &'static Self {

@@ -37,13 +37,15 @@ struct Builder {
 
 /// The earliest origin of a recording becomes time 0, unless a mark is earlier still.
 pub fn build(recordings: Vec<Recording>) -> Model {
-    let (rows, tags) = recordings.iter().flat_map(|recording| &recording.lists).fold((0, 0), |sum, list| count(list, sum));
+    let (rows, tags) =
+        recordings.iter().flat_map(|recording| &recording.lists).fold((0, 0), |sum, list| count(list, sum));
     let wall_origin = |recording: &Recording| {
         let first_marks = recording.lists.iter().filter_map(|list| list.iter().find_map(|mark| mark.time()));
         first_marks.fold(recording.origin(), u64::min).wrapping_add(recording.to_wall)
     };
     let origin = recordings.iter().map(wall_origin).min().unwrap_or(0);
-    let model = Model { rows: Vec::with_capacity(rows), tags: Vec::with_capacity(tags), origin, ..Model::default() };
+    let model =
+        Model { rows: Vec::with_capacity(rows), tags: Vec::with_capacity(tags), origin, ..Model::default() };
     let mut builder = Builder {
         model,
         names: Names::default(),
@@ -91,7 +93,8 @@ fn count(list: &MarkList, (rows, tags): (usize, usize)) -> (usize, usize) {
 
 impl Builder {
     fn add_recording(&mut self, index: usize, recording: &Recording) {
-        let (first_span, first_tag, first_lane) = (self.model.spans.len(), self.model.tags.len(), self.model.lanes.len());
+        let (first_span, first_tag, first_lane) =
+            (self.model.spans.len(), self.model.tags.len(), self.model.lanes.len());
         self.shift = recording.to_wall.wrapping_sub(self.model.origin);
         for (list_index, list) in recording.lists.iter().enumerate() {
             self.add_list(index, list_index, list);
@@ -100,7 +103,10 @@ impl Builder {
         self.model.end = self.model.end.max(end);
         std::mem::take(&mut self.spans).finish(&mut self.model, first_tag, end);
         links::resolve(&mut self.model, &std::mem::take(&mut self.links), first_span);
-        let focus = recording.reason.as_ref().and_then(|reason| self.find_focus(recording, first_lane, reason.focus?));
+        let focus = recording
+            .reason
+            .as_ref()
+            .and_then(|reason| self.find_focus(recording, first_lane, reason.focus?));
         self.model.focus.push(focus);
     }
 
@@ -109,27 +115,43 @@ impl Builder {
         (self.owner, self.cut_off) = (Owner::Nothing, HashMap::new());
         let first = self.model.rows.len();
         let mut last_time = 0;
-        walk_list(list, list.end, #[inline(always)] |step, mark| {
-            last_time = mark.time;
-            step.tell(self, mark);
-        });
+        walk_list(
+            list,
+            list.end,
+            #[inline(always)]
+            |step, mark| {
+                last_time = mark.time;
+                step.tell(self, mark);
+            },
+        );
         self.made_up_ends.drain(..).for_each(|id| self.model.rows[id as usize].marks |= mark::OPEN);
         let rows = first as RowId..self.model.rows.len() as RowId;
         let end = self.time(list.end.max(last_time));
         self.model.lanes.push(Lane { recording, list: index, rows, shift: self.shift, end });
     }
 
-    fn find_focus(&self, recording: &Recording, first_lane: usize, (track, focus): (u64, Focus)) -> Option<RowId> {
+    fn find_focus(
+        &self,
+        recording: &Recording,
+        first_lane: usize,
+        (track, focus): (u64, Focus),
+    ) -> Option<RowId> {
         let model = &self.model;
-        let lane = model.lanes[first_lane..].iter().find(|lane| recording.lists[lane.list].track.id == track)?;
-        let mut slices = lane.rows.clone().filter(|&id| matches!(model.row(id).kind, Kind::Slice | Kind::SpanEnd));
+        let lane =
+            model.lanes[first_lane..].iter().find(|lane| recording.lists[lane.list].track.id == track)?;
+        let mut slices =
+            lane.rows.clone().filter(|&id| matches!(model.row(id).kind, Kind::Slice | Kind::SpanEnd));
         let found = match focus {
             Focus::InnermostOpen => slices.rfind(|&id| model.row(id).is(mark::OPEN)),
-            Focus::Spanning(start, end) => slices.find(|&id| model.extent(id) == (self.time(start), self.time(end))),
+            Focus::Spanning(start, end) => {
+                slices.find(|&id| model.extent(id) == (self.time(start), self.time(end)))
+            }
             Focus::LastStopped(site) => {
                 let site = recording.source.sites.get((site as usize).checked_sub(1)?)?;
                 let stopped = slices.filter(|&id| !model.row(id).is(mark::OPEN) && model.site(id) == site);
-                stopped.rev().max_by_key(|&id| if model.row(id).is(mark::ASYNC) { model.row(id).end() } else { model.extent(id).1 })
+                stopped.rev().max_by_key(|&id| {
+                    if model.row(id).is(mark::ASYNC) { model.row(id).end() } else { model.extent(id).1 }
+                })
             }
         };
         found.map(|id| model.task_of(id))
@@ -143,7 +165,16 @@ impl Builder {
     #[inline(always)]
     fn push(&mut self, kind: Kind, mark: &Mark<'_>, label: u32, marks: u8) -> RowId {
         let (id, start) = (self.model.rows.len() as RowId, self.time(mark.time));
-        self.model.rows.push(Row { start, end_or_id: start, parent: self.open, label, other: NONE, kind, outcome: Outcome::Finished, marks });
+        self.model.rows.push(Row {
+            start,
+            end_or_id: start,
+            parent: self.open,
+            label,
+            other: NONE,
+            kind,
+            outcome: Outcome::Finished,
+            marks,
+        });
         id
     }
 
@@ -208,7 +239,8 @@ impl MarkListWalker for Builder {
     #[inline(always)]
     fn on_task_start(&mut self, start: &Mark<'_>, unmatched: Unmatched) {
         let is_poll = start.first().kind() == kind::POLL;
-        let marks = if is_poll { mark::ASYNC } else { 0 } | if unmatched.start { mark::LOST_START } else { 0 };
+        let marks =
+            if is_poll { mark::ASYNC } else { 0 } | if unmatched.start { mark::LOST_START } else { 0 };
         self.open = self.push_named(Kind::Slice, start, marks);
         if is_poll {
             self.polls.push((start.progress(), start.first().has(flag::DECLARED)));
@@ -262,7 +294,8 @@ impl MarkListWalker for Builder {
             let meant_for_another = tag.first().has(flag::OWN)
                 && self.open != NONE
                 && self.names.site(&mut self.model, tag) != Some(self.model.label(self.open).site);
-            self.owner = if self.open == NONE || meant_for_another { Owner::Nothing } else { Owner::Row(self.open) };
+            self.owner =
+                if self.open == NONE || meant_for_another { Owner::Nothing } else { Owner::Row(self.open) };
         }
         if tag.operation() == Operation::Tag {
             return self.add_name_and_id(tag);
@@ -275,7 +308,12 @@ impl MarkListWalker for Builder {
         let (first, second) = (link.first(), link.second());
         let kind = if first.kind() == kind::SEND { Kind::Send } else { Kind::Receive };
         let by_user = if second.narrow() & 1 != 0 { mark::BY_USER } else { 0 };
-        let id = self.push(kind, link, link.generation, by_user | if first.has(flag::ADOPTS) { mark::ADOPTS } else { 0 });
+        let id = self.push(
+            kind,
+            link,
+            link.generation,
+            by_user | if first.has(flag::ADOPTS) { mark::ADOPTS } else { 0 },
+        );
         self.model.rows[id as usize].end_or_id = second.body;
         self.links.push(id);
     }
@@ -285,10 +323,16 @@ impl MarkListWalker for Builder {
         if first.kind() == kind::DECLARE {
             let label = self.names.label(&mut self.model, future);
             self.owner = Owner::Declared(self.spans.declared.len());
-            self.spans.declared.push(Declared { id: first.body, label, repeated: first.has(flag::REPEATED), tags: Vec::new() });
+            self.spans.declared.push(Declared {
+                id: first.body,
+                label,
+                repeated: first.has(flag::REPEATED),
+                tags: Vec::new(),
+            });
         } else {
             let id = self.push_named(Kind::SpanEnd, future, mark::ASYNC);
-            let outcome = future.number(part::OUTCOME).map_or(Outcome::Cancelled, |kind| outcome_of(kind as u8));
+            let outcome =
+                future.number(part::OUTCOME).map_or(Outcome::Cancelled, |kind| outcome_of(kind as u8));
             self.model.rows[id as usize].outcome = outcome;
             self.spans.add_poll(&mut self.model, id, future.progress(), true);
         }

@@ -32,7 +32,9 @@ fn tasks(zero: u64, readings: &[Read], (ticks, nanos): (u64, u64)) -> Vec<(u64, 
                 slots.push(mark(kind::START, 1, ticks));
             }
             Stop(ticks) => slots.push(mark(kind::STOP, open.pop().unwrap(), ticks)),
-            Checkpoint(ticks, nanos) => slots.extend([mark(kind::CHECKPOINT, 0, 0), Slot::more(0, ticks), Slot::more(0, nanos)]),
+            Checkpoint(ticks, nanos) => {
+                slots.extend([mark(kind::CHECKPOINT, 0, 0), Slot::more(0, ticks), Slot::more(0, nanos)])
+            }
         }
     }
     let origin = Anchor { ticks: zero, nanos: zero };

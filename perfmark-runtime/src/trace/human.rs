@@ -28,7 +28,11 @@ impl fmt::Display for Printable<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.chars().try_for_each(|letter| {
             let reorders = matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            if letter.is_control() || reorders { write!(f, "{}", letter.escape_default()) } else { f.write_char(letter) }
+            if letter.is_control() || reorders {
+                write!(f, "{}", letter.escape_default())
+            } else {
+                f.write_char(letter)
+            }
         })
     }
 }

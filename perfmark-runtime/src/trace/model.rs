@@ -70,7 +70,8 @@ impl Row {
 
     #[inline]
     pub fn span(&self) -> Option<usize> {
-        (matches!(self.kind, Kind::Slice | Kind::SpanEnd) && self.other != NONE).then_some(self.other as usize)
+        (matches!(self.kind, Kind::Slice | Kind::SpanEnd) && self.other != NONE)
+            .then_some(self.other as usize)
     }
 }
 
@@ -92,7 +93,9 @@ pub struct Span {
 impl Span {
     /// Whether it says more than its one slice does, and so gets a place on an async track.
     pub fn needs_track(&self) -> bool {
-        self.polls != 1 || self.slices != 1 || matches!(self.outcome, Outcome::Cancelled | Outcome::Unfinished)
+        self.polls != 1
+            || self.slices != 1
+            || matches!(self.outcome, Outcome::Cancelled | Outcome::Unfinished)
     }
 }
 
@@ -116,7 +119,10 @@ pub enum Stored {
     Bool(bool),
     Char(char),
     None,
-    Text { start: usize, len: u16 },
+    Text {
+        start: usize,
+        len: u16,
+    },
     /// An index into [`Model::wide`].
     Wide(u32),
 }

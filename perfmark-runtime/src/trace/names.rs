@@ -44,7 +44,9 @@ impl Names {
             None => {
                 let name = decoded(&mut self.scratch, mark, part::NAME).unwrap_or(UNKNOWN_TASK_NAME);
                 self.by_run_time_name.get(name).copied().unwrap_or_else(|| {
-                    let site = Site::named(decoded(&mut self.scratch, mark, part::NAME).unwrap_or(UNKNOWN_TASK_NAME));
+                    let site = Site::named(
+                        decoded(&mut self.scratch, mark, part::NAME).unwrap_or(UNKNOWN_TASK_NAME),
+                    );
                     let label = self.label_of_site(model, &site);
                     self.by_run_time_name.insert(site.name().to_owned(), label);
                     label
@@ -90,7 +92,9 @@ impl Names {
 
     #[inline]
     pub fn key_of_tag(&mut self, model: &mut Model, tag: &Mark<'_>) -> u32 {
-        let of_site = self.site(model, tag).and_then(|site| self.keys_of_site[site as usize].get(usize::from(tag.first().key())));
+        let of_site = self
+            .site(model, tag)
+            .and_then(|site| self.keys_of_site[site as usize].get(usize::from(tag.first().key())));
         of_site.copied().unwrap_or_else(|| self.key(model, tag.key().unwrap_or(UNKNOWN_TASK_NAME)))
     }
 

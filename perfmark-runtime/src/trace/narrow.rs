@@ -46,7 +46,14 @@ pub const FOREIGN_TASK: &str = "`caused_by` was given a task of another dump";
 impl Scope {
     pub fn whole(model: &Model) -> Self {
         let losses = model.recordings.iter().map(|recording| recording.losses).collect();
-        Self { rows: None, spans: Vec::new(), counted: vec![Counted::all(true); model.lanes.len()], losses, since: 0, is_foreign: false }
+        Self {
+            rows: None,
+            spans: Vec::new(),
+            counted: vec![Counted::all(true); model.lanes.len()],
+            losses,
+            since: 0,
+            is_foreign: false,
+        }
     }
 
     pub fn is_whole(&self) -> bool {
@@ -92,18 +99,28 @@ impl Trace {
     #[must_use]
     pub fn caused_by_this_thread(&self) -> Self {
         let model = &*self.model;
-        let (track, process) = (thread::with_holder(|holder| holder.id), (os::process_id(), clock::origin().nanos));
+        let (track, process) =
+            (thread::with_holder(|holder| holder.id), (os::process_id(), clock::origin().nanos));
         let is_here = |lane: &Lane| model.recordings[lane.recording].identity() == process;
         let is_mine = |lane: &Lane| is_here(lane) && Some(model.list(lane).track.id) == track;
-        let sent_by_me = |id: RowId, link: u64| Some(link >> ID_SHIFT) == track && is_here(&model.lanes[model.lane_of(id)]);
+        let sent_by_me = |id: RowId, link: u64| {
+            Some(link >> ID_SHIFT) == track && is_here(&model.lanes[model.lane_of(id)])
+        };
 
         let mine = model.lanes.iter().filter(|lane| is_mine(lane)).flat_map(|lane| lane.rows.clone());
-        let mut seeds: Vec<RowId> = mine.filter(|&id| model.row(id).parent == NONE && !model.owners.contains_key(&model.task_of(id))).collect();
+        let mut seeds: Vec<RowId> = mine
+            .filter(|&id| model.row(id).parent == NONE && !model.owners.contains_key(&model.task_of(id)))
+            .collect();
         // A link's id names the thread that sent it, even when the send is overwritten.
-        seeds.extend(model.owners.iter().filter(|&(&task, &(link, _))| sent_by_me(task, link)).map(|(&task, _)| task));
+        seeds.extend(
+            model.owners.iter().filter(|&(&task, &(link, _))| sent_by_me(task, link)).map(|(&task, _)| task),
+        );
         let orphans = model.ids().filter(|&id| {
             let row = model.row(id);
-            row.kind == Kind::Receive && row.other == NONE && !row.is(mark::BY_USER) && sent_by_me(id, row.end_or_id)
+            row.kind == Kind::Receive
+                && row.other == NONE
+                && !row.is(mark::BY_USER)
+                && sent_by_me(id, row.end_or_id)
         });
         seeds.extend(orphans.map(|receive| model.end_of_link(receive)));
         self.reach(seeds, model.lanes.iter().map(is_mine).collect())
@@ -126,9 +143,18 @@ impl Trace {
     pub fn on_threads(&self, mut wanted: impl FnMut(Thread<'_>) -> bool) -> Self {
         let model = &*self.model;
         let chosen: Vec<bool> = (0..model.lanes.len()).map(|lane| wanted(Thread { model, lane })).collect();
-        let rows = model.lanes.iter().zip(&chosen).flat_map(|(lane, &chosen)| lane.rows.clone().map(move |_| chosen));
+        let rows = model
+            .lanes
+            .iter()
+            .zip(&chosen)
+            .flat_map(|(lane, &chosen)| lane.rows.clone().map(move |_| chosen));
         // Nothing is known of evicted threads, so any of them may have been wanted.
-        self.narrowed(rows.collect(), |lane| Counted::all(chosen[lane]), |_, losses| Losses { homeless: 0, ..losses }, 0)
+        self.narrowed(
+            rows.collect(),
+            |lane| Counted::all(chosen[lane]),
+            |_, losses| Losses { homeless: 0, ..losses },
+            0,
+        )
     }
 
     /// The last moments before the dump. A task that reaches into them is kept whole.
@@ -136,12 +162,19 @@ impl Trace {
     pub fn last(&self, duration: Duration) -> Self {
         let model = &*self.model;
         let since = model.end.saturating_sub(duration.as_nanos().try_into().unwrap_or(u64::MAX));
-        let rows = model.ids().map(|id| if model.is_task(id) { model.extent(id).1 } else { model.row(id).end() } >= since);
+        let rows = model
+            .ids()
+            .map(|id| if model.is_task(id) { model.extent(id).1 } else { model.row(id).end() } >= since);
         let counted = |lane: usize| {
             let lane = &model.lanes[lane];
             Counted { overwritten: model.whole_since(lane) > since, dropped: lane.end >= since }
         };
-        self.narrowed(rows.collect(), counted, |recording, losses| self.evicted_since(recording, losses, since), since)
+        self.narrowed(
+            rows.collect(),
+            counted,
+            |recording, losses| self.evicted_since(recording, losses, since),
+            since,
+        )
     }
 
     /// Where several recordings hold one track, hides from each what the next one has too.
@@ -149,7 +182,10 @@ impl Trace {
         let model = &*self.model;
         let mut by_track: HashMap<_, Vec<&Lane>> = HashMap::new();
         for lane in model.lanes.iter().filter(|_| model.recordings.len() > 1) {
-            by_track.entry((model.recordings[lane.recording].identity(), model.list(lane).track.id)).or_default().push(lane);
+            by_track
+                .entry((model.recordings[lane.recording].identity(), model.list(lane).track.id))
+                .or_default()
+                .push(lane);
         }
         by_track.retain(|_, lanes| lanes.len() > 1);
         if by_track.is_empty() {
@@ -175,7 +211,8 @@ impl Trace {
         let own_lanes = || model.lanes.iter().zip(&own).filter(|(_, own)| **own).map(|(lane, _)| lane);
         // Who sent links, and since when. Sends that are overwritten may be of any age.
         let lapped = own_lanes().filter(|lane| model.list(lane).track.overwritten > 0);
-        let (mut senders, mut first_send) = lapped.fold((0, u64::MAX), |(bits, _), lane| (bits | sender_bit(model.list(lane).track.id), 0));
+        let (mut senders, mut first_send) =
+            lapped.fold((0, u64::MAX), |(bits, _), lane| (bits | sender_bit(model.list(lane).track.id), 0));
         let mut first_seen = vec![u64::MAX; model.lanes.len()];
         while let Some(id) = seeds.pop() {
             if std::mem::replace(&mut rows[id as usize], true) {
@@ -186,13 +223,19 @@ impl Trace {
             first_seen[lane] = first_seen[lane].min(start);
             seeds.extend(model.owned_by(id));
             if row.kind == Kind::Send {
-                (senders, first_send) = (senders | sender_bit(model.list(&model.lanes[lane]).track.id), first_send.min(row.start));
-                seeds.extend(model.receives_of(id).iter().map(|&receive| model.task_of(model.end_of_link(receive))));
+                (senders, first_send) = (
+                    senders | sender_bit(model.list(&model.lanes[lane]).track.id),
+                    first_send.min(row.start),
+                );
+                seeds.extend(
+                    model.receives_of(id).iter().map(|&receive| model.task_of(model.end_of_link(receive))),
+                );
             }
         }
         let counted = |lane: usize| {
             let track = &model.list(&model.lanes[lane]).track;
-            let since = first_seen[lane].min(if track.senders & senders != 0 { first_send } else { u64::MAX });
+            let since =
+                first_seen[lane].min(if track.senders & senders != 0 { first_send } else { u64::MAX });
             let overwritten = own[lane] || model.whole_since(&model.lanes[lane]) > since;
             Counted { overwritten, dropped: own[lane] || first_seen[lane] != u64::MAX }
         };
@@ -204,7 +247,10 @@ impl Trace {
     }
 
     fn evicted_since(&self, recording: usize, losses: Losses, since: u64) -> Losses {
-        let until = losses.evicted_until.wrapping_add(self.model.recordings[recording].to_wall).saturating_sub(self.model.origin);
+        let until = losses
+            .evicted_until
+            .wrapping_add(self.model.recordings[recording].to_wall)
+            .saturating_sub(self.model.origin);
         Losses { evicted: if until >= since { losses.evicted } else { 0 }, ..losses }
     }
 
@@ -212,7 +258,13 @@ impl Trace {
         self.narrowed(rows, |_| Counted::all(true), |_, losses| losses, 0)
     }
 
-    fn narrowed(&self, mut rows: Vec<bool>, counted: impl Fn(usize) -> Counted, losses: impl Fn(usize, Losses) -> Losses, since: u64) -> Self {
+    fn narrowed(
+        &self,
+        mut rows: Vec<bool>,
+        counted: impl Fn(usize) -> Counted,
+        losses: impl Fn(usize, Losses) -> Losses,
+        since: u64,
+    ) -> Self {
         let (model, old) = (&self.model, &self.scope);
         let mut spans = vec![false; model.spans.len()];
         for id in model.ids() {
@@ -231,7 +283,7 @@ impl Trace {
             counted: old.counted.iter().enumerate().map(both).collect(),
             losses: old.losses.iter().enumerate().map(|(recording, &old)| losses(recording, old)).collect(),
             since: old.since.max(since),
-is_foreign: old.is_foreign,
+            is_foreign: old.is_foreign,
         };
         Self { model: model.clone(), scope: Arc::new(scope) }
     }

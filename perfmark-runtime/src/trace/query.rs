@@ -57,7 +57,8 @@ impl Trace {
 
     pub(crate) fn of_lists(lists: Vec<MarkList>, origin: Option<u64>) -> Self {
         let initial = storage::Storage::initial_time();
-        let is_older = |list: &MarkList| list.iter().find_map(|mark| mark.time()).is_some_and(|first| first < initial);
+        let is_older =
+            |list: &MarkList| list.iter().find_map(|mark| mark.time()).is_some_and(|first| first < initial);
         let mut source = Source::current();
         if let Some(origin) = origin.or(lists.iter().any(is_older).then_some(0)) {
             Arc::make_mut(&mut source).timebase.origin.nanos = origin;
@@ -107,16 +108,27 @@ impl Trace {
         let labels = self.labels_named(name);
         let tables = self.model.recordings.iter().flat_map(|recording| recording.source.sites.iter());
         let is_countable = |site: &&Site| !site.is(SiteKind::Tags) && !site.is(SiteKind::Counter);
-        let sites: Vec<&Site> = tables.chain(&self.model.sites).filter(is_countable).filter(|site| could_record(site, name)).collect();
+        let sites: Vec<&Site> = tables
+            .chain(&self.model.sites)
+            .filter(is_countable)
+            .filter(|site| could_record(site, name))
+            .collect();
         if sites.is_empty() && !labels.contains(&true) {
-            return Err(Error::new(ErrorKind::NoSuchSite, format!("cannot count {name:?}: no task or event has that name")));
+            return Err(Error::new(
+                ErrorKind::NoSuchSite,
+                format!("cannot count {name:?}: no task or event has that name"),
+            ));
         }
         if let Some(off) = sites.iter().find(|site| !site.is_enabled()) {
-            let message = format!("cannot count {name:?}: {} is switched off, by the switch or the filter", off.path());
+            let message =
+                format!("cannot count {name:?}: {} is switched off, by the switch or the filter", off.path());
             return Err(Error::new(ErrorKind::SiteOff, message));
         }
         if self.lost_marks() > 0 || self.model.recordings.iter().any(|recording| recording.cut) {
-            return Err(Error::new(ErrorKind::MarksLost, format!("cannot count {name:?}: {}", self.notices().join("; "))));
+            return Err(Error::new(
+                ErrorKind::MarksLost,
+                format!("cannot count {name:?}: {}", self.notices().join("; ")),
+            ));
         }
         let events = self.rows_of(Kind::Event).filter(|&id| labels[self.model.row(id).label as usize]);
         Ok(events.count() + self.named(name).count())
@@ -136,7 +148,8 @@ impl Trace {
 
     pub(crate) fn lost_on(&self, lane: usize) -> u64 {
         let (track, counted) = (&self.model.list(&self.model.lanes[lane]).track, self.scope.counted[lane]);
-        (track.overwritten * u64::from(counted.overwritten)).saturating_add(track.dropped * u64::from(counted.dropped))
+        (track.overwritten * u64::from(counted.overwritten))
+            .saturating_add(track.dropped * u64::from(counted.dropped))
     }
 
     /// `None` unless the row stands for a task of this trace.
@@ -153,7 +166,9 @@ impl Trace {
         let matches = |label: &Label| {
             let site = &self.model.sites[label.site as usize];
             let is_named = |own: &str| ends_with_path(&format!("{}::{own}", site.module()), name);
-            !site.is(SiteKind::Tags) && !site.is(SiteKind::Counter) && (is_named(site.name()) || label.name.len() > site.name().len() && is_named(&label.name))
+            !site.is(SiteKind::Tags)
+                && !site.is(SiteKind::Counter)
+                && (is_named(site.name()) || label.name.len() > site.name().len() && is_named(&label.name))
         };
         self.model.labels.iter().map(matches).collect()
     }
@@ -165,12 +180,16 @@ pub(super) fn ends_with_path(path: &str, suffix: &str) -> bool {
 
 fn could_record(site: &Site, name: &str) -> bool {
     let path = site.path();
-    let before_sub_name = name.match_indices('.').map(|(dot, _)| &name[..dot]).filter(|_| site.is(SiteKind::SubNamed));
+    let before_sub_name =
+        name.match_indices('.').map(|(dot, _)| &name[..dot]).filter(|_| site.is(SiteKind::SubNamed));
     before_sub_name.chain([name]).any(|name| ends_with_path(&path, name))
 }
 
 impl fmt::Debug for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Trace").field("tasks", &self.tasks().count()).field("lost_marks", &self.lost_marks()).finish()
+        f.debug_struct("Trace")
+            .field("tasks", &self.tasks().count())
+            .field("lost_marks", &self.lost_marks())
+            .finish()
     }
 }

@@ -21,7 +21,8 @@ impl Model {
 
     /// The nearest task among the owners.
     pub fn parent_task(&self, id: RowId) -> Option<RowId> {
-        let owners = std::iter::successors(Some(id), |&id| Some(self.owner(id)).filter(|&owner| owner != NONE));
+        let owners =
+            std::iter::successors(Some(id), |&id| Some(self.owner(id)).filter(|&owner| owner != NONE));
         owners.skip(1).find(|&owner| self.is_task(owner))
     }
 

@@ -44,7 +44,14 @@ impl<'a> Stack<'a> {
         let raw_depth = if first.site() == 0 { self.frames.len() + 1 } else { self.raw_depth() };
         let parts = if let Cow::Borrowed(slots) = start.slots { &slots[1..] } else { &[] };
         let lost_start = first.kind() == kind::START && first.has(flag::LOST);
-        self.frames.push(Frame { token: start.position as u32, generation: start.generation, raw_depth, lost_start, head: first.head, parts });
+        self.frames.push(Frame {
+            token: start.position as u32,
+            generation: start.generation,
+            raw_depth,
+            lost_start,
+            head: first.head,
+            parts,
+        });
     }
 
     #[inline(always)]
@@ -70,10 +77,14 @@ impl<'a> Stack<'a> {
 
     #[cold]
     fn search(&mut self, token: u32) -> Closes {
-        self.depths.extend(self.frames.iter().enumerate().skip(self.indexed).map(|(depth, frame)| (frame.token, depth)));
+        self.depths.extend(
+            self.frames.iter().enumerate().skip(self.indexed).map(|(depth, frame)| (frame.token, depth)),
+        );
         self.indexed = self.frames.len();
         match self.depths.get(&token) {
-            Some(&depth) if self.frames.get(depth).is_some_and(|frame| frame.token == token) => Closes::Depth(depth),
+            Some(&depth) if self.frames.get(depth).is_some_and(|frame| frame.token == token) => {
+                Closes::Depth(depth)
+            }
             _ if self.cut_off.remove(&token) => Closes::Outlived,
             _ => Closes::Nothing,
         }
@@ -100,18 +111,33 @@ fn is_stop(first: Slot) -> bool {
 
 /// A start or stop that has the site and the names of `other`.
 #[cold]
-fn counterpart<'a>(list: &'a MarkList, first: Slot, other: (u64, &[Slot]), position: u64, generation: u32) -> Mark<'a> {
+fn counterpart<'a>(
+    list: &'a MarkList,
+    first: Slot,
+    other: (u64, &[Slot]),
+    position: u64,
+    generation: u32,
+) -> Mark<'a> {
     let mut slots = vec![Slot { head: first.head | flag::NANOS | other.0 & SITE_BITS, body: first.body }];
     let pieces = other.1.chunk_by(|_, next| next.kind() == kind::MORE);
-    slots.extend(pieces.filter(|piece| piece[0].kind() == kind::PART && piece[0].key() <= part::TAG_ID).flatten());
+    slots.extend(
+        pieces.filter(|piece| piece[0].kind() == kind::PART && piece[0].key() <= part::TAG_ID).flatten(),
+    );
     let mark = Mark::new(Cow::Owned(slots), &list.source, first.body, position, generation);
     if mark.name().is_none() { mark.with_name(UNKNOWN_TASK_NAME) } else { mark }
 }
 
 fn made_up_start<'a>(list: &'a MarkList, stop: Option<&Mark<'_>>, token: u32) -> Mark<'a> {
-    let generation = stop.map_or_else(|| list.marks().next().map_or(0, |first| first.generation), |stop| stop.generation);
+    let generation =
+        stop.map_or_else(|| list.marks().next().map_or(0, |first| first.generation), |stop| stop.generation);
     let other = stop.map_or((0, &[][..]), |stop| (stop.first().head, &stop.slots[1..]));
-    counterpart(list, Slot { head: with_aux(kind::START, generation) | flag::LOST, body: 0 }, other, token.into(), generation)
+    counterpart(
+        list,
+        Slot { head: with_aux(kind::START, generation) | flag::LOST, body: 0 },
+        other,
+        token.into(),
+        generation,
+    )
 }
 
 fn made_up_end<'a>(list: &'a MarkList, frame: Frame<'_>, time: u64) -> Mark<'a> {
@@ -125,7 +151,8 @@ fn lost_starts(list: &MarkList) -> Vec<(u64, Mark<'_>)> {
     const BEFORE_ALL: u64 = 1 << 62;
     let window_start = list.window_start();
     let stubs = list.rescued.iter().filter(|(_, group)| group.is_empty());
-    let mut stubs: HashMap<u32, u64> = stubs.map(|(&position, _)| (position as u32, window_start.wrapping_sub(position))).collect();
+    let mut stubs: HashMap<u32, u64> =
+        stubs.map(|(&position, _)| (position as u32, window_start.wrapping_sub(position))).collect();
     let (mut stack, mut lost) = (Stack::default(), Vec::new());
     for mark in list.marks() {
         if is_start(mark.first()) {
@@ -137,7 +164,8 @@ fn lost_starts(list: &MarkList) -> Vec<(u64, Mark<'_>)> {
                     stack.pop();
                 }
                 (Closes::Nothing, Some(token)) => {
-                    let age = stubs.remove(&token).unwrap_or((window_start as u32).wrapping_sub(token).into());
+                    let age =
+                        stubs.remove(&token).unwrap_or((window_start as u32).wrapping_sub(token).into());
                     lost.push((age, made_up_start(list, Some(&mark), token)));
                 }
                 (Closes::Nothing, None) if stack.frames.is_empty() => {
@@ -156,13 +184,20 @@ fn lost_starts(list: &MarkList) -> Vec<(u64, Mark<'_>)> {
 /// Most marks are a macro's start without a sub-name, or the stop of the innermost task. Here the
 /// compiler knows that, and leaves out what `visit` does for the others. Gives the last time.
 #[inline(always)]
-fn walk_plain_run<'a>(marks: &mut Marks<'a>, stack: &mut Stack<'a>, mut time: u64, visit: &mut impl FnMut(Step, &Mark<'a>)) -> u64 {
+fn walk_plain_run<'a>(
+    marks: &mut Marks<'a>,
+    stack: &mut Stack<'a>,
+    mut time: u64,
+    visit: &mut impl FnMut(Step, &Mark<'a>),
+) -> u64 {
     while let Some(slot) = marks.peek_plain() {
         if slot.kind() == kind::START {
             let start = marks.take_plain(slot, &mut time);
             stack.push(&start);
             visit(Step::Start(Unmatched::default()), &start);
-        } else if slot.kind() == kind::STOP && stack.frames.last().is_some_and(|top| top.token == slot.aux() && !top.lost_start) {
+        } else if slot.kind() == kind::STOP
+            && stack.frames.last().is_some_and(|top| top.token == slot.aux() && !top.lost_start)
+        {
             stack.pop();
             visit(Step::End(Unmatched::default()), &marks.take_plain(slot, &mut time));
         } else {
@@ -200,20 +235,30 @@ pub fn walk_list<'a>(list: &'a MarkList, now: u64, mut visit: impl FnMut(Step, &
         mark.time = time;
         let step = if is_start(mark.first()) {
             stack.push(&mark);
-            Step::Start(Unmatched { start: stack.frames.last().is_some_and(|frame| frame.lost_start), end: false })
+            Step::Start(Unmatched {
+                start: stack.frames.last().is_some_and(|frame| frame.lost_start),
+                end: false,
+            })
         } else if is_stop(mark.first()) {
             match stack.find(mark.token()) {
                 Closes::Depth(depth) => {
                     while let Some(frame) = stack.cut_above(depth) {
-                        visit(Step::End(Unmatched { start: frame.lost_start, end: true }), &made_up_end(list, frame, time));
+                        visit(
+                            Step::End(Unmatched { start: frame.lost_start, end: true }),
+                            &made_up_end(list, frame, time),
+                        );
                     }
-                    Step::End(Unmatched { start: stack.pop().is_some_and(|frame| frame.lost_start), end: false })
+                    Step::End(Unmatched {
+                        start: stack.pop().is_some_and(|frame| frame.lost_start),
+                        end: false,
+                    })
                 }
                 Closes::Outlived => Step::LateEnd,
                 // A stray stop must not end the tasks around it, so it becomes a task of no length.
                 Closes::Nothing => {
                     let unmatched = Unmatched { start: true, end: false };
-                    let mut start = made_up_start(list, Some(&mark), mark.token().unwrap_or(mark.position as u32));
+                    let mut start =
+                        made_up_start(list, Some(&mark), mark.token().unwrap_or(mark.position as u32));
                     start.time = time;
                     visit(Step::Start(unmatched), &start);
                     Step::End(unmatched)
@@ -225,6 +270,9 @@ pub fn walk_list<'a>(list: &'a MarkList, now: u64, mut visit: impl FnMut(Step, &
         visit(step, &mark);
     }
     while let Some(frame) = stack.pop() {
-        visit(Step::End(Unmatched { start: frame.lost_start, end: true }), &made_up_end(list, frame, time.max(now)));
+        visit(
+            Step::End(Unmatched { start: frame.lost_start, end: true }),
+            &made_up_end(list, frame, time.max(now)),
+        );
     }
 }

@@ -39,11 +39,22 @@ impl Spans {
         let row = *model.row(id);
         let (index, seen) = self.by_id.entry(progress.id).or_insert_with(|| {
             let (outcome, start) = (Outcome::Unfinished, row.start.saturating_sub(progress.age));
-            model.spans.push(Span { id: progress.id, first: id, start, end: 0, busy: 0, polls: 0, slices: 0, outcome, lost_tags: false });
+            model.spans.push(Span {
+                id: progress.id,
+                first: id,
+                start,
+                end: 0,
+                busy: 0,
+                polls: 0,
+                slices: 0,
+                outcome,
+                lost_tags: false,
+            });
             (model.spans.len() - 1, Seen::default())
         });
         let is_earliest = model.order(id) < model.order(model.spans[*index].first);
-        let (span, is_slice, length) = (&mut model.spans[*index], row.kind == Kind::Slice, row.end() - row.start);
+        let (span, is_slice, length) =
+            (&mut model.spans[*index], row.kind == Kind::Slice, row.end() - row.start);
         if is_earliest {
             span.first = id;
         }
@@ -70,7 +81,17 @@ impl Spans {
         if row.span().is_none() {
             model.rows[id as usize].other = model.spans.len() as u32;
             let busy = end.saturating_sub(row.start);
-            model.spans.push(Span { id: 0, first: id, start: row.start, end, busy, polls: 0, slices: 1, outcome, lost_tags: false });
+            model.spans.push(Span {
+                id: 0,
+                first: id,
+                start: row.start,
+                end,
+                busy,
+                polls: 0,
+                slices: 1,
+                outcome,
+                lost_tags: false,
+            });
         }
     }
 
@@ -79,7 +100,8 @@ impl Spans {
         if self.rows.is_empty() {
             return;
         }
-        let mut moved: Vec<Tag> = model.tags.extract_if(first_tag.., |tag| model.rows[tag.row as usize].span().is_some()).collect();
+        let mut moved: Vec<Tag> =
+            model.tags.extract_if(first_tag.., |tag| model.rows[tag.row as usize].span().is_some()).collect();
         moved.sort_by_key(|tag| model.order(tag.row));
 
         self.declared.sort_by_key(|declared| declared.repeated);
@@ -115,7 +137,9 @@ impl Spans {
             match span.outcome {
                 Outcome::Unfinished => span.end = span.end.max(end),
                 // A `tracing` span is closed some time after its last exit.
-                Outcome::Finished if span.slices >= span.polls && span.slices > 0 => span.end = seen.last_stop,
+                Outcome::Finished if span.slices >= span.polls && span.slices > 0 => {
+                    span.end = seen.last_stop
+                }
                 _ => {}
             }
             span.end = span.end.max(span.start);

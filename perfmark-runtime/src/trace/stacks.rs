@@ -27,7 +27,9 @@ impl Trace {
             running.extend(tasks.iter().map(|task| task.id));
             tasks.into_iter().for_each(|task| self.write_frame(&mut text, task));
         }
-        let is_pending = |task: &Task<'_>| task.polls() > 0 && task.outcome() == Outcome::Unfinished && !running.contains(&task.id);
+        let is_pending = |task: &Task<'_>| {
+            task.polls() > 0 && task.outcome() == Outcome::Unfinished && !running.contains(&task.id)
+        };
         let mut pending: Vec<Task<'_>> = self.tasks().filter(is_pending).collect();
         pending.sort_by_key(Task::start);
         if !pending.is_empty() {
@@ -39,7 +41,12 @@ impl Trace {
 
     fn write_frame(&self, text: &mut String, task: Task<'_>) {
         let time = format!("{}{}", if task.start_is_lost() { "> " } else { "" }, human::time(task.nanos()));
-        let line = format!("  {time:>9}  {}{}  {}", Printable(task.name()), self.tags_text(task.id), Printable(&task.site().location()));
+        let line = format!(
+            "  {time:>9}  {}{}  {}",
+            Printable(task.name()),
+            self.tags_text(task.id),
+            Printable(&task.site().location())
+        );
         _ = writeln!(text, "{}", line.trim_end());
     }
 }

@@ -129,7 +129,9 @@ impl Tally {
 
 /// p50, p99 and the maximum of at least one value.
 fn spread(values: &mut [u64]) -> [Duration; 3] {
-    [50, 99, 100].map(|percent| Duration::from_nanos(*values.select_nth_unstable((values.len() * percent).div_ceil(100) - 1).1))
+    [50, 99, 100].map(|percent| {
+        Duration::from_nanos(*values.select_nth_unstable((values.len() * percent).div_ceil(100) - 1).1)
+    })
 }
 
 impl Trace {
@@ -187,14 +189,26 @@ impl Trace {
         let model = &*self.model;
         let mut waits: HashMap<[Option<u32>; 2], Vec<u64>> = HashMap::new();
         for (send, receive) in self.arrows() {
-            let site_at = |link: RowId| Some(model.end_of_link(link)).filter(|&end| end != link).map(|task| model.label(task).site);
+            let site_at = |link: RowId| {
+                Some(model.end_of_link(link)).filter(|&end| end != link).map(|task| model.label(task).site)
+            };
             let wait = model.row(receive).start.saturating_sub(model.row(send).start);
             waits.entry([send, receive].map(site_at)).or_default().push(wait);
         }
         let row = |(ends, mut waits): ([Option<u32>; 2], Vec<u64>)| {
-            let [from, to] = ends.map(|site| site.map_or("(no task)", |site| &names[site as usize]).to_owned());
-            let (total, [p50, p99, max]) = (waits.iter().copied().fold(0, u64::saturating_add), spread(&mut waits));
-            LinkSummary { from, to, count: waits.len() as u64, total: Duration::from_nanos(total), p50, p99, max }
+            let [from, to] =
+                ends.map(|site| site.map_or("(no task)", |site| &names[site as usize]).to_owned());
+            let (total, [p50, p99, max]) =
+                (waits.iter().copied().fold(0, u64::saturating_add), spread(&mut waits));
+            LinkSummary {
+                from,
+                to,
+                count: waits.len() as u64,
+                total: Duration::from_nanos(total),
+                p50,
+                p99,
+                max,
+            }
         };
         let mut rows: Vec<LinkSummary> = waits.into_iter().map(row).collect();
         rows.sort_by(|a, b| b.total.cmp(&a.total).then_with(|| (&a.from, &a.to).cmp(&(&b.from, &b.to))));
@@ -204,7 +218,9 @@ impl Trace {
     /// The send and the receive of each link whose two tasks are in this trace.
     pub(crate) fn arrows(&self) -> impl Iterator<Item = (RowId, RowId)> {
         let pairs = self.model.receives.iter().map(|&receive| (self.model.row(receive).other, receive));
-        pairs.filter(|&(send, receive)| [send, receive].iter().all(|&link| self.scope.has(self.model.end_of_link(link))))
+        pairs.filter(|&(send, receive)| {
+            [send, receive].iter().all(|&link| self.scope.has(self.model.end_of_link(link)))
+        })
     }
 
     /// A name for each site of the model, as short as it can be without being another's.
@@ -213,9 +229,13 @@ impl Trace {
         let mut names: Vec<String> = sites.iter().map(|site| site.name().to_owned()).collect();
         for length in 1..=4 {
             let mut groups: HashMap<String, Vec<usize>> = HashMap::new();
-            names.iter().enumerate().for_each(|(site, name)| groups.entry(name.clone()).or_default().push(site));
+            names
+                .iter()
+                .enumerate()
+                .for_each(|(site, name)| groups.entry(name.clone()).or_default().push(site));
             for group in groups.into_values().filter(|group| group.len() > 1) {
-                let longer: Vec<String> = group.iter().map(|&site| longer_name(&sites[site], length)).collect();
+                let longer: Vec<String> =
+                    group.iter().map(|&site| longer_name(&sites[site], length)).collect();
                 if longer.iter().any(|name| *name != longer[0]) {
                     group.into_iter().zip(longer).for_each(|(site, name)| names[site] = name);
                 }
@@ -227,7 +247,9 @@ impl Trace {
 
 fn longer_name(site: &Site, length: u8) -> String {
     match (length, site.name().rsplit_once("::"), site.module().rsplit("::").next()) {
-        (1, Some((ty, method)), _) if !site.0.of_trait.is_empty() => format!("<{ty} as {}>::{method}", site.0.of_trait),
+        (1, Some((ty, method)), _) if !site.0.of_trait.is_empty() => {
+            format!("<{ty} as {}>::{method}", site.0.of_trait)
+        }
         (2, _, Some(module)) if !module.is_empty() => format!("{module}::{}", site.name()),
         (3, ..) => site.path(),
         (4, ..) if !site.file().is_empty() => format!("{} ({})", site.name(), site.location()),

@@ -15,11 +15,17 @@ fn time(duration: Duration) -> String {
 /// The first column is aligned left, and so is the last if `ragged`. The others hold numbers.
 fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>], ragged: bool) -> fmt::Result {
     let columns = rows[0].len();
-    let widths: Vec<usize> = (0..columns).map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0)).collect();
+    let widths: Vec<usize> = (0..columns)
+        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
+        .collect();
     for row in rows {
         let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
             let padding = " ".repeat(width - cell.chars().count());
-            if column == 0 || ragged && column == columns - 1 { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
+            if column == 0 || ragged && column == columns - 1 {
+                format!("{cell}{padding}")
+            } else {
+                format!("{padding}{cell}")
+            }
         });
         writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
     }
@@ -39,7 +45,10 @@ impl Summary {
         let mut cells = vec![Printable(&row.name).to_string(), calls];
         cells.extend([row.total, row.self_time, row.p50, row.p99, row.max].map(time));
         if with_futures {
-            cells.extend([row.busy, row.idle].map(|duration| if row.polls > 0 { time(duration) } else { String::new() }));
+            cells.extend(
+                [row.busy, row.idle]
+                    .map(|duration| if row.polls > 0 { time(duration) } else { String::new() }),
+            );
         }
         cells.push(tags.into_iter().collect());
         cells
@@ -53,7 +62,10 @@ impl fmt::Display for Summary {
         if !self.sites.is_empty() {
             let with_futures = self.sites.iter().any(|row| row.polls > 0);
             let futures: &[&str] = if with_futures { &["busy", "idle"] } else { &[] };
-            let mut rows = vec![titles(&[&["task", "calls", "total", "self", "p50", "p99", "max"], futures, &["slowest call"]].concat())];
+            let mut rows = vec![titles(
+                &[&["task", "calls", "total", "self", "p50", "p99", "max"], futures, &["slowest call"]]
+                    .concat(),
+            )];
             rows.extend(self.sites.iter().map(|row| self.site_cells(row, with_futures)));
             table(f, &rows, true)?;
         }
@@ -63,7 +75,10 @@ impl fmt::Display for Summary {
         if !self.links.is_empty() {
             let mut rows = vec![titles(&["link", "count", "total wait", "p50", "p99", "max"])];
             rows.extend(self.links.iter().map(|link| {
-                let first = [format!("{} -> {}", Printable(&link.from), Printable(&link.to)), human::count(link.count)];
+                let first = [
+                    format!("{} -> {}", Printable(&link.from), Printable(&link.to)),
+                    human::count(link.count),
+                ];
                 first.into_iter().chain([link.total, link.p50, link.p99, link.max].map(time)).collect()
             }));
             writeln!(f)?;

@@ -26,8 +26,13 @@ impl Trace {
     pub(crate) fn line(&self, id: RowId) -> String {
         let mut line = format!("{}{}", Printable(&self.model.label(id).name), self.tags_text(id));
         if let Some(task) = self.task(id) {
-            let lost = if task.start_is_lost() { Some("start lost") } else { task.tags_are_lost().then_some("tags lost") };
-            let outcome = Some(task.outcome()).filter(|&outcome| outcome != Outcome::Finished).map(Outcome::word);
+            let lost = if task.start_is_lost() {
+                Some("start lost")
+            } else {
+                task.tags_are_lost().then_some("tags lost")
+            };
+            let outcome =
+                Some(task.outcome()).filter(|&outcome| outcome != Outcome::Finished).map(Outcome::word);
             lost.into_iter().chain(outcome).for_each(|flag| _ = write!(line, " [{flag}]"));
         }
         line
@@ -49,9 +54,12 @@ impl Trace {
     /// A node for each task and event, each after the one that it hangs under, which is given too.
     fn nodes(&self) -> Vec<(Node, Option<RowId>)> {
         let model = &*self.model;
-        let task_at = |link: RowId| Some(model.task_of(model.end_of_link(link))).filter(|&task| self.task(task).is_some());
+        let task_at = |link: RowId| {
+            Some(model.task_of(model.end_of_link(link))).filter(|&task| self.task(task).is_some())
+        };
         let mut first_send: HashMap<RowId, RowId> = HashMap::new();
-        for &receive in model.receives.iter().filter(|&&receive| task_at(model.row(receive).other).is_some()) {
+        for &receive in model.receives.iter().filter(|&&receive| task_at(model.row(receive).other).is_some())
+        {
             let (task, send) = (model.task_of(model.end_of_link(receive)), model.row(receive).other);
             let known = first_send.entry(task).or_insert(send);
             *known = std::cmp::min_by_key(*known, send, |&send| model.order(send));
@@ -60,16 +68,23 @@ impl Trace {
         ids.sort_unstable_by_key(|&id| model.order(id));
         let node = |id: RowId| {
             let parent = model.parent_task(id).filter(|&parent| self.task(parent).is_some());
-            let owner = model.owners.get(&id).map(|&(_, send)| send).filter(|&send| send != NONE && parent.is_some());
+            let owner =
+                model.owners.get(&id).map(|&(_, send)| send).filter(|&send| send != NONE && parent.is_some());
             let send = owner.or(first_send.get(&id).copied());
-            let hung = send.filter(|&send| owner.is_some() || parent.is_none() && model.order(send) < model.order(id));
+            let hung = send
+                .filter(|&send| owner.is_some() || parent.is_none() && model.order(send) < model.order(id));
             let line = match (hung, send.and_then(task_at)) {
                 _ if model.row(id).kind == Kind::Event => format!("* {}", self.line(id)),
                 (Some(_), _) => format!("-> {}", self.line(id)),
-                (None, Some(sender)) => format!("{} (from {})", self.line(id), Printable(&model.label(sender).name)),
+                (None, Some(sender)) => {
+                    format!("{} (from {})", self.line(id), Printable(&model.label(sender).name))
+                }
                 (None, None) => self.line(id),
             };
-            (Node { id, line, place: hung.unwrap_or(id), children: Vec::new(), digest: 0 }, hung.and_then(task_at).or(parent))
+            (
+                Node { id, line, place: hung.unwrap_or(id), children: Vec::new(), digest: 0 },
+                hung.and_then(task_at).or(parent),
+            )
         };
         ids.into_iter().map(node).collect()
     }
@@ -78,11 +93,14 @@ impl Trace {
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (mut nodes, parents): (Vec<Node>, Vec<Option<RowId>>) = self.nodes().into_iter().unzip();
-        let index_of: HashMap<RowId, usize> = nodes.iter().enumerate().map(|(index, node)| (node.id, index)).collect();
+        let index_of: HashMap<RowId, usize> =
+            nodes.iter().enumerate().map(|(index, node)| (node.id, index)).collect();
         let mut roots: Vec<Vec<usize>> = vec![Vec::new(); self.model.lanes.len()];
         for index in (0..nodes.len()).rev() {
             let mut children = std::mem::take(&mut nodes[index].children);
-            children.sort_by_key(|&child| (self.model.order(nodes[child].place), &nodes[child].line, nodes[child].digest));
+            children.sort_by_key(|&child| {
+                (self.model.order(nodes[child].place), &nodes[child].line, nodes[child].digest)
+            });
             let mut hasher = DefaultHasher::new();
             children.iter().for_each(|&child| (&nodes[child].line, nodes[child].digest).hash(&mut hasher));
             (nodes[index].children, nodes[index].digest) = (children, hasher.finish());

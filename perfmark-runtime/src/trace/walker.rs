@@ -60,7 +60,9 @@ pub trait MarkListWalker {
                 }
                 match step {
                     Step::Start(_) => open.push(runs.len()),
-                    Step::End(unmatched) => open.pop().into_iter().for_each(|start| runs[start].2 = Step::Start(unmatched)),
+                    Step::End(unmatched) => {
+                        open.pop().into_iter().for_each(|start| runs[start].2 = Step::Start(unmatched))
+                    }
                     _ => {}
                 }
                 runs.push((generation, index, step, mark.clone()));

@@ -1,9 +1,9 @@
 //! What the triggers are to do. Nothing here starts or is installed unless a setting asks for it.
 
 use super::{Snapshot, exit, fire, worker};
+use crate::Config;
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::{SLOW_RATE, clock};
-use crate::Config;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 

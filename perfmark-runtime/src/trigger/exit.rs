@@ -22,7 +22,10 @@ pub extern "C" fn at_exit() {
     }
     worker::wait_until_idle();
     if let skipped @ 1.. = worker::take_skipped() {
-        warn(format_args!("the rate limit skipped {} triggers after the last snapshot", human::count(skipped)));
+        warn(format_args!(
+            "the rate limit skipped {} triggers after the last snapshot",
+            human::count(skipped)
+        ));
     }
     save_trace();
     #[cfg(unix)]
@@ -37,7 +40,8 @@ pub fn save_trace() {
     if os::forks() > 0 && (with_pid.is_none() || !crate::setup::is_ready()) {
         return;
     }
-    let path = with_pid.map_or(template.clone(), |text| PathBuf::from(text.replace("{pid}", &os::process_id().to_string())));
+    let path = with_pid
+        .map_or(template.clone(), |text| PathBuf::from(text.replace("{pid}", &os::process_id().to_string())));
     let _saving = SAVING.lock();
     _ = catch_unwind(|| {
         let trace = crate::dump();

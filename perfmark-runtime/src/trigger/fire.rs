@@ -20,7 +20,14 @@ const REASON_LIMIT: usize = 1024;
 
 pub fn slow_call(call: &Overrun<'_>) {
     let nanos = |time: std::time::Duration| human::time(time.as_nanos() as u64);
-    let reason = || format!("{} took {}, over its limit of {}", name::names(call.site).name, nanos(call.took), nanos(call.limit));
+    let reason = || {
+        format!(
+            "{} took {}, over its limit of {}",
+            name::names(call.site).name,
+            nanos(call.took),
+            nanos(call.limit)
+        )
+    };
     let repeat = |(id, tags): (u64, &[Slot])| {
         let head = slot::head(kind::DECLARE, call.site.word_in(switch::generation())) | flag::REPEATED;
         [&[Slot { head, body: id }], tags].concat()
@@ -36,15 +43,25 @@ pub fn by_hand(reason: &str) {
 /// It waits for the worker, since the process may abort next.
 pub fn panic(info: &PanicHookInfo<'_>) {
     let payload = info.payload();
-    let message = payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
-    let place = || info.location().map_or(String::new(), |place| format!(" at {}:{}", place.file(), place.line()));
+    let message =
+        payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+    let place =
+        || info.location().map_or(String::new(), |place| format!(" at {}:{}", place.file(), place.line()));
     let reason = || format!("panic{}: {}", place(), message.unwrap_or("(no message)"));
-    if !record::is_formatting_tag() && !worker::is_current() && fire(Cause::Panic, reason, Focus::InnermostOpen, Vec::new) {
+    if !record::is_formatting_tag()
+        && !worker::is_current()
+        && fire(Cause::Panic, reason, Focus::InnermostOpen, Vec::new)
+    {
         worker::wait_until_idle();
     }
 }
 
-fn fire(cause: Cause, reason: impl FnOnce() -> String, focus: Focus, more_marks: impl FnOnce() -> Vec<Slot>) -> bool {
+fn fire(
+    cause: Cause,
+    reason: impl FnOnce() -> String,
+    focus: Focus,
+    more_marks: impl FnOnce() -> Vec<Slot>,
+) -> bool {
     let Some(_inside) = Inside::try_enter().filter(|_| is_armed()) else { return false };
     os::keeping_errno(|| {
         worker::submit(cause, || {
@@ -54,7 +71,10 @@ fn fire(cause: Cause, reason: impl FnOnce() -> String, focus: Focus, more_marks:
                 window.slots.extend(more_marks());
             }
             let focus = own.as_ref().map(|own| (own.track.id, focus));
-            Request { reason: Reason { text: cut(&reason(), REASON_LIMIT).to_owned(), focus }, own: own.map(|own| (own, now)) }
+            Request {
+                reason: Reason { text: cut(&reason(), REASON_LIMIT).to_owned(), focus },
+                own: own.map(|own| (own, now)),
+            }
         })
     })
 }

@@ -13,7 +13,8 @@ pub struct RateLimit(AtomicU64);
 impl RateLimit {
     /// Never waits, and writes nothing when it refuses.
     pub fn admits(&self, now: u64) -> bool {
-        let spend = |full_at: u64| Some(full_at.max(now) + INTERVAL).filter(|&next| next <= now + BURST * INTERVAL);
+        let spend =
+            |full_at: u64| Some(full_at.max(now) + INTERVAL).filter(|&next| next <= now + BURST * INTERVAL);
         self.0.fetch_update(Relaxed, Relaxed, spend).is_ok()
     }
 }

@@ -16,7 +16,9 @@ pub fn install(saves_at_exit: bool, snapshot_signal: Option<i32>) {
         _ = signal::claim(ending, on_ending_signal);
     }
     match snapshot_signal.map(|number| (number, signal::claim(number, on_snapshot_signal))) {
-        Some((number, Ok(false))) => warn(format_args!("signal {number} takes no snapshots: the program handles or ignores it")),
+        Some((number, Ok(false))) => {
+            warn(format_args!("signal {number} takes no snapshots: the program handles or ignores it"))
+        }
         Some((number, Err(cause))) => warn(format_args!("signal {number} takes no snapshots: {cause}")),
         _ => {}
     }
@@ -50,7 +52,10 @@ pub fn is_waiting() -> bool {
 
 pub fn submit_requested() {
     if let number @ 1.. = REQUESTED.swap(0, SeqCst) {
-        worker::submit(Cause::Request, || Request { reason: Reason { text: format!("signal {number}"), focus: None }, own: None });
+        worker::submit(Cause::Request, || Request {
+            reason: Reason { text: format!("signal {number}"), focus: None },
+            own: None,
+        });
     }
 }
 

@@ -59,7 +59,9 @@ pub fn read(Request { reason, own }: Request, skipped: u64) -> Taken {
     let mut recording = storage::read_process(Reach::RingsOnly, own);
     recording.reason = Some(reason);
     if skipped > 0 {
-        recording.remarks.push(format!("the rate limit skipped {} triggers before this one", human::count(skipped)));
+        recording
+            .remarks
+            .push(format!("the rate limit skipped {} triggers before this one", human::count(skipped)));
     }
     Taken { recording, skipped }
 }
@@ -80,7 +82,9 @@ pub fn deliver(Taken { recording, skipped }: Taken) {
         worker::run_aside(|| match handler.try_lock() {
             Ok(mut handler) => handler(snapshot),
             Err(TryLockError::Poisoned(after_panic)) => after_panic.into_inner()(snapshot),
-            Err(TryLockError::WouldBlock) => warn("a snapshot is not handed over: the process forked while the handler ran"),
+            Err(TryLockError::WouldBlock) => {
+                warn("a snapshot is not handed over: the process forked while the handler ran")
+            }
         });
     }
 }

@@ -67,7 +67,9 @@ pub fn start() {
             done: AtomicU64::new(0),
             skipped: AtomicU64::new(0),
         }),
-        Err(cause) => warn(format_args!("no snapshots will be taken, since no thread can be started: {cause}")),
+        Err(cause) => {
+            warn(format_args!("no snapshots will be taken, since no thread can be started: {cause}"))
+        }
     }
 }
 
@@ -79,8 +81,10 @@ pub fn wake() -> bool {
 /// Makes the request only if the rate limit lets it pass, and returns whether it did.
 pub fn submit(cause: Cause, request: impl FnOnce() -> Request) -> bool {
     let Some(mailbox) = MAILBOX.get() else { return false };
-    let free = || mailbox.letters.iter().find_map(|letter| letter.try_lock().ok().filter(|letter| letter.is_none()));
-    let Some(mut letter) = mailbox.limits[cause as usize].admits(os::monotonic_nanos()).then(free).flatten() else {
+    let free =
+        || mailbox.letters.iter().find_map(|letter| letter.try_lock().ok().filter(|letter| letter.is_none()));
+    let Some(mut letter) = mailbox.limits[cause as usize].admits(os::monotonic_nanos()).then(free).flatten()
+    else {
         mailbox.skipped.fetch_add(1, SeqCst);
         return false;
     };
@@ -110,7 +114,8 @@ fn run() {
         super::arm::hook_panics();
         #[cfg(unix)]
         super::signals::submit_requested();
-        let mut letters: Vec<_> = mailbox.letters.iter().filter_map(|letter| letter.lock().ok()?.take()).collect();
+        let mut letters: Vec<_> =
+            mailbox.letters.iter().filter_map(|letter| letter.lock().ok()?.take()).collect();
         letters.sort_by_key(|&(order, _)| order);
         // All are read before any is saved, since the other threads' rings are being overwritten.
         let read = |(_, request)| catch_unwind(AssertUnwindSafe(|| snapshot::read(request, take_skipped())));
@@ -143,7 +148,9 @@ pub fn run_aside(work: impl FnOnce() + Send) {
         }
         match aside {
             Ok(aside) => _ = aside.join(),
-            Err(cause) => warn(format_args!("a snapshot is not handed over, since no thread can be started: {cause}")),
+            Err(cause) => {
+                warn(format_args!("a snapshot is not handed over, since no thread can be started: {cause}"))
+            }
         }
     });
 }

@@ -12,8 +12,13 @@ after(() => browser.close());
 function onPage(title, name, drive, options = {}) {
   test(title, async () => {
     const context = await browser.newContext({ viewport: { width: 1300, height: 800 }, offline: true, ...options });
-    const [page, problems, url] = [await context.newPage(), [], pathToFileURL(`${process.env.PAGES}/${name}.html`).href];
-    for (const event of ["console", "pageerror", "dialog"]) page.on(event, (what) => problems.push(what.text?.() ?? what));
+    const [page, problems, url] = [
+      await context.newPage(),
+      [],
+      pathToFileURL(`${process.env.PAGES}/${name}.html`).href,
+    ];
+    for (const event of ["console", "pageerror", "dialog"])
+      page.on(event, (what) => problems.push(what.text?.() ?? what));
     page.on("request", (request) => request.url() !== url && problems.push(request.url()));
     page.setDefaultTimeout(60_000);
     await page.goto(url);
@@ -58,7 +63,11 @@ onPage("a click selects a task, and a click on a link or an arrow follows it", "
   assert.match(await details(page), /submit\s+\S*viewer\.rs:\d+\s+duration[^]*self time[^]*id\s+102/);
   await page.click("#details >> text=work on worker 102");
   assert.match(await details(page), /^work[^]*customer\s+c102[^]*submit on boss/);
-  const arrow = await pointAt(page, /Follow the link to submit/, Array.from({ length: 200 }, (_, step) => 180 + 5 * step));
+  const arrow = await pointAt(
+    page,
+    /Follow the link to submit/,
+    Array.from({ length: 200 }, (_, step) => 180 + 5 * step),
+  );
   await page.mouse.click(arrow.x, arrow.y);
   assert.match(await details(page), /^submit/);
 });
@@ -79,7 +88,12 @@ onPage("keys, wheel, drag and the overview zoom and pan", "ordinary", async (pag
   await changes(() => page.keyboard.press("w"));
   await changes(() => page.keyboard.press("d"));
   await page.mouse.move(700, 300);
-  await changes(() => page.keyboard.down("Control").then(() => page.mouse.wheel(0, -100)).then(() => page.keyboard.up("Control")));
+  await changes(() =>
+    page.keyboard
+      .down("Control")
+      .then(() => page.mouse.wheel(0, -100))
+      .then(() => page.keyboard.up("Control")),
+  );
   await changes(() => page.mouse.wheel(-80, 0));
   await changes(() => dragAlong(300, 700, 800));
   await changes(() => page.keyboard.press("s"));
@@ -90,12 +104,22 @@ onPage("keys, wheel, drag and the overview zoom and pan", "ordinary", async (pag
 });
 
 onPage("search finds names and tag values, and keys follow links", "ordinary", async (page) => {
-  for (const [query, found] of [["SUBMIT", "3 found"], ["c103", "1 found"], ["submit id=101", "1 found"], ["absent", "0 found"]]) {
+  for (const [query, found] of [
+    ["SUBMIT", "3 found"],
+    ["c103", "1 found"],
+    ["submit id=101", "1 found"],
+    ["absent", "0 found"],
+  ]) {
     await page.fill("#search", query);
     assert.equal(await page.innerText("#found"), found);
   }
   await find(page, "c103");
-  for (const [key, expected] of [["[", /^submit[^]*103/], ["ArrowLeft", /^submit[^]*102/], ["]", /^work[^]*c102/], ["Escape", /^Select a task/]]) {
+  for (const [key, expected] of [
+    ["[", /^submit[^]*103/],
+    ["ArrowLeft", /^submit[^]*102/],
+    ["]", /^work[^]*c102/],
+    ["Escape", /^Select a task/],
+  ]) {
     await page.keyboard.press(key);
     assert.match(await details(page), expected);
   }
@@ -127,22 +151,33 @@ onPage("the trace is downloaded, and handed to Perfetto", "ordinary", async (pag
 
   const standIn = `<script>onmessage = ({ data, source }) =>
     data === "PING" ? source.postMessage("PONG", "*") : (document.title = "got " + data.perfetto.buffer.byteLength)</script>`;
-  await page.context().route("https://ui.perfetto.dev/", (route) => route.fulfill({ contentType: "text/html", body: standIn }));
+  await page
+    .context()
+    .route("https://ui.perfetto.dev/", (route) => route.fulfill({ contentType: "text/html", body: standIn }));
   const [perfetto] = await Promise.all([page.waitForEvent("popup"), page.click("#perfetto")]);
   await perfetto.waitForFunction((title) => document.title === title, `got ${bytes.length}`);
 });
 
-onPage("the theme follows the system and the button", "ordinary", async (page) => {
-  const isDark = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 60);
-  const dark = await picture(page);
-  assert.ok(await isDark());
-  await page.click("#theme");
-  assert.ok((await picture(page)) !== dark && !(await isDark()));
-}, { colorScheme: "dark" });
+onPage(
+  "the theme follows the system and the button",
+  "ordinary",
+  async (page) => {
+    const isDark = () => page.evaluate(() => parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 60);
+    const dark = await picture(page);
+    assert.ok(await isDark());
+    await page.click("#theme");
+    assert.ok((await picture(page)) !== dark && !(await isDark()));
+  },
+  { colorScheme: "dark" },
+);
 
 onPage("what is lost, cancelled, panicked or unfinished is marked", "troubled", async (page) => {
   assert.match(await page.innerText("#notices"), /marks were lost.*PERFMARK_BUFFER/);
-  for (const [name, badge] of [["dropped", "cancelled"], ["dies", "panicked"], ["open", "unfinished"]]) {
+  for (const [name, badge] of [
+    ["dropped", "cancelled"],
+    ["dies", "panicked"],
+    ["open", "unfinished"],
+  ]) {
     await find(page, name);
     assert.equal(await page.innerText("#details .badge"), badge);
   }

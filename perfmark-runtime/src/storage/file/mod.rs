@@ -5,9 +5,9 @@ mod read;
 mod ring;
 mod write;
 
-pub use read::read;
 #[cfg(unix)]
 pub use read::has_exited;
+pub use read::read;
 pub use write::*;
 
 use crate::record::registry::Losses;

@@ -33,10 +33,21 @@ fn damaged(offset: u64, what: &str) -> Failure {
 
 /// One recording for each process in the file.
 pub fn read(path: &Path) -> Result<Vec<Recording>, Error> {
-    let read = || Reader { file: &File::open(path)?, recordings: Vec::new(), state: None, rings: Vec::new(), late_sites: Vec::new() }.run();
+    let read = || {
+        Reader {
+            file: &File::open(path)?,
+            recordings: Vec::new(),
+            state: None,
+            rings: Vec::new(),
+            late_sites: Vec::new(),
+        }
+        .run()
+    };
     read().map_err(|failure| match failure {
         Failure::Io(cause) => Error::at("open", path, cause),
-        Failure::Refused(why) => Error::new(ErrorKind::BadFile, format!("cannot open {}: {why}", path.display())),
+        Failure::Refused(why) => {
+            Error::new(ErrorKind::BadFile, format!("cannot open {}: {why}", path.display()))
+        }
     })
 }
 
@@ -56,7 +67,11 @@ pub(super) fn read_at(mut file: &File, offset: u64, len: usize) -> io::Result<Ve
 
 pub(super) fn slots_of(bytes: &[u8]) -> impl Iterator<Item = Slot> {
     let words: &[[u8; 8]] = bytes.as_chunks().0;
-    words.as_chunks().0.iter().map(|&[head, body]| Slot { head: u64::from_le_bytes(head), body: u64::from_le_bytes(body) })
+    words
+        .as_chunks()
+        .0
+        .iter()
+        .map(|&[head, body]| Slot { head: u64::from_le_bytes(head), body: u64::from_le_bytes(body) })
 }
 
 struct Reader<'a> {
@@ -111,10 +126,14 @@ impl Reader<'_> {
         let version = header.get(8..12).and_then(|bytes| bytes.try_into().ok()).map(u32::from_le_bytes);
         Err(Failure::Refused(match version {
             _ if header.is_empty() => "it is empty".into(),
-            _ if !header.starts_with(MAGIC) => "it is not a .perfmark file; JSON and .pftrace traces open in Perfetto".into(),
+            _ if !header.starts_with(MAGIC) => {
+                "it is not a .perfmark file; JSON and .pftrace traces open in Perfetto".into()
+            }
             Some(VERSION) | None => return Ok(()),
             Some(0) => return Err(damaged(8, "its version is 0")),
-            Some(newer) => format!("it has format version {newer}, and this perfmark reads up to {VERSION}; use a newer perfmark"),
+            Some(newer) => format!(
+                "it has format version {newer}, and this perfmark reads up to {VERSION}; use a newer perfmark"
+            ),
         }))
     }
 
@@ -128,10 +147,17 @@ impl Reader<'_> {
         Ok((kind, len, checksum))
     }
 
-    fn section(&mut self, offset: u64, kind: u16, (len, present): (u64, u64), checksum: u32) -> Result<(), Failure> {
+    fn section(
+        &mut self,
+        offset: u64,
+        kind: u16,
+        (len, present): (u64, u64),
+        checksum: u32,
+    ) -> Result<(), Failure> {
         let start = offset + SECTION_HEADER as u64;
         if kind == section::RING && self.state.is_some() {
-            let reading = ring::read(self.file, start, len, present)?.map_err(|what| damaged(offset, what))?;
+            let reading =
+                ring::read(self.file, start, len, present)?.map_err(|what| damaged(offset, what))?;
             self.rings.extend(reading);
             return Ok(());
         }
@@ -154,7 +180,10 @@ impl Reader<'_> {
             section::PROCESS => self.recordings.push(process(Decoder(payload))?),
             section::SITES => {
                 let source = &mut self.recordings.last_mut()?.source;
-                *source = Arc::new(Source { sites: Arc::new(Decoder(payload).list(site)?), timebase: source.timebase });
+                *source = Arc::new(Source {
+                    sites: Arc::new(Decoder(payload).list(site)?),
+                    timebase: source.timebase,
+                });
             }
             section::MORE_SITES => self.late_sites.extend(Decoder(payload).list(site)?),
             section::LIST => self.list(payload, false)?,
@@ -188,12 +217,17 @@ impl Reader<'_> {
         });
         let latest = anchors.flatten().max_by_key(|anchor| anchor.nanos).unwrap_or(origin);
         let long_enough = latest.nanos.saturating_sub(origin.nanos) > 10_000_000;
-        let timebase = Timebase { origin, rate: if long_enough { rate.refined(origin, latest) } else { rate }, latest };
+        let timebase =
+            Timebase { origin, rate: if long_enough { rate.refined(origin, latest) } else { rate }, latest };
         let sites = recording.source.sites.iter().cloned().chain(self.late_sites.drain(..)).collect();
         recording.source = Arc::new(Source { sites: Arc::new(sites), timebase });
 
         self.rings.sort_by_key(|reading| reading.track.id);
-        let mut lists: Vec<_> = self.rings.drain(..).map(|reading| MarkList::new(recording.source.clone(), reading, u64::MAX)).collect();
+        let mut lists: Vec<_> = self
+            .rings
+            .drain(..)
+            .map(|reading| MarkList::new(recording.source.clone(), reading, u64::MAX))
+            .collect();
         let running = os::is_locked(self.file);
         let now = lists.iter().map(last_time).chain(running.then(os::monotonic_nanos)).max().unwrap_or(0);
         for list in &mut lists {
@@ -207,7 +241,10 @@ impl Reader<'_> {
             (false, false) => "this is the black box of a process that was killed or crashed; open tasks end at its last mark",
         }));
         if state.missing_tracks > 0 {
-            recording.remarks.push(format!("the file had no room for {} threads, whose marks are missing", state.missing_tracks));
+            recording.remarks.push(format!(
+                "the file had no room for {} threads, whose marks are missing",
+                state.missing_tracks
+            ));
             recording.cut = true;
         }
     }
@@ -230,7 +267,10 @@ fn process(mut decoder: Decoder<'_>) -> Option<Recording> {
         uses_counter: flags & 1 != 0,
         enabled: flags & 2 != 0,
         cut: flags & 8 != 0,
-        source: Arc::new(Source { sites: Arc::default(), timebase: Timebase { origin, rate: Rate(rate), latest: origin } }),
+        source: Arc::new(Source {
+            sites: Arc::default(),
+            timebase: Timebase { origin, rate: Rate(rate), latest: origin },
+        }),
         lists: Vec::new(),
         losses,
         reason: (flags & 4 != 0).then_some(Reason { text: reason, focus }),

@@ -54,7 +54,8 @@ impl FileRing<'_> {
     fn read_cut(&self, floor: u64) -> Window {
         let end = self.published();
         let lap_start = end.saturating_sub(1) / self.capacity * self.capacity;
-        let mut window = Window::read(self, lap_start.max(floor)..end.min(lap_start.saturating_add(self.present)));
+        let mut window =
+            Window::read(self, lap_start.max(floor)..end.min(lap_start.saturating_add(self.present)));
         if window.end() < end {
             drop_last_group(&mut window.slots);
         }
@@ -78,7 +79,8 @@ impl Lapping for FileRing<'_> {
 
     fn copy(&self, range: Range<u64>, out: &mut Vec<Slot>) {
         for span in spans(range, self.capacity).into_iter().filter(|span| !span.is_empty()) {
-            let bytes = self.bytes(HEADER_BYTES as u64 + span.start * 16, (span.end - span.start) as usize * 16);
+            let bytes =
+                self.bytes(HEADER_BYTES as u64 + span.start * 16, (span.end - span.start) as usize * 16);
             out.extend(slots_of(&bytes));
         }
     }
@@ -86,9 +88,15 @@ impl Lapping for FileRing<'_> {
 
 /// The block at `start` should have `len` bytes, of which the file has `present`. `None` if it is
 /// unused, or passed to another thread while it was read.
-pub fn read(file: &File, start: u64, len: u64, present: u64) -> io::Result<Result<Option<Reading>, &'static str>> {
+pub fn read(
+    file: &File,
+    start: u64,
+    len: u64,
+    present: u64,
+) -> io::Result<Result<Option<Reading>, &'static str>> {
     let slots = |bytes: u64| bytes.saturating_sub(HEADER_BYTES as u64) / 16;
-    let ring = FileRing { file, start, capacity: slots(len), present: slots(present), failure: RefCell::new(None) };
+    let ring =
+        FileRing { file, start, capacity: slots(len), present: slots(present), failure: RefCell::new(None) };
     if !ring.capacity.is_power_of_two() || ring.capacity < 256 {
         return Ok(Err("a ring has an impossible size"));
     }

@@ -43,7 +43,14 @@ pub fn process(recording: &Recording) -> Vec<u8> {
     };
     let mut encoder = Encoder::default();
     encoder
-        .numbers(&[recording.pid.into(), flags, recording.to_wall, time.origin.ticks, time.origin.nanos, time.rate.0])
+        .numbers(&[
+            recording.pid.into(),
+            flags,
+            recording.to_wall,
+            time.origin.ticks,
+            time.origin.nanos,
+            time.rate.0,
+        ])
         .losses(recording.losses)
         .numbers(&focus)
         .text(&recording.program)
