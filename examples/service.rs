@@ -51,7 +51,7 @@ impl Service {
 
 #[traced(tag = "customer")]
 fn load_orders(customer: u32) -> Vec<u64> {
-    let count = if customer == BIG_CUSTOMER { 600_000 } else { 5000 };
+    let count = if customer == BIG_CUSTOMER { 1_000_000 } else { 5000 };
     tag!(count);
     (0..count)
         .map(|order: u64| (order + u64::from(customer)).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 44)
