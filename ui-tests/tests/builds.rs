@@ -245,3 +245,17 @@ fn line_coverage_equals_an_untraced_twins() {
     assert_eq!(bare.iter().filter(|line| line.0).count(), 4, "{report}");
     assert!(plain == bare && with_ret == bare, "{report}");
 }
+
+#[test]
+#[ignore = "slow"]
+fn a_build_for_miri_reads_the_os_clock() {
+    let main = r#"#[perfmark::traced] fn main() {
+        let mut bytes = Vec::new();
+        perfmark::dump().write(perfmark::Format::Pftrace, &mut bytes).unwrap();
+        print!("{}", String::from_utf8_lossy(&bytes));
+    }"#;
+    program("for_miri", "", main);
+    let mut run = cargo("for_miri", "run");
+    run.env("RUSTFLAGS", "--cfg miri").env("CARGO_TARGET_DIR", root().join("for_miri/target"));
+    assert!(stdout(&mut run).contains("clock: OS"));
+}
