@@ -4,7 +4,8 @@
 #![allow(unsafe_code)]
 
 use crate::os;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 static USES_COUNTER: AtomicBool = AtomicBool::new(false);
 static ORIGIN: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
@@ -135,28 +136,39 @@ pub fn rate() -> Rate {
     if !uses_counter() {
         return Rate::ONE;
     }
-    let mut rate = Rate(RATE[0].load(Relaxed));
-    if rate.0 == 0 {
-        rate = measure(Anchor::now);
-        RATE[0].store(rate.0, Relaxed);
+    if RATE[0].load(Relaxed) == 0 {
+        // Another thread may have stored a better one meanwhile.
+        _ = RATE[0].compare_exchange(0, measure(QUICKLY, Anchor::now).0, Relaxed, Relaxed);
     }
+    let measured_over = RATE[1].load(Acquire);
+    let mut rate = Rate(RATE[0].load(Relaxed));
     let (origin, now) = (origin(), Anchor::now());
     let age = now.nanos.saturating_sub(origin.nanos);
-    if age > 10_000_000 && age / 8 > RATE[1].load(Relaxed) {
-        rate = rate.refined(origin, now);
+    if age > 10_000_000 && age / 8 > measured_over {
+        rate = sharpened(rate, (origin, now), || measure(CAREFULLY, Anchor::now));
         RATE[0].store(rate.0, Relaxed);
-        RATE[1].store(age, Relaxed);
+        RATE[1].store(age, Release);
     }
     rate
 }
 
-/// Watches both clocks for at least 250 µs and 20,000 ticks, since Arm's counter can be slow.
-fn measure(mut now: impl FnMut() -> Anchor) -> Rate {
+/// A long view that disagrees has a suspend in it, or else the quick measurement was poor, as with a
+/// counter that moves in coarse steps. A careful one tells which.
+fn sharpened(rate: Rate, (from, to): (Anchor, Anchor), measure_again: impl FnOnce() -> Rate) -> Rate {
+    let refined = rate.refined(from, to);
+    if Some(refined) == Rate::between(from, to) { refined } else { measure_again().refined(from, to) }
+}
+
+const QUICKLY: u64 = 250_000;
+const CAREFULLY: u64 = 5_000_000;
+
+/// Watches both clocks for at least `nanos` and 20,000 ticks, since Arm's counter can be slow.
+fn measure(nanos: u64, mut now: impl FnMut() -> Anchor) -> Rate {
     let attempts = (0..3).filter_map(|_| {
         let from = now();
         let long_enough =
-            |to: &Anchor| to.nanos.abs_diff(from.nanos) >= 250_000 && to.ticks.abs_diff(from.ticks) >= 20_000;
-        Rate::between(from, std::iter::repeat_with(&mut now).take(100_000).find(long_enough)?)
+            |to: &Anchor| to.nanos.abs_diff(from.nanos) >= nanos && to.ticks.abs_diff(from.ticks) >= 20_000;
+        Rate::between(from, std::iter::repeat_with(&mut now).take(nanos as usize / 2).find(long_enough)?)
     });
     { attempts }.next().unwrap_or(Rate::ONE)
 }
@@ -174,13 +186,13 @@ mod tests {
         assert_eq!(Rate::between(anchor(500, 0), anchor(100, 1000)), None);
         assert_eq!(Rate::between(anchor(500, 0), anchor(500, 0)), None);
         assert_eq!(Rate::between(anchor(500, 0), anchor(500, 9)), None);
-        assert_eq!(measure(|| anchor(500, 0)), Rate::ONE);
+        assert_eq!(measure(QUICKLY, || anchor(500, 0)), Rate::ONE);
     }
 
     #[test]
     fn calibration_tries_again_after_a_jump() {
         let mut readings = [(900_000, 0), (100, 300_000), (200, 400_000), (600_200, 700_000)].into_iter();
-        let rate = measure(|| readings.next().map(|(ticks, nanos)| anchor(ticks, nanos)).unwrap());
+        let rate = measure(QUICKLY, || readings.next().map(|(ticks, nanos)| anchor(ticks, nanos)).unwrap());
         assert_eq!(rate.nanos(2000), 1000);
     }
 
@@ -188,6 +200,14 @@ mod tests {
     fn a_suspend_does_not_bend_the_rate() {
         assert_eq!(Rate::ONE.refined(anchor(0, 0), anchor(3_600_002_000_000, 2_000_000)), Rate::ONE);
         assert_ne!(Rate::ONE.refined(anchor(0, 0), anchor(1_000_000_000, 1_000_050_000)), Rate::ONE);
+    }
+
+    #[test]
+    fn a_poor_first_calibration_does_not_last() {
+        let (poor, second) =
+            (Rate(Rate::ONE.0 / 100 * 101), (anchor(0, 0), anchor(1_000_000_000, 1_000_000_000)));
+        assert_eq!(sharpened(poor, second, || Rate(Rate::ONE.0 + 9)), Rate::ONE);
+        assert_eq!(sharpened(Rate(Rate::ONE.0 + 9), second, || poor), Rate::ONE);
     }
 
     #[test]
