@@ -51,7 +51,9 @@ macro_rules! conformance {
             recorder.event(g, "event".into());
             recorder.link(g, 1);
             recorder.stop(g, None);
-            let (now, list) = (before - 100_000..Storage::now() + 100_000, recorder.read().remove(0));
+            // The counter's rate is good to 0.1%, and that error adds up since the start.
+            let slack = 1_000_000 + (Storage::now() - Storage::initial_time()) / 1000;
+            let (now, list) = (before - slack..Storage::now() + slack, recorder.read().remove(0));
             assert_eq!(list.iter().filter(|mark| now.contains(&mark.time().unwrap())).count(), 4);
             assert!(Storage::read().iter().any(|read| read.recorder_id() == list.recorder_id()));
             assert_eq!(Trace::from_mark_lists([list]).to_string(), "task\n  * event\n");
