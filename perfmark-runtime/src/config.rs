@@ -1,7 +1,8 @@
 //! Settings, from code and from the environment.
 
-use crate::error::warn;
-use crate::{Error, ErrorKind, Format, os};
+use crate::error::{Error, ErrorKind};
+use crate::export::Format;
+use crate::os::{self, warn};
 use std::path::PathBuf;
 
 /// Settings made in code. Each has an environment variable, and a variable that is set wins.
@@ -96,19 +97,19 @@ impl Config {
         Self::default()
     }
 
-    /// Applies the settings.
-    ///
-    /// # Errors
-    /// If a value is invalid, or would change what is fixed since the first mark. Nothing is applied
-    /// then.
-    pub fn install(self) -> Result<(), Error> {
+    /// The same, ready to be applied, unless a value is invalid.
+    pub(crate) fn checked(self) -> Result<Self, Error> {
         let refuse = |setting: &str, why: String| {
             Error::new(ErrorKind::Config, format!("cannot set {setting}: {why}"))
         };
         self.buffer.map(check_buffer).transpose().map_err(|why| refuse("buffer", why))?;
         self.signal.map(check_signal).transpose().map_err(|why| refuse("signal", why))?;
         self.out.as_deref().map(Format::of_path).transpose()?;
-        crate::setup::install(self.with_absolute_paths())
+        Ok(self.with_absolute_paths())
+    }
+
+    pub(crate) fn forces_os_clock(&self) -> bool {
+        self.clock == Some(Clock::Os)
     }
 
     pub(crate) fn ring_slots(&self) -> usize {

@@ -1,16 +1,19 @@
 //! The functions that act on the whole process.
 
-use crate::front::SiteKind;
+use crate::chunk::Site;
+use crate::raw::Storage;
 use crate::record::filter::Filter;
-use crate::record::registry::Reach;
 use crate::record::switch;
-use crate::storage::{self, Site, Storage};
-use crate::{Snapshot, Trace, setup, trigger};
+use crate::setup;
+use crate::store::{self, Reach};
+use crate::trace::Trace;
+use crate::trigger::{self, Snapshot};
+use crate::vocabulary::SiteKind;
 
 /// A copy of what all threads have recorded. It consumes nothing and stops nobody.
 #[must_use = "`dump` only returns the trace: call `save`, `view` or `summary` on it"]
 pub fn dump() -> Trace {
-    Trace::of(vec![storage::read_process(Reach::Everything, None)])
+    Trace::of(vec![store::read_process(Reach::Everything, None)])
 }
 
 /// Makes later dumps hold nothing from before now.
@@ -29,6 +32,8 @@ pub fn set_enabled(on: bool) -> bool {
     let changes = switch.is_enabled() != on && !cfg!(perfmark_off);
     if changes {
         switch.set(on, None);
+        drop(switch);
+        setup::sites_changed();
     }
     changes
 }
@@ -36,7 +41,7 @@ pub fn set_enabled(on: bool) -> bool {
 /// Whether recording is switched on.
 #[inline]
 pub fn is_enabled() -> bool {
-    switch::word() != 0
+    switch::word().is_some()
 }
 
 /// Switches sites by module or name: `"app::db,-app::db::pool"`.
@@ -49,13 +54,15 @@ pub fn set_filter(filter: &str) {
     let mut switch = switch::lock();
     let enabled = switch.is_enabled();
     switch.set(enabled, Some(Filter::parse(filter)));
+    drop(switch);
+    setup::sites_changed();
 }
 
 /// Every task, event and counter site in the program, whether it ran or not, in source order.
 pub fn sites() -> impl Iterator<Item = Site> {
     setup::ensure();
     let mut sites: Vec<Site> =
-        storage::current_sites().iter().filter(|site| !site.is(SiteKind::Tags)).cloned().collect();
+        store::current_sites().0.iter().filter(|site| !site.is(SiteKind::Tags)).cloned().collect();
     sites.sort_by(|a, b| (a.file(), a.line()).cmp(&(b.file(), b.line())));
     sites.into_iter()
 }

@@ -73,8 +73,3 @@ impl From<Error> for io::Error {
         Self::new(error.source.as_ref().map_or(io::ErrorKind::Other, io::Error::kind), error)
     }
 }
-
-/// One line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
-pub(crate) fn warn(message: impl fmt::Display) {
-    crate::os::write_to_stderr(&format!("perfmark: {message}\n"));
-}

@@ -1,13 +1,12 @@
 //! The `tracing` layer. A span is recorded as a future is, with a slice for each time it is entered.
 
-use crate::ToTag;
-use crate::Value;
-use crate::front::{Formatted, PollEnd, SiteKind};
+use crate::codec::{Sink, SiteWord};
+use crate::front::Formatted;
 use crate::os::{Inherit, Inside, PerProcess};
 use crate::record::backend::{self, Callsite, FutureTask, Opened};
-use crate::record::ring::Slot;
-use crate::record::slot::{self, SITE_BITS, Sink, flag, kind};
+use crate::record::switch;
 use crate::record::thread::{Edge, record};
+use crate::vocabulary::{Ending, SiteKind, Slot, ToTag, Value};
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::fmt;
@@ -96,9 +95,7 @@ impl Inherit for HashMap<Identifier, &'static Callsite> {
 /// The site of a `tracing` callsite, if it is on. Those are statics, so these are finitely many.
 fn site_of(metadata: &'static Metadata<'static>) -> Option<&'static Callsite> {
     static SITES: PerProcess<HashMap<Identifier, &'static Callsite>> = PerProcess::new();
-    if !crate::is_enabled() {
-        return None;
-    }
+    switch::word()?;
     let site = CACHE.with(|cache| {
         let cached = &cache[std::ptr::from_ref(metadata).addr() / size_of::<Metadata<'_>>() % cache.len()];
         if let Some((_, site)) = cached.get().filter(|&(known, _)| std::ptr::eq(known, metadata)) {
@@ -134,14 +131,14 @@ fn new_site(metadata: &'static Metadata<'static>) -> Callsite {
 }
 
 struct Fields {
-    site: u64,
+    site: SiteWord,
     slots: Vec<Slot>,
 }
 
 /// Encodes all fields before the ring is touched, since `Debug` is the user's code.
 fn with_fields(site: &Callsite, visit: impl FnOnce(&mut Fields), write: impl FnOnce(&[Slot])) {
     let mut fields =
-        Fields { site: site.word_in(0) & SITE_BITS, slots: SCRATCH.try_with(Cell::take).unwrap_or_default() };
+        Fields { site: site.word_even_if_off(), slots: SCRATCH.try_with(Cell::take).unwrap_or_default() };
     fields.slots.clear();
     visit(&mut fields);
     write(&fields.slots);
@@ -151,7 +148,7 @@ fn with_fields(site: &Callsite, visit: impl FnOnce(&mut Fields), write: impl FnO
 impl Fields {
     fn add(&mut self, field: &Field, value: Value<'_>) {
         if field.index() < FIELD_LIMIT {
-            self.slots.tag(self.site | flag::ATTACHED, field.index() as u8, &value);
+            self.slots.attached_tag(self.site, field.index() as u8, &value);
         }
     }
 }
@@ -201,7 +198,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
         let send = |cause: &mut SpanState| {
             let slice = (!is_innermost(follows)).then(|| cause.task.enter());
             let link = backend::send();
-            slice.into_iter().for_each(|slice| cause.task.leave(slice, PollEnd::Pending));
+            slice.into_iter().for_each(|slice| cause.task.leave(slice, Ending::Pending));
             link
         };
         match self.with_state(follows, send) {
@@ -213,11 +210,10 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let Some(site) = site_of(event.metadata()) else { return };
-        let head = slot::head(kind::EVENT, site.word_in(crate::record::switch::generation()));
         let write = |tags: &[Slot]| {
-            record(Edge::Opening, 1, |writer, time| {
-                writer.mark(Slot { head, body: time });
-                writer.copy(tags);
+            record(Edge::Opening, 1, |group, time| {
+                group.event(site.word_even_if_off(), time);
+                group.copy(tags);
             });
         };
         with_fields(site, |fields| event.record(fields), write);
@@ -245,7 +241,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
             Some(entered.remove(index).1)
         });
         if let Ok(Some(opened)) = opened {
-            let end = if std::thread::panicking() { PollEnd::Panicked } else { PollEnd::Pending };
+            let end = if std::thread::panicking() { Ending::Panicked } else { Ending::Pending };
             self.with_state(id, |state| state.task.leave(opened, end));
         }
     }
@@ -253,7 +249,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         let mut bucket = self.bucket(&id);
         if let Some(index) = bucket.iter().position(|state| state.id == id) {
-            bucket[index].task.end_between_polls(Some(kind::STOP));
+            bucket[index].task.end_between_polls(Some(Ending::Returned));
             bucket.swap_remove(index);
         }
     }

@@ -13,9 +13,13 @@ extern crate alloc;
 
 #[allow(missing_docs, reason = "only expansions use most of it")]
 mod front;
-mod value;
+mod vocabulary;
 
 // Not in `with_record!`, where rustfmt would not find them.
+#[cfg(feature = "record")]
+mod chunk;
+#[cfg(feature = "record")]
+mod codec;
 #[cfg(feature = "record")]
 mod config;
 #[cfg(feature = "record")]
@@ -25,13 +29,19 @@ mod error;
 #[cfg(feature = "record")]
 mod export;
 #[cfg(feature = "record")]
+mod file;
+#[cfg(feature = "record")]
+mod fold;
+#[cfg(feature = "record")]
 mod os;
+#[cfg(feature = "record")]
+pub mod raw;
 #[cfg(feature = "record")]
 mod record;
 #[cfg(feature = "record")]
 mod setup;
 #[cfg(feature = "record")]
-mod storage;
+mod store;
 #[cfg(feature = "record")]
 mod trace;
 #[cfg(feature = "record")]
@@ -44,33 +54,22 @@ mod backend;
 use record::backend;
 
 pub use front::{Link, TaskGuard, Traced};
-pub use value::{ToTag, Value};
+pub use vocabulary::{ToTag, Value};
 
 macro_rules! with_record {
     ($($item:item)*) => { $(#[cfg(feature = "record")] $item)* };
 }
 
 with_record! {
+    pub use chunk::{Outcome, Site};
     pub use config::{Clock, Config, Keep};
     pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot};
     pub use error::{Error, ErrorKind};
     pub use export::Format;
-    pub use storage::Site;
-    pub use trace::{
-        CounterPoint, Event, LinkSummary, Outcome, SiteSummary, Summary, Task, Thread, Trace,
-    };
+    pub use trace::{CounterPoint, Event, LinkSummary, SiteSummary, Summary, Task, Thread, Trace};
     pub use trigger::Snapshot;
 
-    /// The layer that `dump()` and the writers run on.
-    pub mod raw {
-        #[cfg(feature = "json")]
-        pub use crate::export::TraceEventWriter;
-        pub use crate::storage::{
-            Generation, Mark, MarkHolder, MarkList, MarkListBuilder, MarkRecorder, Name, Operation,
-            OwnedRecorder, Storage, SynchronizedRecorder, ThreadRecorder,
-        };
-        pub use crate::trace::{MarkListWalker, UNKNOWN_TASK_NAME, Unmatched};
-    }
+    const HOOKS: record::Hooks = setup::hooks();
 }
 
 #[cfg(feature = "tracing")]
@@ -86,6 +85,7 @@ pub use backend::{is_enabled, set_enabled, snapshot};
 pub mod __private {
     pub use crate::backend::{Callsite, FutureTask};
     pub use crate::front::*;
+    pub use crate::vocabulary::SiteKind;
     pub use core::any::type_name;
     pub use core::option::Option::{None, Some};
     pub use core::result::Result::{Err, Ok};

@@ -1,8 +1,7 @@
 //! The backend when nothing is recorded. It has the shapes of `record::backend` and no behaviour.
 #![allow(missing_docs, reason = "only expansions use it")]
 
-use crate::Value;
-use crate::front::{Entry, PollEnd, SiteKind};
+use crate::vocabulary::{Ending, Entry, SiteKind, Value};
 use core::time::Duration;
 
 /// One use of a macro or of the attribute.
@@ -81,7 +80,7 @@ impl FutureTask {
         Opened::NONE
     }
 
-    pub(crate) fn leave(&mut self, _: Opened, _: PollEnd) {}
+    pub(crate) fn leave(&mut self, _: Opened, _: Ending) {}
 }
 
 impl Drop for FutureTask {

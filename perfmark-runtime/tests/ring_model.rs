@@ -2,31 +2,37 @@
 //! every reordering that the memory model allows.
 #![cfg(all(target_arch = "x86_64", unix))]
 
+use cells::{Cell, Cells, Lapping};
 use loom::sync::{Arc, atomic};
-use ring::{Cell, Cursor, Lapping, Ring, Slot, Window};
+use vocabulary::{Position, Slot};
 
 #[allow(dead_code, missing_docs)]
-#[path = "../src/record/ring.rs"]
-mod ring;
+#[path = "../src/record/cells.rs"]
+mod cells;
+#[allow(dead_code, missing_docs)]
+#[path = "../src/vocabulary/slot.rs"]
+mod vocabulary;
 
 const CAPACITY: u64 = 8;
 
 #[derive(Default)]
 struct Shared {
-    cursor: Cursor,
+    claimed: atomic::AtomicU64,
+    published: atomic::AtomicU64,
     cells: [Cell; CAPACITY as usize],
 }
 
 impl Shared {
-    fn ring(&self) -> Ring<'_> {
-        Ring { cursor: &self.cursor, cells: &self.cells }
+    fn ring(&self) -> Cells<'_> {
+        Cells { claimed: &self.claimed, published: &self.published, cells: &self.cells }
     }
 
     /// As the fast path does, it writes its first `ahead` slots without a claim.
     fn write(&self, slots: u64, ahead: u64) {
-        let mut batch = self.ring().batch();
-        batch.ahead = &self.cells[(batch.position % CAPACITY) as usize..][..ahead as usize];
-        (0..slots).for_each(|_| batch.push(slot_at(batch.position)));
+        let position = self.published.load(atomic::Ordering::Relaxed);
+        let ahead = &self.cells[(position % CAPACITY) as usize..][..ahead as usize];
+        let mut batch = self.ring().batch(Position(position), ahead);
+        (0..slots).for_each(|_| batch.push(slot_at(batch.position().0)));
         batch.publish();
     }
 }
@@ -44,12 +50,13 @@ fn model(before: u64, groups: &'static [(u64, u64)], start: u64, copied: u64) {
         let for_reader = shared.clone();
         let reader = loom::thread::spawn(move || {
             let ring = for_reader.ring();
-            let end = ring.published().clamp(start, start + copied);
-            let window = Window::read(&ring, start..end);
-            for (position, slot) in (window.base..).zip(&window.slots) {
+            let end = ring.published().0.clamp(start, start + copied);
+            let mut slots = Vec::new();
+            let first = ring.copy_intact(Position(start)..Position(end), &mut slots);
+            for (position, slot) in (first.0..).zip(&slots) {
                 assert_eq!(*slot, slot_at(position), "torn or stale at {position}");
             }
-            KEPT_ALL_FROM.lock().unwrap().extend((window.slots.len() as u64 == copied).then_some(start));
+            KEPT_ALL_FROM.lock().unwrap().extend((slots.len() as u64 == copied).then_some(start));
         });
         groups.iter().for_each(|&(slots, ahead)| shared.write(slots, ahead));
         reader.join().unwrap();

@@ -4,8 +4,9 @@ import { embeddedBytes } from "./dom.js";
 import { printable } from "./format.js";
 
 export const NO_ITEM = -1;
-export const FLAG = { outcome: 3, lostStart: 4, lostTags: 8, instant: 16, wholeFuture: 32 };
-const OUTCOMES = ["", "unfinished", "cancelled", "panicked"];
+export const FLAG = { outcome: 7, lostStart: 8, lostTags: 16, instant: 32, wholeFuture: 64, lostTime: 128 };
+const OUTCOMES = ["", "unfinished", "cancelled", "panicked", "end unknown"];
+export const PANICKED = OUTCOMES.indexOf("panicked");
 const UTF8 = new TextDecoder("utf-8", { ignoreBOM: true });
 
 class Reader {
@@ -54,16 +55,21 @@ class Reader {
 
 /** @param {number} count */
 function itemColumns(count) {
-  const [start, end, self, polls, busy] = Array.from({ length: 5 }, () => new Float64Array(count));
+  const [start, end, self, lost, polls, busy] = Array.from({ length: 6 }, () => new Float64Array(count));
   const [track, depth, label, flags, parent, future, tagsAt] = Array.from({ length: 7 }, () => new Int32Array(count));
-  return { count, start, end, self, polls, busy, track, depth, label, flags, parent, future, tagsAt };
+  return { count, start, end, self, lost, polls, busy, track, depth, label, flags, parent, future, tagsAt };
 }
 
 /** @param {Reader} input @param {ReturnType<typeof itemColumns>} items */
 function readTracks(input, items) {
   let [item, track] = [0, 0];
   return input.list(() => {
-    const about = { name: input.text(), detail: input.text(), lostUntil: input.number(), first: item };
+    const about = {
+      name: input.text(),
+      detail: input.text(),
+      gaps: input.list(() => input.numbers("from", "until")),
+      first: item,
+    };
     for (let left = input.number(), time = 0; left > 0; left--, item++) {
       items.track[item] = track;
       items.start[item] = time += input.number();
@@ -76,6 +82,7 @@ function readTracks(input, items) {
       items.self[item] = input.number();
       items.polls[item] = input.number();
       items.busy[item] = items.flags[item] & FLAG.wholeFuture ? input.number() : items.end[item] - time;
+      items.lost[item] = items.flags[item] & FLAG.lostTime ? input.number() : 0;
       // Tags are decoded only when they are asked for.
       items.tagsAt[item] = input.at;
       for (let tags = input.number(); tags > 0; tags--) {
@@ -98,6 +105,7 @@ function readTrace(bytes) {
     ...input.list(() => ({ name: input.text(), site: input.number() })),
     { name: input.text(), site: -1 },
   ];
+  const lostName = input.text();
   const [keys, since, items] = [input.list(() => input.text()), input.number(), itemColumns(input.number())];
   return {
     bytes,
@@ -106,6 +114,7 @@ function readTrace(bytes) {
     notices,
     sites,
     labels,
+    lostName,
     keys,
     since,
     items,
@@ -123,8 +132,10 @@ function readTrace(bytes) {
     summary: input.list(() => ({
       site: input.number(),
       slowest: input.optional(),
-      ...input.numbers("calls", "partial", "polls", "total", "self", "busy", "idle", "p50", "p99", "max"),
+      ...input.numbers("calls", "partial", "unknown", "polls"),
+      ...input.numbers("total", "self", "lost", "busy", "idle", "p50", "p99", "max"),
     })),
+    lostTime: input.number(),
     waits: input.list(() => ({
       from: input.text(),
       to: input.text(),
@@ -132,7 +143,7 @@ function readTrace(bytes) {
     })),
     frames: input.list(() => ({
       parent: input.optional(),
-      site: input.number(),
+      site: input.optional(),
       self: input.number(),
       calls: input.number(),
     })),

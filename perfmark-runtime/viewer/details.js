@@ -34,16 +34,17 @@ function figuresOf(item) {
   const task = taskOf(item);
   const [took, isPartial] = [
     items.end[task] - items.start[task],
-    remarksOf(task).some((remark) => /start|unfinished/.test(remark)),
+    remarksOf(task).some((remark) => /start|unfinished|unknown/.test(remark)),
   ];
   /** @type {Fact[]} */
   const facts = [];
   if (!(items.flags[task] & FLAG.instant)) {
     facts.push([
       "duration",
-      `${isPartial ? "at least " : ""}${formatTime(took)}, self time ${formatTime(items.self[task])}`,
+      `${isPartial ? "at least " : ""}${formatTime(took)}, self time ${items.lost[task] > 0 ? "at least " : ""}${formatTime(items.self[task])}`,
     ]);
   }
+  if (items.lost[task] > 0) facts.push(["lost", `${formatTime(items.lost[task])}, its own or its children's`]);
   if (items.polls[task] > 0) {
     const idle = formatTime(Math.max(took - items.busy[task], 0));
     facts.push(["busy", `${formatTime(items.busy[task])} in ${counted(items.polls[task], "poll")}, idle ${idle}`]);

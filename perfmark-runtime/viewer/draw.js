@@ -42,12 +42,14 @@ const inSight = (all, { top, bottom }) => all.filter((lane) => lane.top < bottom
 /** @param {Picture} picture */
 function drawLosses(picture) {
   const { pen, width, xOf } = picture;
-  for (const lane of inSight(lanes, picture).filter((lane) => lane.lostUntil > Math.max(state.from, 0))) {
-    const right = Math.min(xOf(lane.lostUntil), width);
-    Object.assign(pen, { fillStyle: colours.warning, globalAlpha: 0.14 });
-    pen.fillRect(0, lane.top, right, lane.height);
-    pen.globalAlpha = 1;
-    if (right > 90) pen.fillText("overwritten", 6, lane.top + lane.height - SIZE.padding - SIZE.row / 2);
+  for (const lane of inSight(lanes, picture)) {
+    for (const gap of lane.gaps.filter((gap) => gap.until > state.from && gap.from < state.to)) {
+      const [left, right] = [Math.max(xOf(gap.from), 0), Math.min(xOf(gap.until), width)];
+      Object.assign(pen, { fillStyle: colours.warning, globalAlpha: 0.14 });
+      pen.fillRect(left, lane.top, right - left, lane.height);
+      pen.globalAlpha = 1;
+      if (right - left > 90) pen.fillText("overwritten", left + 6, lane.top + lane.height - SIZE.padding - SIZE.row / 2);
+    }
   }
 }
 

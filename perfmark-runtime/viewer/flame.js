@@ -16,7 +16,7 @@ function frameTree() {
   const frames = [];
   for (const { parent, site, self, calls } of trace.frames) {
     frames.push({
-      name: trace.sites[site].name,
+      name: site === NO_ITEM ? trace.lostName : trace.sites[site].name,
       site,
       self,
       calls,
@@ -41,14 +41,16 @@ function showFlame(chosen, root) {
   /** @param {Frame} frame @param {number} depth @param {number} left @param {number} width */
   const place = (frame, depth, left, width) => {
     const share = `${((frame.total / root.total) * 100).toFixed(1)}%`;
-    const title = `${frame.name}\n${formatTime(frame.total)} (${share}), self ${formatTime(frame.self)}, ${counted(frame.calls, "call")}`;
+    const isLost = frame !== root && frame.site === NO_ITEM;
+    const more = isLost ? "its marks were overwritten" : `self ${formatTime(frame.self)}, ${counted(frame.calls, "call")}`;
+    const title = `${frame.name}\n${formatTime(frame.total)} (${share}), ${more}`;
     const onclick = () => showFlame(frame, root).focus();
-    const button = element("button", { title, ariaLabel: title, onclick }, [
+    const button = element("button", { title, ariaLabel: title, onclick, className: isLost ? "lost" : "" }, [
       width > 0.02 ? `${frame.name}  ${formatTime(frame.total)}` : "",
     ]);
     Object.assign(button.style, { top: `${depth * FRAME_HEIGHT}px`, left: `${left * 100}%`, width: `${width * 100}%` });
     rows = Math.max(rows, depth + 1);
-    return container.appendChild(frame === root ? button : tinted(button, hueOf(frame.site)));
+    return container.appendChild(frame.site === NO_ITEM ? button : tinted(button, hueOf(frame.site)));
   };
   /** @param {Frame} parent @param {number} depth @param {number} left */
   const placeChildren = (parent, depth, left) => {

@@ -1,5 +1,5 @@
 // Drawing one row of items. The work grows with the pixels, not with the items.
-import { FLAG, items, labelOf, remarksOf, tagsText } from "./data.js";
+import { FLAG, PANICKED, items, labelOf, remarksOf, tagsText } from "./data.js";
 import { contextOf, element } from "./dom.js";
 import { formatTime } from "./format.js";
 import { state } from "./state.js";
@@ -75,13 +75,13 @@ export function drawCaptions(pen, row, width, top) {
 }
 
 /** @param {number} item */
-export const isRemarkable = (item) => (items.flags[item] & ~FLAG.wholeFuture) !== 0;
+export const isRemarkable = (item) => (items.flags[item] & ~(FLAG.wholeFuture | FLAG.lostTime)) !== 0;
 
 /** Instants, and what is lost, unfinished, cancelled or panicked. @param {CanvasRenderingContext2D} pen @param {number[] | undefined} row @param {number} width @param {number} top */
 export function drawRemarkable(pen, row, width, top) {
   let drawnUntil = -Infinity;
   eachInSight(row, width, (item, left, right) => {
-    const panicked = (items.flags[item] & FLAG.outcome) === FLAG.outcome;
+    const panicked = (items.flags[item] & FLAG.outcome) === PANICKED;
     if (right < drawnUntil + 3 && !panicked) return;
     drawnUntil = right;
     if (items.flags[item] & FLAG.instant) {

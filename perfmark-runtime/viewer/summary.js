@@ -53,36 +53,57 @@ function slowestCall({ slowest, site }) {
   return `${trace.sites[site].path.endsWith(name) ? "" : name} ${tagsText(slowest)}`.trim();
 }
 
+/** The row of lost time. It has no site and no calls. @returns {SiteRow} */
+function lostRow() {
+  const counts = { calls: 0, partial: 0, unknown: 0, polls: 0 };
+  const times = { total: 0, lost: 0, busy: 0, idle: 0, p50: 0, p99: 0, max: 0 };
+  return { site: NO_ITEM, slowest: NO_ITEM, self: trace.lostTime, ...counts, ...times };
+}
+
+/** A time that only some rows have. @param {keyof SiteRow} key @param {(row: SiteRow) => boolean} has @returns {Column<SiteRow>} */
+const timeIf = (key, has) => ({
+  title: key,
+  value: (row) => (has(row) ? row[key] : -1),
+  show: (row) => [has(row) ? formatTime(row[key]) : ""],
+});
+
 function sitesTable() {
-  const nameOf = (/** @type {SiteRow} */ row) => trace.sites[row.site].name;
-  /** @param {"busy" | "idle"} key @returns {Column<SiteRow>} */
-  const ofFutures = (key) => ({
-    title: key,
-    value: (row) => (row.polls > 0 ? row[key] : -1),
-    show: (row) => [row.polls > 0 ? formatTime(row[key]) : ""],
-  });
+  const nameOf = (/** @type {SiteRow} */ row) => trace.sites[row.site]?.name ?? trace.lostName;
+  const hasCalls = (/** @type {SiteRow} */ row) => row.calls > 0;
+  const hasKnownCalls = (/** @type {SiteRow} */ row) => row.calls > row.unknown;
+  const hasPolls = (/** @type {SiteRow} */ row) => row.polls > 0;
   /** @type {Column<SiteRow>[]} */
   const columns = [
     {
       title: "task",
       className: "text",
       value: nameOf,
-      show: (row) => [
-        swatch(hueOf(row.site)),
-        element("button", { title: trace.sites[row.site].location }, [nameOf(row)]),
-      ],
+      show: (row) =>
+        hasCalls(row)
+          ? [swatch(hueOf(row.site)), element("button", { title: trace.sites[row.site].location }, [nameOf(row)])]
+          : [nameOf(row)],
     },
     {
       title: "calls",
       value: (row) => row.calls,
-      show: (row) => [`${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}`],
+      show: (row) => [hasCalls(row) ? `${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}` : ""],
     },
-    ...[timeColumn("total"), timeColumn("self"), timeColumn("p50"), timeColumn("p99"), timeColumn("max")],
-    ...(trace.summary.some((row) => row.polls > 0) ? [ofFutures("busy"), ofFutures("idle")] : []),
+    timeIf("total", hasCalls),
+    { ...timeColumn("self"), show: (row) => [`${row.lost > 0 ? "≥" : ""}${formatTime(row.self)}`] },
+    ...[timeIf("p50", hasKnownCalls), timeIf("p99", hasKnownCalls), timeIf("max", hasKnownCalls)],
+    ...(trace.summary.some(hasPolls) ? [timeIf("busy", hasPolls), timeIf("idle", hasPolls)] : []),
     { title: "slowest call", className: "text rest", value: slowestCall },
   ];
-  return sortableTable(trace.summary, columns, "self", (row) => jumpTo(row.slowest));
+  const rows = [...trace.summary, ...(trace.lostTime > 0 ? [lostRow()] : [])].sort((a, b) => b.self - a.self);
+  return sortableTable(rows, columns, "self", (row) => jumpTo(row.slowest));
 }
+
+/** @type {[(row: SiteRow) => boolean, string][]} */
+const FOOTNOTES = [
+  [(row) => row.partial > row.unknown, "* Some are unfinished or lost their start, and took longer than shown."],
+  [(row) => row.unknown > 0, "* Some have an unknown end: they took longer than shown, and are in no percentile."],
+  [(row) => row.lost > 0, "≥ Marks were lost inside some. That time may be their own or their children's."],
+];
 
 function waitsTable() {
   /** @type {Column<typeof trace.waits[number]>[]} */
@@ -97,8 +118,8 @@ function waitsTable() {
 
 export function startSummary() {
   byId("summary").append(trace.summary.length > 0 ? sitesTable() : hint("The trace has no task."));
-  if (trace.summary.some((row) => row.partial > 0)) {
-    byId("summary").append(hint("* Some are unfinished or lost their start, and took longer than shown."));
+  for (const [applies, text] of FOOTNOTES) {
+    if (trace.summary.some(applies)) byId("summary").append(hint(text));
   }
   byId("waits").append(
     trace.waits.length > 0

@@ -11,9 +11,6 @@ use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
 
-/// An emulator's memory and limits are not the program's.
-const NATIVE: bool = cfg!(target_arch = "x86_64");
-
 #[test]
 fn thread_local_destructors_are_recorded_in_either_order() {
     struct Late;

@@ -28,7 +28,8 @@ fn gzip_holds_the_same_json() {
     leaves(3);
     let mut unpacked = Vec::new();
     flate2::read::GzDecoder::new(&saved("trace.JSON.gz")[..]).read_to_end(&mut unpacked).unwrap();
-    assert_eq!(events(&unpacked).iter().filter(|event| event["name"] == "leaf").count(), 3);
+    let phases = events(&unpacked).into_iter().filter(|event| event["name"] == "leaf");
+    assert_eq!(phases.map(|event| event["ph"].as_str().unwrap().to_owned()).collect::<String>(), "BEBEBE");
 }
 
 #[test]

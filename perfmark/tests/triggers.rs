@@ -151,10 +151,11 @@ fn a_storm_waits_for_no_handler_is_limited_and_is_counted() {
 fn pending_snapshots_are_written_at_exit_and_the_cap_deletes_only_our_oldest() {
     let foreign = ["notes.txt", "snapshot-00000000000000000001-1.perfmark"]
         .map(|name| folder().join("snapshots").join(name));
-    isolated(&[SNAPSHOTS, ("PERFMARK_SNAPSHOTS_SIZE", "1MiB")], || {
+    isolated(&[SNAPSHOTS, ("PERFMARK_SNAPSHOTS_SIZE", "660KiB")], || {
         std::fs::create_dir("snapshots").unwrap();
         foreign.iter().for_each(|file| std::fs::write(file, vec![b'x'; 2 << 20]).unwrap());
-        leaves(10_000);
+        // Each file has about 190 KiB, however fast the clock is.
+        (0..1200).for_each(|_| perfmark::event!("filler", text = "x".repeat(218)));
         (0..8).for_each(|number| perfmark::snapshot(format!("number {number}")));
     });
     let reasons: Vec<String> = saved().iter().map(|trace| trace.notices()[0].clone()).collect();

@@ -1,7 +1,8 @@
 //! Self time by stack, for folded stacks and the viewer's flame graph.
 
-use crate::Trace;
+use crate::trace::Trace;
 use crate::trace::model::RowId;
+use crate::vocabulary::Nanos;
 use std::collections::HashMap;
 
 /// The time of deeper tasks goes to their ancestor at this depth, since folded stacks grow with the
@@ -12,36 +13,55 @@ const DEPTH_LIMIT: u32 = 512;
 pub struct Frame {
     /// It stands before this one.
     pub parent: Option<u32>,
-    pub site: u32,
-    pub self_time: u64,
+    /// `None` for lost time.
+    pub site: Option<u32>,
+    pub self_time: Nanos,
     pub calls: u64,
     depth: u32,
+}
+
+#[derive(Default)]
+struct Frames {
+    frames: Vec<Frame>,
+    known: HashMap<(Option<u32>, Option<u32>), u32>,
+}
+
+impl Frames {
+    fn add(&mut self, parent: Option<u32>, site: Option<u32>, self_time: Nanos) -> u32 {
+        let depth = parent.map_or(0, |parent| self.frames[parent as usize].depth + 1);
+        let is_too_deep = depth >= DEPTH_LIMIT && site.is_some();
+        let index = parent.filter(|_| is_too_deep).unwrap_or_else(|| {
+            *self.known.entry((parent, site)).or_insert_with(|| {
+                self.frames.push(Frame { parent, site, self_time: Nanos::ZERO, calls: 0, depth });
+                self.frames.len() as u32 - 1
+            })
+        });
+        let frame = &mut self.frames[index as usize];
+        frame.self_time += self_time;
+        frame.calls += u64::from(site.is_some());
+        index
+    }
 }
 
 /// A stack follows `Task::parent`, so work done for a `linked!` sender stands on the sender.
 pub fn frames(trace: &Trace) -> Vec<Frame> {
     let model = &*trace.model;
+    let shown = &trace.scope.with_tasks;
     let mut tasks: Vec<RowId> = trace.tasks().map(|task| task.id).collect();
     // Only a linked task or a future can have its parent further on.
     if !model.owners.is_empty() || !model.spans.is_empty() {
         tasks.sort_by_key(|&id| model.order(id));
     }
-    let (mut frames, mut known) = (Vec::<Frame>::new(), HashMap::new());
-    let mut frame_of: Vec<Option<u32>> = vec![None; model.rows.len()];
+    let lost = trace.lost_time_by_task();
+    let mut frames = Frames::default();
+    let mut frame_of: Vec<Option<u32>> = vec![None; shown.len()];
     for id in tasks {
-        let (parent, site) =
-            (model.parent_task(id).and_then(|parent| frame_of[parent as usize]), model.label(id).site);
-        let depth = parent.map_or(0, |parent| frames[parent as usize].depth + 1);
-        let frame = parent.filter(|_| depth == DEPTH_LIMIT).unwrap_or_else(|| {
-            *known.entry((parent, site)).or_insert_with(|| {
-                frames.push(Frame { parent, site, self_time: 0, calls: 0, depth });
-                frames.len() as u32 - 1
-            })
-        });
-        frame_of[id as usize] = Some(frame);
-        let frame = &mut frames[frame as usize];
-        (frame.self_time, frame.calls) =
-            (frame.self_time.saturating_add(model.self_time(id)), frame.calls + 1);
+        let parent = model.parent_task(id).and_then(|parent| frame_of[shown.rank(parent)?]);
+        let frame = frames.add(parent, Some(model.label(id).site), model.self_time(id));
+        shown.rank(id).into_iter().for_each(|rank| frame_of[rank] = Some(frame));
+        if let Some(&time) = lost.get(&id) {
+            frames.add(Some(frame), None, time);
+        }
     }
-    frames
+    frames.frames
 }

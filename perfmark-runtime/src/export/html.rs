@@ -3,7 +3,7 @@
 //! The trace is in it as base64, so no name or tag is ever read as markup or script.
 
 use super::{page_data, pftrace};
-use crate::Trace;
+use crate::trace::Trace;
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
 use std::io::{self, BufWriter, Write};

@@ -4,10 +4,10 @@
 //! slices of no length.
 
 use super::timeline::{ArrowEnd, LINK_NAME, Step, ThreadTrack, Timeline};
-use super::{CHUNK, drain_if_full};
-use crate::trace::Notice;
-use crate::trace::model::{Kind, RowId};
-use crate::{Trace, Value};
+use super::{BUFFER, drain_if_full};
+use crate::trace::model::RowId;
+use crate::trace::{Notice, Trace};
+use crate::vocabulary::{Nanos, Value};
 use std::io::{self, Write};
 
 /// Integers above this lose digits in JavaScript, and are written as strings.
@@ -18,15 +18,22 @@ struct Json<'a> {
     out: Vec<u8>,
     /// For each label, `,"name":…,"args":{"perfmark_source":…`.
     labels: Vec<Vec<u8>>,
+    /// For each label, `,"name":…}`. Some readers match an end to its start by name.
+    ends: Vec<Vec<u8>>,
     /// The last milliseconds written: the number, and the length and bytes of its text.
     millis: (u64, usize, [u8; 16]),
 }
 
 pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     let timeline = Timeline::new(trace);
-    let labels = trace.model.labels.iter().map(|label| {
+    let named = |name: &str| {
         let mut text = br#","name":"#.to_vec();
-        string(&mut text, &label.name);
+        string(&mut text, name);
+        text
+    };
+    let ends = trace.model.labels.iter().map(|label| [&named(&label.name)[..], b"}"].concat());
+    let labels = trace.model.labels.iter().map(|label| {
+        let mut text = named(&label.name);
         text.extend(br#","args":{"#);
         let source = trace.model.sites[label.site as usize].location();
         if !source.is_empty() {
@@ -36,8 +43,9 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     });
     let mut json = Json {
         timeline: &timeline,
-        out: Vec::with_capacity(CHUNK + 4096),
+        out: Vec::with_capacity(BUFFER + 4096),
         labels: labels.collect(),
+        ends: ends.collect(),
         millis: Default::default(),
     };
     json.out.extend(br#"{"displayTimeUnit":"ns","traceEvents":["#);
@@ -84,15 +92,15 @@ impl Json<'_> {
         let [begin, end, instant, counter, send, receive] =
             ['B', 'E', 'i', 'C', 's', 'f'].map(|phase| prefix(phase, pid, thread.tid));
         timeline.walk(
-            thread.lane,
+            thread.track,
             #[inline(always)]
             |step, arrows| {
                 match step {
                     Step::Begin(id) => self.slice(&begin, id),
                     Step::Instant(id) => self.slice(&instant, id),
-                    Step::End(time) => {
-                        self.timed(&end, time);
-                        self.out.push(b'}');
+                    Step::End(id) => {
+                        self.timed(&end, model.row(id).end());
+                        self.out.extend_from_slice(&self.ends[model.row(id).label as usize]);
                     }
                     Step::Counter(id) => self.counter(&counter, id),
                 }
@@ -109,7 +117,7 @@ impl Json<'_> {
         )?;
         timeline
             .trace
-            .notice_of_lane(thread.lane)
+            .notices_of_track(thread.track)
             .iter()
             .for_each(|notice| self.notice(&instant, notice, 't'));
         Ok(())
@@ -117,7 +125,7 @@ impl Json<'_> {
 
     /// Microseconds with three decimals.
     #[inline(always)]
-    fn timed(&mut self, prefix: &[u8], nanos: u64) {
+    fn timed(&mut self, prefix: &[u8], Nanos(nanos): Nanos) {
         let digits =
             |number: u32| [number / 100, number / 10 % 10, number % 10].map(|digit| b'0' + digit as u8);
         self.out.extend_from_slice(prefix);
@@ -144,7 +152,7 @@ impl Json<'_> {
     fn slice(&mut self, prefix: &[u8], id: RowId) {
         let row = self.timeline.model.row(id);
         self.timed(prefix, row.start);
-        if matches!(row.kind, Kind::Send | Kind::Receive) {
+        if row.is_link() {
             _ = write!(self.out, r#","name":"{LINK_NAME}"}}"#);
             return;
         }
@@ -168,7 +176,7 @@ impl Json<'_> {
         for ((process, _), spans) in timeline.async_tracks() {
             let [begin, end] = ['b', 'e'].map(|phase| prefix(phase, timeline.processes[process].pid, 0));
             for (span, _) in spans {
-                for (prefix, time) in [(&begin, span.start), (&end, span.end)] {
+                for (prefix, time) in [(&begin, span.time.from), (&end, span.time.until)] {
                     self.timed(prefix, time);
                     _ = write!(self.out, r#","cat":"async","id2":{{"local":"{:#x}"}}"#, span.first);
                     self.out.extend_from_slice(&self.labels[timeline.model.row(span.first).label as usize]);
@@ -195,7 +203,8 @@ fn arg(out: &mut Vec<u8>, key: &str, value: Value<'_>) {
     if out.last() != Some(&b'{') {
         out.push(b',');
     }
-    string(out, key);
+    // Firefox Profiler takes `data` for an object, and fails on anything else.
+    string(out, if key == "data" { "data_" } else { key });
     out.push(b':');
     match (value, value.as_i64()) {
         (_, Some(number)) if number.unsigned_abs() <= EXACT => {

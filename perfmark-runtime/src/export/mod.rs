@@ -1,5 +1,6 @@
 //! The writers: one file for each format, each written from a [`Trace`].
 
+mod excerpt;
 mod flame;
 mod folded;
 mod html;
@@ -10,15 +11,13 @@ mod page_data;
 mod pftrace;
 mod proto;
 mod save;
+mod thinning;
 mod timeline;
-#[cfg(feature = "json")]
-mod trace_event_writer;
 
 pub use save::{Access, save};
-#[cfg(feature = "json")]
-pub use trace_event_writer::TraceEventWriter;
 
-use crate::{Error, ErrorKind, Trace};
+use crate::error::{Error, ErrorKind};
+use crate::trace::Trace;
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -107,11 +106,11 @@ fn write(trace: &Trace, format: Format, writer: &mut dyn Write) -> io::Result<()
 }
 
 /// Bytes that a writer gathers before it passes them on.
-const CHUNK: usize = 512 << 10;
+const BUFFER: usize = 512 << 10;
 
 #[inline(always)]
 fn drain_if_full(buffer: &mut Vec<u8>, writer: &mut dyn Write) -> io::Result<()> {
-    if buffer.len() >= CHUNK {
+    if buffer.len() >= BUFFER {
         writer.write_all(buffer)?;
         buffer.clear();
     }

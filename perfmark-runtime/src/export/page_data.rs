@@ -3,37 +3,37 @@
 
 use super::flame;
 use super::proto::Proto;
+use super::thinning::{Thinned, thin_out};
 use super::timeline::{LINK_NAME, Step, Timeline};
-use crate::trace::human;
-use crate::trace::model::{Kind, NONE, RowId, Span, mark};
-use crate::{Outcome, Summary, Trace};
+use crate::chunk::Outcome;
+use crate::trace::model::{self, Kind, NONE, RowId, Span};
+use crate::trace::{LOST_NAME, Summary, Thread, Trace};
+use crate::vocabulary::{Interval, Nanos};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-/// Slices and instants on the timeline. Past this, the shortest are left off.
-const TIMELINE_LIMIT: usize = 600_000;
-/// Points of all counters. Past this, they are thinned evenly.
-const COUNTER_LIMIT: usize = 200_000;
-
+/// Above an item's outcome.
 mod flag {
-    pub const LOST_START: u64 = 1 << 2;
-    pub const LOST_TAGS: u64 = 1 << 3;
-    pub const INSTANT: u64 = 1 << 4;
-    pub const WHOLE_FUTURE: u64 = 1 << 5;
+    pub const LOST_START: u64 = 1 << 3;
+    pub const LOST_TAGS: u64 = 1 << 4;
+    pub const INSTANT: u64 = 1 << 5;
+    pub const WHOLE_FUTURE: u64 = 1 << 6;
+    pub const LOST_TIME: u64 = 1 << 7;
 }
 
 /// Gives the part of the trace that the timeline shows, and the data.
 pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
-    let (summary, mut notices) = (trace.summary(), trace.notices());
-    let shown = thin_out(trace, &summary, &mut notices);
+    let model = &*trace.model;
+    let summary = trace.summary();
+    let Thinned { trace: shown, notices: of_thinning } = thin_out(trace, &summary);
+    let notices = [trace.notices(), of_thinning].concat();
     let timeline = Timeline::new(&shown);
     let mut page = Page {
         timeline: &timeline,
         out: Proto::default(),
-        item_of: vec![NONE; trace.model.rows.len()],
+        item_of: vec![NONE; shown.scope.rows.len()],
         task_item_of: BTreeMap::new(),
     };
-    let model = &*trace.model;
 
     page.text(&timeline.processes.iter().map(|process| process.name.as_str()).collect::<Vec<_>>().join(", "));
     page.text(timeline.processes.first().map_or("", |process| process.clock));
@@ -46,88 +46,26 @@ pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
         page.numbers([label.site.into()]);
     });
     page.text(LINK_NAME);
+    page.text(LOST_NAME);
     page.list(model.keys.iter(), |page, key| page.text(key));
     page.tracks();
     page.counters();
     page.arrows();
     page.summary(&summary);
     page.list(flame::frames(trace).into_iter(), |page, frame| {
-        page.numbers([
-            frame.parent.map_or(0, |parent| u64::from(parent) + 1),
-            frame.site.into(),
-            frame.self_time,
-            frame.calls,
-        ]);
+        let [parent, site] =
+            [frame.parent, frame.site].map(|index| index.map_or(0, |index| u64::from(index) + 1));
+        page.numbers([parent, site, frame.self_time.0, frame.calls]);
     });
-    let focus = (0..model.recordings.len()).rev().find_map(|recording| trace.focus_of(recording));
-    page.numbers([focus.map_or(0, |task| page.task_item(task.id))]);
+    page.numbers([trace.incident_tasks().last().map_or(0, |task| page.task_item(task.id))]);
     let data = page.out.0;
     (shown.clone(), data)
-}
-
-/// A parent is never shorter than its child, so what stays is still a tree.
-fn thin_out(trace: &Trace, summary: &Summary, notices: &mut Vec<String>) -> Trace {
-    let model = &*trace.model;
-    let length = |id: RowId| {
-        if model.is_task(id) {
-            model.extent(id).1 - model.extent(id).0
-        } else {
-            model.row(id).end() - model.row(id).start
-        }
-    };
-    let is_item = |id: RowId| {
-        model.row(id).kind != Kind::Counter
-            && (model.end_of_link(id) == id || !matches!(model.row(id).kind, Kind::Send | Kind::Receive))
-    };
-    let mut lengths: Vec<u64> =
-        model.ids().filter(|&id| trace.scope.has(id) && is_item(id)).map(length).collect();
-    let stride = trace.rows_of(Kind::Counter).count().div_ceil(COUNTER_LIMIT).max(1);
-    let (total, excess) = (lengths.len(), lengths.len().saturating_sub(TIMELINE_LIMIT));
-    if excess == 0 && stride == 1 {
-        return trace.clone();
-    }
-    let shortest = if excess > 0 { *lengths.select_nth_unstable(excess).1 } else { 0 };
-    let mut ties =
-        TIMELINE_LIMIT - lengths.iter().filter(|&&length| length > shortest).count().min(TIMELINE_LIMIT);
-    let mut points = vec![0_usize; model.labels.len()];
-    let mut keep = |id: RowId| match model.row(id).kind {
-        _ if !trace.scope.has(id) => false,
-        Kind::Counter => {
-            let seen = &mut points[model.row(id).label as usize];
-            *seen += 1;
-            (*seen - 1).is_multiple_of(stride)
-        }
-        _ if !is_item(id) || length(id) > shortest => true,
-        _ => length(id) == shortest && ties.checked_sub(1).map(|left| ties = left).is_some(),
-    };
-    let mut rows: Vec<bool> = model.ids().map(&mut keep).collect();
-    let focus = (0..model.recordings.len()).filter_map(|recording| trace.focus_of(recording));
-    for task in summary.sites().iter().map(|row| row.slowest()).chain(focus) {
-        rows[task.id as usize] = true;
-    }
-    // Those, and the first polls of long futures, may be short and lie in short slices.
-    for id in model.ids().rev() {
-        if rows[id as usize] && model.row(id).kind == Kind::Slice && model.row(id).parent != NONE {
-            rows[model.row(id).parent as usize] = true;
-        }
-    }
-    if excess > 0 {
-        let (kept, total, shortest) =
-            (human::count(TIMELINE_LIMIT as u64), human::count(total as u64), human::time(shortest));
-        notices.push(format!(
-            "the timeline, its search and its download have the longest {kept} of {total} tasks and events, down to {shortest}; the summary and the flame graph cover them all"
-        ));
-    }
-    if stride > 1 {
-        notices.push(format!("counters show one point in {stride}"));
-    }
-    trace.with_rows(rows)
 }
 
 struct Page<'a> {
     timeline: &'a Timeline<'a>,
     out: Proto,
-    /// The number of each row's item, and of each span's, by its first row.
+    /// The number of each shown row's item, by its rank; and of each span's, by its first row.
     item_of: Vec<u32>,
     task_item_of: BTreeMap<RowId, u32>,
 }
@@ -135,7 +73,7 @@ struct Page<'a> {
 struct Track<'a> {
     name: String,
     detail: String,
-    lost_until: u64,
+    gaps: Vec<Interval>,
     /// With their depths.
     items: Vec<(RowId, Option<&'a Span>, u32)>,
 }
@@ -156,7 +94,11 @@ impl<'a> Page<'a> {
 
     /// One more than the number of the item that shows a whole task, or 0.
     fn task_item(&self, id: RowId) -> u64 {
-        self.task_item_of.get(&id).unwrap_or(&self.item_of[id as usize]).wrapping_add(1).into()
+        self.task_item_of.get(&id).copied().or_else(|| self.item_of(id)).map_or(0, |item| u64::from(item) + 1)
+    }
+
+    fn item_of(&self, id: RowId) -> Option<u32> {
+        Some(self.item_of[self.timeline.trace.scope.rows.rank(id)?]).filter(|&item| item != NONE)
     }
 
     fn lay_out(&self) -> Vec<Track<'a>> {
@@ -169,8 +111,9 @@ impl<'a> Page<'a> {
         let mut threads: Vec<_> = timeline.threads.iter().collect();
         threads.sort_by_key(|thread| (thread.process, thread.tid));
         let threads = threads.into_iter().map(|thread| {
-            let (mut items, mut depth, lane) = (Vec::new(), 0, &model.lanes[thread.lane]);
-            _ = timeline.walk(thread.lane, |step, _| {
+            let mut items = Vec::new();
+            let mut depth = 0;
+            _ = timeline.walk(thread.track, |step, _| {
                 match step {
                     Step::Instant(id) if model.row(id).kind != Kind::Event && model.end_of_link(id) != id => {
                     }
@@ -181,16 +124,13 @@ impl<'a> Page<'a> {
                 depth += u32::from(matches!(step, Step::Begin(_)));
                 Ok(())
             });
-            let id = model.list(lane).thread_id().map_or("recorder".to_owned(), |id| format!("tid {id}"));
-            let lost_until = if timeline.trace.scope.counted[thread.lane].overwritten {
-                model.whole_since(lane)
-            } else {
-                0
-            };
+            let view = Thread { model, track: thread.track };
+            let id = view.id().map_or("recorder".to_owned(), |id| format!("tid {id}"));
+            let gaps = timeline.trace.losses_on(thread.track).filter(|loss| loss.is_overwritten());
             Track {
-                name: crate::Thread { model, lane: thread.lane }.title(),
+                name: view.title(),
                 detail: of_process(thread.process) + &id,
-                lost_until,
+                gaps: gaps.map(|gap| gap.time).collect(),
                 items,
             }
         });
@@ -199,11 +139,11 @@ impl<'a> Page<'a> {
             .map(|((process, site), spans)| Track {
                 name: names[site as usize].clone(),
                 detail: of_process(process) + "async",
-                lost_until: 0,
+                gaps: Vec::new(),
                 items: spans.into_iter().map(|(span, level)| (span.first, Some(span), level)).collect(),
             })
             .collect();
-        futures.sort_by_key(|track| track.items[0].1.map(|span| span.start));
+        futures.sort_by_key(|track| track.items[0].1.map(|span| span.time.from));
         futures.into_iter().chain(threads).collect()
     }
 
@@ -213,46 +153,52 @@ impl<'a> Page<'a> {
         for (number, &(id, span, _)) in (0..).zip(items()) {
             match span {
                 Some(_) => _ = self.task_item_of.insert(id, number),
-                None => self.item_of[id as usize] = number,
+                None => self
+                    .timeline
+                    .trace
+                    .scope
+                    .rows
+                    .rank(id)
+                    .into_iter()
+                    .for_each(|rank| self.item_of[rank] = number),
             }
         }
-        self.numbers([self.timeline.trace.scope.since, items().count() as u64]);
+        self.numbers([self.timeline.trace.scope.time.from.0, items().count() as u64]);
         self.list(tracks.iter(), |page, track| {
             page.text(&track.name);
             page.text(&track.detail);
-            page.numbers([track.lost_until]);
-            let mut time = 0;
+            page.list(track.gaps.iter(), |page, gap| page.numbers([gap.from.0, gap.until.0]));
+            let mut time = Nanos::ZERO;
             page.list(track.items.iter(), |page, &(id, span, depth)| time = page.item(id, span, depth, time));
         });
     }
 
     /// Gives its start, which the next item's is relative to.
-    fn item(&mut self, id: RowId, whole: Option<&Span>, depth: u32, previous: u64) -> u64 {
+    fn item(&mut self, id: RowId, whole: Option<&Span>, depth: u32, previous: Nanos) -> Nanos {
         let (trace, model) = (self.timeline.trace, self.timeline.model);
         let (row, owner) = (model.row(id), model.task_of(id));
-        let (start, end) = whole.map_or((row.start, row.end()), |span| (span.start, span.end));
+        let time = whole.map_or(row.time(), |span| span.time);
         let task = trace.task(owner);
         let is_poll = whole.is_none() && self.task_item_of.contains_key(&owner);
         let outcome = match task.map(|task| task.outcome()) {
-            _ if is_poll && !row.is(mark::OPEN) && row.outcome != Outcome::Panicked => Outcome::Finished,
+            _ if is_poll && matches!(row.outcome, Outcome::Panicked | Outcome::Unknown) => row.outcome,
+            _ if is_poll && !row.has(model::flag::OPEN) => Outcome::Finished,
             outcome => outcome.unwrap_or(Outcome::Finished),
         };
+        let lost_time = task.filter(|_| !is_poll).map_or(Nanos::ZERO, |_| model.lost_time(owner));
         let flags = [
-            (row.is(mark::LOST_START), flag::LOST_START),
+            (whole.map_or(row.has(model::flag::LOST_START), |span| span.lost_start), flag::LOST_START),
+            (!lost_time.is_zero(), flag::LOST_TIME),
             (!is_poll && task.is_some_and(|task| task.tags_are_lost()), flag::LOST_TAGS),
             (task.is_none(), flag::INSTANT),
             (whole.is_some(), flag::WHOLE_FUTURE),
         ];
         let flags = flags.iter().filter(|(set, _)| *set).fold(outcome as u64, |bits, (_, flag)| bits | flag);
-        let label = if matches!(row.kind, Kind::Send | Kind::Receive) {
-            model.labels.len() as u64
-        } else {
-            row.label.into()
-        };
+        let label = if row.is_link() { model.labels.len() as u64 } else { row.label.into() };
         let parent = model.parent_task(owner).map_or(0, |parent| self.task_item(parent));
         self.numbers([
-            start - previous,
-            end - start,
+            (time.from - previous).0,
+            time.length().0,
             depth.into(),
             label,
             flags,
@@ -260,13 +206,19 @@ impl<'a> Page<'a> {
             if is_poll { self.task_item(owner) } else { 0 },
         ]);
         let figures = task.filter(|_| !is_poll);
-        self.numbers([figures.map_or(0, |_| model.self_time(owner)), figures.map_or(0, |task| task.polls())]);
-        whole.into_iter().for_each(|span| self.numbers([span.busy]));
+        self.numbers([
+            figures.map_or(0, |_| model.self_time(owner).0),
+            figures.map_or(0, |task| task.polls()),
+        ]);
+        whole.into_iter().for_each(|span| self.numbers([span.busy.0]));
+        if !lost_time.is_zero() {
+            self.numbers([lost_time.0]);
+        }
         self.list(if is_poll { &[] } else { model.tags_of(owner) }.iter(), |page, tag| {
             page.numbers([tag.key.into()]);
             page.text(&model.value(tag.value).to_string());
         });
-        start
+        time.from
     }
 
     fn counters(&mut self) {
@@ -276,9 +228,9 @@ impl<'a> Page<'a> {
             let point = timeline
                 .counter_value(id)
                 .and_then(|value| value.as_f64())
-                .map(|value| (model.row(id).start, value));
+                .map(|value| (model.row(id).start.0, value));
             point.into_iter().for_each(|point| {
-                series.entry((timeline.process_of_row(id), &model.label(id).name)).or_default().push(point)
+                series.entry((model.recording_of(id), &model.label(id).name)).or_default().push(point)
             });
         }
         self.list(series.into_iter(), |page, ((_, name), mut points)| {
@@ -293,12 +245,15 @@ impl<'a> Page<'a> {
 
     fn arrows(&mut self) {
         let model = self.timeline.model;
-        let end = |link: RowId| {
-            Some([u64::from(self.item_of[model.end_of_link(link) as usize]), model.row(link).start])
-                .filter(|end| end[0] != u64::from(NONE))
-        };
-        let arrows: Vec<_> =
-            self.timeline.trace.arrows().filter_map(|(send, receive)| end(send).zip(end(receive))).collect();
+        let end =
+            |link: RowId| Some([self.item_of(model.end_of_link(link))?.into(), model.row(link).start.0]);
+        let arrows: Vec<_> = self
+            .timeline
+            .trace
+            .arrows()
+            .into_iter()
+            .filter_map(|(send, receive)| end(send).zip(end(receive)))
+            .collect();
         self.list(arrows.into_iter(), |page, (from, to)| {
             [from, to].into_iter().for_each(|end| page.numbers(end))
         });
@@ -313,12 +268,15 @@ impl<'a> Page<'a> {
                 page.task_item(slowest),
                 row.calls,
                 row.partial,
+                row.unknown,
                 row.polls,
             ]);
             page.numbers(
-                [row.total, row.self_time, row.busy, row.idle, row.p50, row.p99, row.max].map(nanos),
+                [row.total, row.self_time, row.lost_time, row.busy, row.idle, row.p50, row.p99, row.max]
+                    .map(nanos),
             );
         });
+        self.numbers([nanos(summary.lost_time())]);
         self.list(summary.links().iter(), |page, link| {
             page.text(&link.from);
             page.text(&link.to);

@@ -5,10 +5,10 @@
 
 use super::proto::{Packed, Proto};
 use super::timeline::{ArrowEnd, LINK_NAME, Process, Step, ThreadTrack, Timeline};
-use super::{CHUNK, drain_if_full};
-use crate::trace::Notice;
-use crate::trace::model::{Kind, RowId};
-use crate::{Trace, Value};
+use super::{BUFFER, drain_if_full};
+use crate::trace::model::RowId;
+use crate::trace::{Notice, Trace};
+use crate::vocabulary::{Nanos, Value};
 use std::collections::HashMap;
 use std::io::{self, Write};
 
@@ -76,7 +76,7 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     let timeline = Timeline::new(trace);
     let mut pftrace = Writer {
         timeline: &timeline,
-        out: Proto(Vec::with_capacity(CHUNK + 4096)),
+        out: Proto(Vec::with_capacity(BUFFER + 4096)),
         sequences: 0,
         tracks: 0,
         sequence: 0,
@@ -157,7 +157,7 @@ impl<'a> Writer<'a> {
 
     /// A packet with an event. One that goes back in time is stamped in full.
     #[inline(always)]
-    fn event(&mut self, time: u64, ty: u64, fill: impl FnOnce(&mut Proto)) {
+    fn event(&mut self, Nanos(time): Nanos, ty: u64, fill: impl FnOnce(&mut Proto)) {
         let (sequence, delta, origin) =
             (self.sequence, time.checked_sub(self.time), self.timeline.model.origin);
         self.time = self.time.max(time);
@@ -176,7 +176,7 @@ impl<'a> Writer<'a> {
 
     /// The same packet for a thread's own starts and ends, put together in registers.
     #[inline(always)]
-    fn short_event(&mut self, time: u64, fields: Packed) {
+    fn short_event(&mut self, Nanos(time): Nanos, fields: Packed) {
         let delta = time.saturating_sub(self.time);
         self.time += delta;
         let (stamp, rest) = (
@@ -199,26 +199,27 @@ impl<'a> Writer<'a> {
         });
         self.begin_sequence(process, uuid);
         timeline.walk(
-            thread.lane,
+            thread.track,
             #[inline(always)]
             |step, arrows| {
                 match step {
                     Step::Begin(id) => self.slice(id, event::BEGIN, arrows, process),
                     Step::Instant(id) => self.slice(id, event::INSTANT, arrows, process),
-                    Step::End(time) => self.short_event(time, Packed::number(event::TYPE, event::END)),
+                    Step::End(id) => self
+                        .short_event(timeline.model.row(id).end(), Packed::number(event::TYPE, event::END)),
                     Step::Counter(id) => self.counter(id, thread.process),
                 }
                 drain_if_full(&mut self.out.0, writer)
             },
         )?;
-        timeline.trace.notice_of_lane(thread.lane).iter().for_each(|notice| self.notice(notice));
+        timeline.trace.notices_of_track(thread.track).iter().for_each(|notice| self.notice(notice));
         Ok(())
     }
 
     #[inline(always)]
     fn slice(&mut self, id: RowId, ty: u64, arrows: &[ArrowEnd], process: &Process) {
         let (timeline, row) = (self.timeline, self.timeline.model.row(id));
-        let is_link = matches!(row.kind, Kind::Send | Kind::Receive);
+        let is_link = row.is_link();
         if is_link || timeline.has_args(id) || !arrows.is_empty() {
             return self.rich_slice(id, ty, arrows, process, is_link);
         }
@@ -340,8 +341,8 @@ impl<'a> Writer<'a> {
                 let (mut fields, track) = (Proto::default(), levels[level as usize]);
                 fields.number(event::TRACK, track).packed(self.intern(timeline.model.row(span.first).label));
                 timeline.span_args(span, |key, value| self.annotate(&mut fields, key, value));
-                self.event(span.start, event::BEGIN, |event| event.0.extend(fields.0));
-                self.event(span.end, event::END, |event| _ = event.number(event::TRACK, track));
+                self.event(span.time.from, event::BEGIN, |event| event.0.extend(fields.0));
+                self.event(span.time.until, event::END, |event| _ = event.number(event::TRACK, track));
                 drain_if_full(&mut self.out.0, writer)?;
             }
         }

@@ -1,7 +1,9 @@
 //! Putting a trace in a file: whole or not at all.
 
 use super::Format;
-use crate::{Error, Trace, os};
+use crate::error::Error;
+use crate::os;
+use crate::trace::Trace;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -48,7 +50,7 @@ impl Trace {
             create_unused(numbered, access).map_err(|cause| Error::at("save a page in", &folder, cause))?;
         save(self, Format::Html, &path, access).inspect_err(|_| _ = fs::remove_file(&path))?;
         // Past the test harness's capture, so that a passing test shows it too.
-        crate::error::warn(format_args!("open {}", path.display()));
+        os::warn(format_args!("open {}", path.display()));
         Ok(path)
     }
 

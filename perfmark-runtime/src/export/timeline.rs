@@ -1,9 +1,11 @@
 //! What the two Perfetto formats have in common: which tracks there are, what stands on them in
 //! which order, and where arrows hang.
 
-use crate::trace::model::{Kind, Model, NONE, RowId, Span, mark};
-use crate::{Outcome, Thread, Trace, Value};
-use std::collections::{BTreeMap, HashMap, HashSet};
+use crate::chunk::{Outcome, Recording};
+use crate::trace::model::{Kind, Model, NONE, RowId, Span, flag};
+use crate::trace::{Thread, Trace};
+use crate::vocabulary::{Nanos, Value};
+use std::collections::{BTreeMap, HashSet};
 use std::io;
 
 /// The name of the instant that holds an arrow where no task can.
@@ -18,7 +20,7 @@ pub struct Process {
 }
 
 pub struct ThreadTrack {
-    pub lane: usize,
+    pub track: usize,
     pub process: usize,
     pub tid: u32,
     pub name: String,
@@ -34,7 +36,7 @@ pub struct ArrowEnd {
 
 pub enum Step {
     Begin(RowId),
-    End(u64),
+    End(RowId),
     Instant(RowId),
     Counter(RowId),
 }
@@ -42,10 +44,9 @@ pub enum Step {
 pub struct Timeline<'a> {
     pub trace: &'a Trace,
     pub model: &'a Model,
+    /// By recording.
     pub processes: Vec<Process>,
     pub threads: Vec<ThreadTrack>,
-    /// By recording.
-    process_of: Vec<usize>,
     /// By row.
     arrow_ends: Vec<ArrowEnd>,
 }
@@ -75,33 +76,23 @@ impl Ids {
 impl<'a> Timeline<'a> {
     pub fn new(trace: &'a Trace) -> Self {
         let model = &*trace.model;
-        let true_pids = || model.recordings.iter().map(|recording| recording.pid.into());
-        let (mut pids, mut known, mut processes) = (Ids::above(true_pids()), HashMap::new(), Vec::new());
-        let process_of: Vec<usize> = (model.recordings.iter())
-            .map(|recording| {
-                *known.entry(recording.identity()).or_insert_with(|| {
-                    let salt = (recording.origin() ^ u64::from(recording.pid) << 40)
-                        .wrapping_mul(0x9e37_79b9_7f4a_7c15);
-                    let clock = if recording.uses_counter { "clock: CPU counter" } else { "clock: OS" };
-                    processes.push(Process {
-                        pid: pids.take(0, recording.pid.into()),
-                        name: recording.program.clone(),
-                        clock,
-                        salt,
-                    });
-                    processes.len() - 1
-                })
-            })
-            .collect();
+        let mut pids = Ids::above(model.recordings.iter().map(|recording| recording.pid.into()));
+        let process = |recording: &Recording| {
+            let (pid, began) = recording.identity();
+            Process {
+                pid: pids.take(0, pid.into()),
+                name: recording.program.clone(),
+                clock: if recording.uses_counter { "clock: CPU counter" } else { "clock: OS" },
+                salt: (began.0 ^ u64::from(pid) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15),
+            }
+        };
+        let processes: Vec<Process> = model.recordings.iter().map(process).collect();
 
-        let mut tids = Ids::above(
-            trace
-                .threads()
-                .filter_map(|thread| thread.id())
-                .chain(processes.iter().map(|process| process.pid.into())),
-        );
+        let threads: Vec<Thread<'_>> = trace.threads().collect();
+        let pids = processes.iter().map(|process| process.pid.into());
+        let mut tids = Ids::above(threads.iter().filter_map(Thread::id).chain(pids));
         let place = |thread: Thread<'_>| {
-            let process = process_of[model.lanes[thread.lane].recording];
+            let process = model.tracks[thread.track].recording;
             let tid = tids.take(process, thread.id().unwrap_or(0));
             let name = match thread.id() {
                 Some(id) if id != u64::from(tid) && !thread.name().is_empty() => {
@@ -109,95 +100,97 @@ impl<'a> Timeline<'a> {
                 }
                 _ => thread.title(),
             };
-            ThreadTrack { lane: thread.lane, process, tid, name }
+            ThreadTrack { track: thread.track, process, tid, name }
         };
-        let threads = trace.threads().map(place).collect();
-        Self { trace, model, processes, threads, process_of, arrow_ends: arrow_ends(trace) }
+        let threads = threads.into_iter().map(place).collect();
+        Self { trace, model, processes, threads, arrow_ends: arrow_ends(trace) }
     }
 
     /// Visits one thread's slices and instants in the order in which they happened.
     #[inline(always)]
     pub fn walk(
         &self,
-        lane: usize,
+        track: usize,
         mut visit: impl FnMut(Step, &[ArrowEnd]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let rows = self.model.lanes[lane].rows.clone();
+        let rows = self.model.tracks[track].rows.clone();
         let mut ends = &self.arrow_ends[self.arrow_ends.partition_point(|end| end.row < rows.start)..];
         let mut open: Vec<RowId> = Vec::new();
-        for id in rows {
+        for id in self.trace.scope.rows.within(rows).flatten() {
             let row = self.model.row(id);
             let here =
-                ends.split_off(..ends.iter().take_while(|end| end.row == id).count()).unwrap_or_default();
+                ends.split_off(..ends.iter().take_while(|end| end.row <= id).count()).unwrap_or_default();
             let step = match row.kind {
-                Kind::Send | Kind::Receive if !here.is_empty() => Step::Instant(id),
-                _ if !self.trace.scope.has(id) => continue,
                 Kind::Slice => Step::Begin(id),
                 Kind::Event => Step::Instant(id),
                 Kind::Counter => Step::Counter(id),
-                _ => continue,
+                Kind::Send | Kind::Receive if !here.is_empty() => Step::Instant(id),
+                Kind::Send | Kind::Receive | Kind::SpanEnd => continue,
             };
-            while let Some(done) = open.pop_if(|slice| *slice >= row.parent.wrapping_add(1)) {
-                visit(Step::End(self.model.row(done).end()), &[])?;
+            while let Some(done) = open.pop_if(|slice| !self.model.is_around(*slice, row)) {
+                visit(Step::End(done), &[])?;
             }
             if row.kind == Kind::Slice {
                 open.push(id);
             }
             visit(step, here)?;
         }
-        open.into_iter().rev().try_for_each(|done| visit(Step::End(self.model.row(done).end()), &[]))
+        open.into_iter().rev().try_for_each(|done| visit(Step::End(done), &[]))
     }
 
     /// Whether a slice or instant has more to show than its name and source.
     #[inline(always)]
     pub fn has_args(&self, id: RowId) -> bool {
         let row = self.model.row(id);
-        row.is(mark::HAS_TAGS | mark::LOST_START) || row.other != NONE || row.outcome != Outcome::Finished
+        row.has(flag::HAS_TAGS | flag::LOST_START | flag::HAS_MISSING_TIME)
+            || row.other != NONE
+            || row.outcome != Outcome::Finished
     }
 
-    /// The tags and flags of a slice or instant. Every poll has its future's tags.
+    /// The tags and flags of a slice or instant. A future's tags are only on its first slice.
     pub fn args(&self, id: RowId, mut visit: impl FnMut(&str, Value<'_>)) {
-        let (row, span) = (self.model.row(id), self.model.span_of(id));
-        self.model.tag_values(self.model.task_of(id)).for_each(|(key, value)| visit(key, value));
-        let goes_on_elsewhere = span.is_some() && row.outcome == Outcome::Unfinished && !row.is(mark::OPEN);
+        let row = self.model.row(id);
+        self.model.tag_values(id).for_each(|(key, value)| visit(key, value));
+        let goes_on_elsewhere =
+            row.span().is_some() && row.outcome == Outcome::Unfinished && !row.has(flag::OPEN);
         if row.outcome != Outcome::Finished && !goes_on_elsewhere {
             visit("perfmark_outcome", Value::Text(row.outcome.word()));
         }
-        if row.is(mark::LOST_START) {
+        if row.has(flag::LOST_START) {
             visit("perfmark_start", Value::Text("lost"));
         }
-        if span.is_some_and(|span| span.lost_tags) {
-            visit("perfmark_tags", Value::Text("lost"));
+        if self.model.is_task(id) {
+            self.losses_of_task(id, visit);
         }
     }
 
     pub fn span_args(&self, span: &Span, mut visit: impl FnMut(&str, Value<'_>)) {
         self.model.tag_values(span.first).for_each(|(key, value)| visit(key, value));
         visit("perfmark_outcome", Value::Text(span.outcome.word()));
-        visit("perfmark_busy_ns", Value::U64(span.busy));
-        visit("perfmark_idle_ns", Value::U64((span.end - span.start).saturating_sub(span.busy)));
+        visit("perfmark_busy_ns", Value::U64(span.busy.0));
+        visit("perfmark_idle_ns", Value::U64((span.time.length() - span.busy).0));
         visit("perfmark_polls", Value::U64(span.polls));
-        if span.lost_tags {
-            visit("perfmark_tags", Value::Text("lost"));
+        if span.lost_start {
+            visit("perfmark_start", Value::Text("lost"));
         }
+        self.losses_of_task(span.first, visit);
     }
 
-    pub fn process_of_row(&self, id: RowId) -> usize {
-        self.process_of[self.model.lanes[self.model.lane_of(id)].recording]
+    fn losses_of_task(&self, task: RowId, mut visit: impl FnMut(&str, Value<'_>)) {
+        if self.model.tags_are_lost(task) && !self.model.start_is_lost(task) {
+            visit("perfmark_tags", Value::Text("lost"));
+        }
+        if let lost @ Nanos(1..) = self.model.lost_time(task) {
+            visit("perfmark_lost_ns", Value::U64(lost.0));
+        }
     }
 
     /// The spans of each process and site, by start, each with the first row on which it has room.
     pub fn async_tracks(&self) -> BTreeMap<(usize, u32), Vec<(&'a Span, u32)>> {
         let mut tracks: BTreeMap<_, Vec<(&Span, u32)>> = BTreeMap::new();
-        for (_, span) in self
-            .model
-            .spans
-            .iter()
-            .enumerate()
-            .filter(|&(index, span)| span.needs_track() && self.trace.scope.has_span(index))
-        {
+        for span in self.trace.spans().into_iter().filter(|span| span.needs_track()) {
             tracks
-                .entry((self.process_of_row(span.first), self.model.label(span.first).site))
+                .entry((self.model.recording_of(span.first), self.model.label(span.first).site))
                 .or_default()
                 .push((span, 0));
         }
@@ -216,15 +209,15 @@ impl<'a> Timeline<'a> {
 fn stack_up(spans: &mut [(&Span, u32)]) {
     use std::cmp::Reverse;
     use std::collections::BinaryHeap;
-    spans.sort_by_key(|(span, _)| span.start);
-    let (mut busy, mut free) = (BinaryHeap::<Reverse<(u64, u32)>>::new(), BinaryHeap::new());
+    spans.sort_by_key(|(span, _)| (span.time.from, span.first));
+    let (mut busy, mut free) = (BinaryHeap::<Reverse<(Nanos, u32)>>::new(), BinaryHeap::new());
     for (span, level) in spans {
-        while let Some(&Reverse((_, done))) = busy.peek().filter(|Reverse((end, _))| *end <= span.start) {
+        while let Some(&Reverse((_, done))) = busy.peek().filter(|Reverse((end, _))| *end <= span.time.from) {
             busy.pop();
             free.push(Reverse(done));
         }
         *level = free.pop().map_or(busy.len() as u32, |Reverse(level)| level);
-        busy.push(Reverse((span.end, *level)));
+        busy.push(Reverse((span.time.until, *level)));
     }
 }
 

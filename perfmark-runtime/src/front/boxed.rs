@@ -5,8 +5,8 @@
 #![allow(unsafe_code)]
 
 use super::{Probe, SlowGuard, Started, slow_guard};
-use crate::Value;
 use crate::backend::{Callsite, FutureTask};
+use crate::vocabulary::Value;
 use core::time::Duration;
 #[cfg(not(target_os = "none"))]
 use {super::inspect, super::traced, alloc::boxed::Box, core::pin::Pin};

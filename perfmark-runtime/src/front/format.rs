@@ -1,10 +1,8 @@
 //! `%` and `?` tags. They are formatted on the stack, before the ring is touched.
 
-use crate::{ToTag, Value, backend};
+use crate::backend;
+use crate::vocabulary::{TEXT_LIMIT, ToTag, Value, cut};
 use core::fmt::{self, Debug, Display, Write};
-
-/// Bytes of a text that are recorded.
-pub(crate) const TEXT_LIMIT: usize = 256;
 
 /// One character more than is recorded, so that the writer sees that the text was cut.
 const ROOM: usize = TEXT_LIMIT + 4;
@@ -16,15 +14,6 @@ pub struct Formatted {
     bytes: [u8; ROOM],
     len: usize,
     refusals: u32,
-}
-
-/// The longest start of `text` that fits in `limit` bytes.
-#[inline]
-pub(crate) fn cut(text: &str, limit: usize) -> &str {
-    if text.len() <= limit {
-        return text;
-    }
-    (0..=limit).rev().find_map(|end| text.get(..end)).unwrap_or_default()
 }
 
 impl Write for Formatted {

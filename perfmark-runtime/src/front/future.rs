@@ -1,6 +1,7 @@
 //! Futures that record their polls.
 
 use crate::backend::{FutureTask, Opened};
+use crate::vocabulary::Ending;
 use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll};
@@ -40,7 +41,7 @@ impl<F: Future> Future for Traced<F> {
         let poll = this.future.poll(cx);
         core::mem::forget(on_panic);
         if this.task.is_live() {
-            this.task.leave(opened, if poll.is_ready() { PollEnd::Ready } else { PollEnd::Pending });
+            this.task.leave(opened, if poll.is_ready() { Ending::Returned } else { Ending::Pending });
         }
         poll
     }
@@ -50,13 +51,6 @@ impl<F: fmt::Debug> fmt::Debug for Traced<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Traced").field(&self.future).finish()
     }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum PollEnd {
-    Ready,
-    Pending,
-    Panicked,
 }
 
 /// Ends the slice of a poll that panics.
@@ -69,7 +63,7 @@ impl Drop for Unwinding<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if self.task.is_live() {
-            self.task.leave(self.opened, PollEnd::Panicked);
+            self.task.leave(self.opened, Ending::Panicked);
         }
     }
 }

@@ -1,8 +1,8 @@
 //! The guards that end a synchronous task.
 
-use super::{Entry, Link};
-use crate::Value;
+use super::Link;
 use crate::backend::{self, Callsite, Opened, Token};
+use crate::vocabulary::{Entry, Value};
 use core::cell::Cell;
 use core::fmt;
 use core::marker::PhantomData;

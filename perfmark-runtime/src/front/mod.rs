@@ -1,5 +1,5 @@
 //! What users' code touches. It is the same with and without `record`, so that both modes accept
-//! the same programs; only `crate::backend` differs.
+//! the same programs; only `backend` differs.
 
 mod boxed;
 mod format;
@@ -11,32 +11,7 @@ mod result;
 pub use {boxed::*, format::*, future::*, guard::*, link::*, result::*};
 
 use crate::backend::{self, Callsite};
-use crate::{ToTag, Value};
-
-/// What a site records.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u8)]
-pub enum SiteKind {
-    Task = 0,
-    /// A task or event whose name goes on at run time.
-    SubNamed = 1,
-    /// A task that belongs to the sender of a link.
-    Linked = 2,
-    Event = 3,
-    Counter = 4,
-    /// A `tag!`. It only names keys, and no filter applies to it.
-    Tags = 5,
-}
-
-/// What is written together with a task's start.
-#[derive(Clone, Copy)]
-#[cfg_attr(not(feature = "record"), allow(dead_code))]
-pub(crate) struct Entry<'a> {
-    pub sub: Option<&'a str>,
-    pub tags: &'a [Value<'a>],
-    /// The link whose sender owns the task, or 0.
-    pub owner: u64,
-}
+use crate::vocabulary::{ToTag, Value};
 
 #[inline(always)]
 pub fn plain<T: ToTag + ?Sized>(value: &T) -> Value<'_> {

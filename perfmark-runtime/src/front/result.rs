@@ -1,7 +1,7 @@
 //! Getting at a function's result without changing how its type is inferred.
 
 use super::{Formatted, debug, display};
-use crate::{ToTag, Value};
+use crate::vocabulary::{ToTag, Value};
 use core::convert::Infallible;
 use core::fmt::{Debug, Display};
 use core::marker::PhantomData;

@@ -9,7 +9,7 @@ pub mod signal;
 #[cfg(unix)]
 mod unix;
 
-pub use mapping::Mapping;
+pub use mapping::{Mapping, OnDemand, Scratch};
 pub use per_process::{Inherit, Inside, Locked, PerProcess, PerProcessOnce, forks, note_fork};
 #[cfg(not(unix))]
 pub use portable::*;
@@ -27,6 +27,11 @@ pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     #[cfg(any(unix, windows))]
     errno::set_errno(saved);
     result
+}
+
+/// One line on stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
+pub fn warn(message: impl std::fmt::Display) {
+    write_to_stderr(&format!("perfmark: {message}\n"));
 }
 
 pub fn process_id() -> u32 {

@@ -68,3 +68,7 @@ pub fn check_file_size(_size: u64) -> std::io::Result<()> {
 pub fn is_locked(_file: &std::fs::File) -> bool {
     false
 }
+
+pub fn inode(_file: &std::fs::File) -> Option<u64> {
+    None
+}

@@ -150,3 +150,7 @@ pub fn is_locked(file: &File) -> bool {
     _ = file.unlock();
     locked
 }
+
+pub fn inode(file: &File) -> Option<u64> {
+    file.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+}

@@ -1,116 +1,178 @@
-//! Checkpoints, which let a long task outlive the lap.
+//! Checkpoints, which let a reader start in the middle of a track.
 //!
-//! Every quarter lap the writer notes how many marks it has written and what time it is, and writes
-//! the start, tags and links of each open task again, outermost first. So any stretch of the ring
-//! that a reader gets tells what was open during it.
+//! A checkpoint notes how many marks were written and what time it is, and writes the start, tags and
+//! links of each open task again, outermost first. So a long task outlives the lap, losses can be
+//! counted, and what follows a checkpoint can be read by itself.
 
-use super::block::OPEN_LIMIT;
-use super::clock::Anchor;
-use super::ring::{Lapping, Slot};
-use super::slot::{Sink, flag, kind, with_aux};
-use super::writer::Writer;
+use super::about::About;
+use super::block::Block;
+use super::cells::{CLAIMED_AHEAD, Cells};
+use super::hooks::HOOKS;
+use super::open::{Entry, LastCopy, OPEN_LIMIT};
+use super::{Group, Writer, clock};
+use crate::codec::Sink;
+use crate::os::{self, Scratch};
+use crate::vocabulary::{Anchor, Position, TrackId};
 use std::ops::Range;
-use std::sync::atomic::Ordering::Relaxed;
 
-/// `| raw: 1 | notes: 7 | copy: 24 | position: 32 |`. A task has 0 notes; each tag or link after it
-/// has one more. `copy` is 0 for a group that was not restated yet, else where its `RESTATE` slot
-/// stands after the last checkpoint.
-#[derive(Clone, Copy)]
-pub struct OpenEntry(pub u64);
+/// Slots from one checkpoint to the next, unless a quarter lap is less, or the open tasks are so many
+/// that restating them this often would crowd out the marks.
+const USUAL_INTERVAL: u64 = 1 << 13;
+/// The most slots of a checkpoint, unless an eighth of the ring is less.
+const LARGEST_BUDGET: u64 = 1 << 16;
 
-impl OpenEntry {
-    pub const RAW: u64 = 1 << 63;
-    /// The `copy` of a note that did not fit the budget.
-    const GONE: u64 = 0xff_ffff;
+pub struct Checkpoints {
+    /// The last one, or the track's beginning.
+    last: Position,
+    marks_before_last: u64,
+    time_of_last: Anchor,
+    next: Position,
+    scratch: Scratch,
+}
 
-    #[inline(always)]
-    pub fn task(position: u64) -> Self {
-        Self(position as u32 as u64)
+impl Checkpoints {
+    pub fn new(block: &Block, about: &About) -> Self {
+        let next = about.floor + interval(block.cells().capacity(), 0);
+        block.set_bound(next);
+        Self {
+            last: about.floor,
+            marks_before_last: 0,
+            time_of_last: about.began,
+            next,
+            scratch: Scratch::new(),
+        }
     }
 
-    #[inline(always)]
-    pub fn note(position: u64, notes: u8) -> Self {
-        Self(Self::task(position).0 | u64::from(notes) << 56)
-    }
-
-    #[inline(always)]
-    pub fn notes(self) -> u8 {
-        (self.0 >> 56) as u8 & 0x7f
-    }
-
-    fn copy(self) -> u64 {
-        self.0 >> 32 & Self::GONE
-    }
-
-    fn with_copy(self, copy: u64) -> Self {
-        Self(self.0 & !(Self::GONE << 32) | copy << 32)
+    /// The position of the last one.
+    pub fn last(&self) -> Position {
+        self.last
     }
 }
 
-impl Writer<'_> {
-    pub fn checkpoint(&mut self, now: Anchor) {
-        let (start, capacity) = (self.batch.position, self.batch.ring.capacity());
-        let marks = start - self.header.extra.load(Relaxed);
-        self.extra(Slot { head: kind::CHECKPOINT.into(), body: marks });
-        self.extra(Slot::more(0, now.ticks));
-        self.extra(Slot::more(0, now.nanos));
+fn interval(capacity: u64, checkpoint_slots: u64) -> u64 {
+    USUAL_INTERVAL.max(4 * checkpoint_slots).min(capacity / 4)
+}
 
-        let budget_end = start + (capacity / 8).min(1 << 16);
-        let mut stopped = false;
-        for level in 0..self.depth() {
-            let entry = OpenEntry(self.header.open[level].load(Relaxed));
-            let mut copy = OpenEntry::GONE;
-            if let Some((origin, group)) = self.locate(entry, start).filter(|_| !stopped) {
-                let len = group.end - group.start;
+/// The slots since the last checkpoint, all intact, while their writer waits.
+pub struct Backlog<'a> {
+    pub track: TrackId,
+    pub cells: Cells<'a>,
+    pub positions: Range<Position>,
+    pub marks_before: u64,
+    /// From before and after them.
+    pub anchors: [Anchor; 2],
+    /// Memory that is this writer's own.
+    pub scratch: &'a mut Scratch,
+}
+
+impl Writer {
+    /// Does what the fast path leaves out.
+    pub fn prepare(&mut self) {
+        if self.pen.position() >= self.checkpoints.next {
+            os::keeping_errno(|| {
+                self.drain(clock::now());
+                self.checkpoint();
+            });
+        }
+        if clock::uses_counter() {
+            self.pen.allow_fast_path(self.checkpoints.next);
+        }
+    }
+
+    pub(super) fn drain(&mut self, now: Anchor) {
+        let positions = self.checkpoints.last..self.pen.position();
+        let cells = self.pen.cells();
+        // One group with many long tags can be more than a small ring.
+        if positions.end.since(positions.start) <= cells.capacity() {
+            (HOOKS.drain)(Backlog {
+                track: self.ring.id(),
+                cells,
+                positions,
+                marks_before: self.checkpoints.marks_before_last,
+                anchors: [self.checkpoints.time_of_last, now],
+                scratch: &mut self.checkpoints.scratch,
+            });
+        }
+        self.checkpoints.time_of_last = now;
+    }
+
+    fn checkpoint(&mut self) {
+        let start = self.pen.position();
+        let capacity = self.pen.cells().capacity();
+        let budget = LARGEST_BUDGET.min(capacity / 8);
+        let previous = std::mem::replace(&mut self.checkpoints.last, start);
+        let marks = self.marks();
+        let now = self.checkpoints.time_of_last;
+        self.ring.block.set_bound(start + interval(capacity, budget));
+
+        let mut group = self.group();
+        group.checkpoint(marks, now);
+        group.restate_open_tasks(previous, start..start + budget);
+        let slots = group.position().since(start);
+        group.publish();
+        self.checkpoints.marks_before_last = marks;
+        self.checkpoints.next = start + interval(capacity, slots);
+    }
+}
+
+/// Where an entry's group was first written, and where it stands now: nowhere, if it is lost.
+pub(super) struct Located {
+    pub origin: Position,
+    pub slots: Range<Position>,
+}
+
+impl Group<'_> {
+    /// `room` begins with the checkpoint that is being written, and `previous` is the one before.
+    fn restate_open_tasks(&mut self, previous: Position, room: Range<Position>) {
+        let mut has_room = true;
+        for level in 0..self.ledger.open.next_level() {
+            let entry = *self.ledger.open.entry_mut(level);
+            let mut copy = LastCopy::Gone;
+            if has_room {
+                let Located { origin, slots } = self.locate(entry, previous, room.start);
+                let len = slots.end.since(slots.start);
                 // The deepest entry stands for all the tasks that overflowed the stack.
-                let fits = len > 0 && self.batch.position + len < budget_end && level < OPEN_LIMIT - 1;
-                if fits || entry.notes() == 0 {
-                    copy = self.batch.position - start;
-                    // An empty copy says that a task is open here, so that its children and tags
-                    // are not taken for its parent's.
-                    self.restate(origin, if fits { group } else { 0..0 });
-                    stopped = !fits;
+                let fits = len > 0 && self.position() + len < room.end && usize::from(level) < OPEN_LIMIT - 1;
+                if fits || entry.is_task() {
+                    copy = LastCopy::At(self.position().since(room.start));
+                    let cells = self.stroke.cells();
+                    if fits {
+                        self.restate(
+                            origin,
+                            (0..len as usize).map(|offset| cells.peek(slots.start + offset as u64)),
+                        );
+                    } else {
+                        // So that its children and tags are not taken for its parent's.
+                        let first = if len > 0 { slots.start } else { slots.start.back(1) };
+                        self.restate_nothing(origin, cells.peek(first).stands_for_poll());
+                    }
+                    has_room = fits;
                 }
             }
-            self.header.open[level].store(entry.with_copy(copy).0, Relaxed);
-        }
-        self.header.last_checkpoint.store(start, Relaxed);
-        self.header.next_checkpoint.store(start + capacity / 4, Relaxed);
-    }
-
-    fn restate(&mut self, origin: u64, group: Range<u64>) {
-        self.extra(Slot { head: with_aux(kind::RESTATE, (group.end - group.start) as u32), body: origin });
-        for position in group.clone() {
-            let mut slot = self.batch.ring.peek(position);
-            if position == group.start {
-                slot.head |= flag::COPY;
-            }
-            self.extra(slot);
+            self.ledger.open.entry_mut(level).set_last_copy(copy);
         }
     }
 
-    /// The position at which an entry's group was first written, and where it stands now: nowhere,
-    /// if it is lost. Groups end by `end`.
-    pub fn locate(&self, entry: OpenEntry, end: u64) -> Option<(u64, Range<u64>)> {
-        let ring = self.batch.ring;
-        let intact = |position: u64| position >= ring.oldest_intact();
-        let unwrapped = end.wrapping_sub((end as u32).wrapping_sub(entry.0 as u32).into());
-        Some(match entry.copy() {
-            OpenEntry::GONE if entry.notes() > 0 => return None,
-            0 if intact(unwrapped) => {
-                let rest = (unwrapped + 1..end).take_while(|&at| ring.peek(at).continues_group());
-                (unwrapped, unwrapped..unwrapped + 1 + rest.count() as u64)
+    /// `checkpoint` is the last one that the entry has seen. Groups end by `end`.
+    pub(super) fn locate(&self, entry: Entry, checkpoint: Position, end: Position) -> Located {
+        let cells = self.stroke.cells();
+        let oldest_intact = (self.position() + CLAIMED_AHEAD).back(cells.capacity());
+        let origin = end.latest_with(entry.start());
+        let lost = Located { origin, slots: origin..origin };
+        match entry.last_copy() {
+            LastCopy::NotYet if origin >= oldest_intact => {
+                let rest = (1..end.since(origin))
+                    .take_while(|&offset| cells.peek(origin + offset).continues_group());
+                Located { origin, slots: origin..origin + 1 + rest.count() as u64 }
             }
-            0 | OpenEntry::GONE => (unwrapped, 0..0),
-            copy => {
-                let at = self.header.last_checkpoint.load(Relaxed) + copy;
-                let marker = ring.peek(at);
-                if intact(at) {
-                    (marker.body, at + 1..at + 1 + u64::from(marker.aux()))
-                } else {
-                    (unwrapped, 0..0)
-                }
+            LastCopy::At(offset) if checkpoint + offset >= oldest_intact => {
+                let copy = checkpoint + offset + 1;
+                let Some((origin, len)) = cells.peek(checkpoint + offset).as_restatement() else {
+                    return lost;
+                };
+                Located { origin, slots: copy..end.min(copy + len) }
             }
-        })
+            _ => lost,
+        }
     }
 }

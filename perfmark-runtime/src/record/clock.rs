@@ -1,42 +1,46 @@
 //! The clock: the CPU's counter where it can be trusted, else the operating system's.
 //!
-//! Marks hold raw ticks. `storage::timebase` turns them into nanoseconds when they are read.
+//! Marks hold raw ticks. `chunk::timebase` turns them into nanoseconds when they are read.
 #![allow(unsafe_code)]
 
 use crate::os;
+use crate::vocabulary::{Anchor, Rate, Ticks};
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
 static USES_COUNTER: AtomicBool = AtomicBool::new(false);
+/// The words of an [`Anchor`].
 static ORIGIN: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
-/// The rate and the nanoseconds over which it was measured; 0 before the first measurement.
-static RATE: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// A [`Rate`], or 0 before the first measurement.
+static RATE: AtomicU64 = AtomicU64::new(0);
+/// In nanoseconds.
+static RATE_MEASURED_OVER: AtomicU64 = AtomicU64::new(0);
 
 const HAS_COUNTER: bool = cfg!(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri)));
 
 /// The CPU's counter. Only meaningful if [`uses_counter`].
 #[inline(always)]
-pub fn counter() -> u64 {
+pub fn counter() -> Ticks {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     // SAFETY: every x86-64 CPU has `rdtsc`, and it touches no memory.
-    return unsafe { std::arch::x86_64::_rdtsc() };
+    return Ticks(unsafe { std::arch::x86_64::_rdtsc() });
     #[cfg(all(target_arch = "aarch64", not(miri)))]
     // SAFETY: user code may read the virtual counter, and the read touches no memory.
     return unsafe {
         let ticks: u64;
         std::arch::asm!("mrs {}, cntvct_el0", out(reg) ticks, options(nostack, preserves_flags));
-        ticks
+        Ticks(ticks)
     };
     #[cfg(not(all(any(target_arch = "x86_64", target_arch = "aarch64"), not(miri))))]
-    os::monotonic_nanos()
+    Ticks(os::monotonic_nanos())
 }
 
 pub fn uses_counter() -> bool {
     USES_COUNTER.load(Relaxed)
 }
 
-pub fn ticks() -> u64 {
-    if uses_counter() { counter() } else { os::monotonic_nanos() }
+pub fn ticks() -> Ticks {
+    if uses_counter() { counter() } else { Ticks(os::monotonic_nanos()) }
 }
 
 /// What the machine says about its counter.
@@ -72,62 +76,29 @@ impl Probe {
 /// Chooses the clock. No ring exists yet.
 pub fn start(force_os: bool) {
     USES_COUNTER.store(HAS_COUNTER && !force_os && Probe::run().trusts_counter(), Relaxed);
-    RATE.iter().for_each(|word| word.store(0, Relaxed));
-    let origin = Anchor::now();
-    ORIGIN[0].store(origin.ticks, Relaxed);
-    ORIGIN[1].store(origin.nanos, Relaxed);
+    RATE.store(0, Relaxed);
+    RATE_MEASURED_OVER.store(0, Relaxed);
+    ORIGIN.iter().zip(now().to_words()).for_each(|(word, value)| word.store(value, Relaxed));
 }
 
 pub fn origin() -> Anchor {
-    Anchor { ticks: ORIGIN[0].load(Relaxed), nanos: ORIGIN[1].load(Relaxed) }
+    Anchor::from_words(ORIGIN.each_ref().map(|word| word.load(Relaxed)))
 }
 
-/// One moment on both clocks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Anchor {
-    pub ticks: u64,
-    pub nanos: u64,
-}
-
-impl Anchor {
-    pub fn now() -> Self {
-        if !uses_counter() {
-            let nanos = os::monotonic_nanos();
-            return Self { ticks: nanos, nanos };
-        }
-        // The tightest of three, since an interrupt or a cold cache spoils a reading.
-        let readings = [(); 3].map(|()| {
-            let (before, nanos, after) = (counter(), os::monotonic_nanos(), counter());
-            let spread = after.wrapping_sub(before);
-            (spread, Self { ticks: before.wrapping_add(spread / 2), nanos })
-        });
-        readings.into_iter().min_by_key(|reading| reading.0).unwrap_or_default().1
+/// This moment on both clocks.
+pub fn now() -> Anchor {
+    if !uses_counter() {
+        let nanos = os::monotonic_nanos();
+        return Anchor::from_words([nanos, nanos]);
     }
-}
-
-/// Nanoseconds per tick, with 32 bits after the point.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Rate(pub u64);
-
-impl Rate {
-    pub const ONE: Self = Self(1 << 32);
-
-    /// `None` if either clock stood still or ran backwards.
-    pub fn between(from: Anchor, to: Anchor) -> Option<Self> {
-        let nanos = u128::from(to.nanos.checked_sub(from.nanos)?);
-        let rate = (nanos << 32).checked_div(to.ticks.checked_sub(from.ticks)?.into())?;
-        u64::try_from(rate).ok().filter(|&rate| rate != 0).map(Self)
-    }
-
-    /// The rate over a longer time, unless a suspend or a jump lies within that time.
-    pub fn refined(self, from: Anchor, to: Anchor) -> Self {
-        Self::between(from, to).filter(|long| long.0.abs_diff(self.0) <= self.0 / 1500).unwrap_or(self)
-    }
-
-    #[inline(always)]
-    pub fn nanos(self, ticks: u64) -> u64 {
-        ((u128::from(ticks) * u128::from(self.0)) >> 32) as u64
-    }
+    // The tightest of three, since an interrupt or a cold cache spoils a reading.
+    let readings = [(); 3].map(|()| {
+        let before = counter().0;
+        let nanos = os::monotonic_nanos();
+        let spread = counter().0.wrapping_sub(before);
+        (spread, Anchor::from_words([before.wrapping_add(spread / 2), nanos]))
+    });
+    readings.into_iter().min_by_key(|&(spread, _)| spread).unwrap_or_default().1
 }
 
 /// The counter's rate. The first call measures it, for a moment; later ones sharpen it as the
@@ -136,18 +107,18 @@ pub fn rate() -> Rate {
     if !uses_counter() {
         return Rate::ONE;
     }
-    if RATE[0].load(Relaxed) == 0 {
+    if RATE.load(Relaxed) == 0 {
         // Another thread may have stored a better one meanwhile.
-        _ = RATE[0].compare_exchange(0, measure(QUICKLY, Anchor::now).0, Relaxed, Relaxed);
+        _ = RATE.compare_exchange(0, measure(QUICKLY, now).0, Relaxed, Relaxed);
     }
-    let measured_over = RATE[1].load(Acquire);
-    let mut rate = Rate(RATE[0].load(Relaxed));
-    let (origin, now) = (origin(), Anchor::now());
-    let age = now.nanos.saturating_sub(origin.nanos);
+    let measured_over = RATE_MEASURED_OVER.load(Acquire);
+    let mut rate = Rate(RATE.load(Relaxed));
+    let life = (origin(), now());
+    let age = (life.1.nanos - life.0.nanos).0;
     if age > 10_000_000 && age / 8 > measured_over {
-        rate = sharpened(rate, (origin, now), || measure(CAREFULLY, Anchor::now));
-        RATE[0].store(rate.0, Relaxed);
-        RATE[1].store(age, Release);
+        rate = sharpened(rate, life, || measure(CAREFULLY, now));
+        RATE.store(rate.0, Relaxed);
+        RATE_MEASURED_OVER.store(age, Release);
     }
     rate
 }
@@ -166,8 +137,9 @@ const CAREFULLY: u64 = 5_000_000;
 fn measure(nanos: u64, mut now: impl FnMut() -> Anchor) -> Rate {
     let attempts = (0..3).filter_map(|_| {
         let from = now();
-        let long_enough =
-            |to: &Anchor| to.nanos.abs_diff(from.nanos) >= nanos && to.ticks.abs_diff(from.ticks) >= 20_000;
+        let long_enough = |to: &Anchor| {
+            to.nanos.0.abs_diff(from.nanos.0) >= nanos && to.ticks.0.abs_diff(from.ticks.0) >= 20_000
+        };
         Rate::between(from, std::iter::repeat_with(&mut now).take(nanos as usize / 2).find(long_enough)?)
     });
     { attempts }.next().unwrap_or(Rate::ONE)
@@ -178,7 +150,7 @@ mod tests {
     use super::*;
 
     fn anchor(ticks: u64, nanos: u64) -> Anchor {
-        Anchor { ticks, nanos }
+        Anchor::from_words([ticks, nanos])
     }
 
     #[test]
@@ -193,7 +165,7 @@ mod tests {
     fn calibration_tries_again_after_a_jump() {
         let mut readings = [(900_000, 0), (100, 300_000), (200, 400_000), (600_200, 700_000)].into_iter();
         let rate = measure(QUICKLY, || readings.next().map(|(ticks, nanos)| anchor(ticks, nanos)).unwrap());
-        assert_eq!(rate.nanos(2000), 1000);
+        assert_eq!(rate.nanos(Ticks(2000)).0, 1000);
     }
 
     #[test]

@@ -3,48 +3,37 @@
 //! Most are never inlined, so that a traced function holds only a test and two calls. The most
 //! used ones leave by a tail call when the fast path does not apply, and so save few registers.
 
-use super::clock::Rate;
-use super::ring::Slot;
-use super::site::{Callsite, FIRST_ON, OFF};
-use super::slot::{self, SITE_BITS, Sink, flag, kind, part};
-use super::switch;
-use super::thread::{Edge, Here, record};
-use super::writer::{Opened, Token, Writer};
-use crate::Value;
-use crate::front::{Entry, SiteKind};
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use super::site::Callsite;
+use super::thread::{Edge, record, try_record};
+use super::writer::Opened;
+use super::{Group, switch};
+use crate::codec::{LinkEnd, Scalar, Sink, SiteWord, Stamp, Token};
+use crate::vocabulary::{Ending, Entry, SiteKind, Ticks, Value, WorkId};
 use std::thread::panicking;
-use std::time::Duration;
-
-/// The clock's rate while triggers are armed. At 0, no call is slow.
-pub static SLOW_RATE: AtomicU64 = AtomicU64::new(0);
-
-/// A call that took longer than its `slow` limit, and has just ended on this thread.
-pub struct Overrun<'a> {
-    pub site: &'static Callsite,
-    pub took: Duration,
-    pub limit: Duration,
-    /// Its id and the tags that it kept, if it is a future.
-    pub future: Option<(u64, &'a [Slot])>,
-}
 
 const NO_ENTRY: Entry<'static> = Entry { sub: None, tags: &[], owner: 0 };
+
+/// The site's word, if a start needs nothing but that.
+#[inline(always)]
+fn ordinary_word(site: &Callsite) -> Option<SiteWord> {
+    Some(site.raw_word()).filter(|word| word.is_on())
+}
 
 /// Starts a task on the fast path, or else by `otherwise`.
 #[inline(always)]
 fn start_fast(
     site: &'static Callsite,
-    describe: impl FnOnce(&mut Writer<'_>, u64, u64),
+    describe: impl FnOnce(&mut Group<'_>, SiteWord),
     otherwise: impl FnOnce() -> Opened,
 ) -> Opened {
     if !panicking()
-        && let Some(here) = Here::get()
-        && let word @ FIRST_ON.. = site.raw_word()
-        && let Some(opened) = here.try_write(
+        && let Some(opened) = try_record(
+            || ordinary_word(site),
             #[inline(always)]
-            |writer, time| {
-                let token = writer.open(word, time);
-                describe(writer, word, time);
+            |group, word, time| {
+                let token = group.open(word);
+                group.start(word, time);
+                describe(group, word);
                 Opened { token, time }
             },
         )
@@ -55,39 +44,40 @@ fn start_fast(
 }
 
 #[inline(always)]
-fn describe(writer: &mut Writer<'_>, word: u64, time: u64, entry: &Entry<'_>) {
-    writer.describe(word, entry.sub, entry.tags);
+fn write_start(group: &mut Group<'_>, word: SiteWord, time: Ticks, entry: &Entry<'_>) -> Token {
+    let token = group.open(word);
+    group.start(word, time);
+    group.describe(word, entry.sub, entry.tags);
     if entry.owner != 0 {
-        writer.receive(word >> 32 << 32 | flag::ATTACHED | flag::ADOPTS, entry.owner, false, time);
+        group.join_sender(word, WorkId(entry.owner), time);
     }
+    token
 }
 
 #[inline(never)]
 fn start_general(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
-    let (word, unwinding) = (site.word(), panicking());
-    if word == OFF {
-        return Opened::NONE;
-    }
+    let Some(word) = site.word() else { return Opened::NONE };
+    let unwinding = panicking();
+    // With the stop, which is not written either if the start is not.
     let marks = 2 + entry.tags.len() as u64 + u64::from(entry.owner != 0);
-    let opened = record(Edge::Opening, marks, |writer, time| {
-        let token = writer.open(word, time).while_unwinding(unwinding);
-        describe(writer, word, time, entry);
-        Opened { token, time }
+    let opened = record(Edge::Opening, marks, |group, time| Opened {
+        token: write_start(group, word, time, entry).while_unwinding(unwinding),
+        time,
     });
     opened.unwrap_or(Opened::NONE)
 }
 
 #[inline(never)]
 pub fn start(site: &'static Callsite) -> Opened {
-    start_fast(site, |_, _, _| (), || start_general(site, &NO_ENTRY))
+    start_fast(site, |_, _| (), || start_general(site, &NO_ENTRY))
 }
 
 /// Chooses, at compile time, the cheapest way to pass the entry.
 #[inline(always)]
 pub fn start_with(site: &'static Callsite, entry: Entry<'_>) -> Opened {
     if let Entry { sub: None, tags: [only], owner: 0 } = entry {
-        if let Some(tag) = slot::scalar(only) {
-            return start_scalar(site, tag.head, tag.body);
+        if let Some(tag) = Scalar::of(only) {
+            return start_scalar(site, tag);
         }
         if let Value::Text(text) = only {
             return start_text(site, text);
@@ -97,17 +87,13 @@ pub fn start_with(site: &'static Callsite, entry: Entry<'_>) -> Opened {
 }
 
 #[inline(never)]
-fn start_scalar(site: &'static Callsite, ty: u64, body: u64) -> Opened {
+fn start_scalar(site: &'static Callsite, tag: Scalar) -> Opened {
     #[cold]
     #[inline(never)]
-    fn otherwise(site: &'static Callsite, ty: u64, body: u64) -> Opened {
-        let value = slot::decode_plain(&[Slot { head: ty, body }]);
-        start_general(site, &Entry { tags: value.as_slice(), ..NO_ENTRY })
+    fn otherwise(site: &'static Callsite, tag: Scalar) -> Opened {
+        start_general(site, &Entry { tags: &[tag.to_value()], ..NO_ENTRY })
     }
-    let tag = |writer: &mut Writer<'_>, word: u64, _| {
-        writer.mark(Slot { head: ty | word & SITE_BITS | flag::ATTACHED | u64::from(kind::TAG), body });
-    };
-    start_fast(site, tag, || otherwise(site, ty, body))
+    start_fast(site, |group, word| group.attached_scalar(word, tag), || otherwise(site, tag))
 }
 
 #[inline(never)]
@@ -120,102 +106,54 @@ fn start_text(site: &'static Callsite, text: &str) -> Opened {
     #[inline(never)]
     fn of_length<const LEAST: usize, const MOST: usize>(site: &'static Callsite, text: &str) -> Opened {
         if !(LEAST..=MOST).contains(&text.len()) {
-            return Opened::NONE;
+            return otherwise(site, text);
         }
         start_fast(
             site,
             #[inline(always)]
-            |writer, word, _| writer.tag(word & SITE_BITS | flag::ATTACHED, 0, &Value::Text(text)),
+            |group, word| group.attached_tag(word, 0, &Value::Text(text)),
             || otherwise(site, text),
         )
     }
-    match text.len() {
-        0..=8 => of_length::<0, 8>(site, text),
-        9..=23 => of_length::<9, 23>(site, text),
-        24..=38 => of_length::<24, 38>(site, text),
-        _ => otherwise(site, text),
+    if text.len() <= 8 {
+        of_length::<0, 8>(site, text)
+    } else if text.len() <= 23 {
+        of_length::<9, 23>(site, text)
+    } else {
+        of_length::<24, 38>(site, text)
     }
 }
 
-/// Gives the time of the stop, if it was written on the fast path.
+fn ending_of(token: Token) -> Ending {
+    if panicking() && !token.began_unwinding() { Ending::Panicked } else { Ending::Returned }
+}
+
 #[inline(always)]
-pub fn close_fast(token: Token, kind: u8) -> Option<u64> {
-    Here::get()?.try_write(
-        #[inline(always)]
-        |writer, time| {
-            writer.close(token, kind, time);
-            time
-        },
-    )
-}
-
-/// Gives the time of the stop, if it was written.
-#[cold]
-#[inline(never)]
-pub fn close(token: Token, kind: u8) -> Option<u64> {
-    record(Edge::Closing, 1, |writer, time| {
-        writer.close(token, kind, time);
-        time
-    })
-}
-
-fn stop_kind(token: Token) -> u8 {
-    if panicking() && !token.began_unwinding() { kind::STOP_PANICKED } else { kind::STOP }
+fn write_stop(group: &mut Group<'_>, token: Token, ending: Ending, time: Ticks) -> Ticks {
+    group.stop(token, ending, time);
+    group.close(token);
+    time
 }
 
 /// Gives the time of the stop, or 0 if it was not written.
 #[inline(never)]
-fn stop_timed(token: Token) -> u64 {
+pub fn stop(token: Token) -> Ticks {
     #[cold]
     #[inline(never)]
-    fn otherwise(token: Token) -> u64 {
-        close(token, stop_kind(token)).unwrap_or(0)
+    fn otherwise(token: Token) -> Ticks {
+        let ending = ending_of(token);
+        record(Edge::Closing, 1, |group, time| write_stop(group, token, ending, time)).unwrap_or_default()
     }
     if !panicking()
-        && let Some(time) = close_fast(token, kind::STOP)
+        && let Some(time) = try_record(
+            || Some(()),
+            #[inline(always)]
+            |group, (), time| write_stop(group, token, Ending::Returned, time),
+        )
     {
         return time;
     }
     otherwise(token)
-}
-
-#[inline(always)]
-pub fn stop(token: Token) {
-    stop_timed(token);
-}
-
-#[inline(always)]
-pub fn stop_slow(site: &'static Callsite, opened: Opened, limit: Duration) {
-    #[inline(never)]
-    fn compare(site: &'static Callsite, start: u64, end: u64, limit: u64) {
-        let took = armed_nanos(start, end);
-        if took > limit {
-            overrun(site, took, limit, None);
-        }
-    }
-    /// A tick lasts at most this many nanoseconds, so most calls are cleared without the rate.
-    const LONGEST_TICK: u64 = if cfg!(target_arch = "x86_64") { 4 } else { 1024 };
-    let (end, limit) = (stop_timed(opened.token), limit.as_nanos().try_into().unwrap_or(u64::MAX));
-    if end.wrapping_sub(opened.time) >= limit / LONGEST_TICK {
-        compare(site, opened.time, end, limit);
-    }
-}
-
-/// The time between two ticks, or 0 while no trigger is armed.
-#[inline(always)]
-pub fn armed_nanos(from: u64, to: u64) -> u64 {
-    Rate(SLOW_RATE.load(Relaxed)).nanos(to.saturating_sub(from))
-}
-
-#[cold]
-#[inline(never)]
-pub fn overrun(site: &'static Callsite, took: u64, limit: u64, future: Option<(u64, &[Slot])>) {
-    crate::setup::slow_call(&Overrun {
-        site,
-        took: Duration::from_nanos(took),
-        limit: Duration::from_nanos(limit),
-        future,
-    });
 }
 
 #[inline(always)]
@@ -231,11 +169,10 @@ pub fn then(token: Token, site: &'static Callsite, entry: Option<Entry<'_>>) -> 
 fn then_plain(token: Token, site: &'static Callsite) -> Token {
     if token.is_open()
         && !panicking()
-        && let Some(here) = Here::get()
-        && let word @ FIRST_ON.. = site.raw_word()
-        && let Some(next) = here.try_write(
+        && let Some(next) = try_record(
+            || ordinary_word(site),
             #[inline(always)]
-            |writer, time| writer.replace(token, word, time),
+            |group, word, time| group.replace(token, word, time),
         )
         && next.is_open()
     {
@@ -246,85 +183,79 @@ fn then_plain(token: Token, site: &'static Callsite) -> Token {
 
 #[inline(never)]
 fn then_general(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
-    let (word, kind, unwinding) = (site.word(), stop_kind(token), panicking());
-    if word == OFF || !token.is_open() {
+    let Some(word) = site.word().filter(|_| token.is_open()) else {
         if token.is_open() {
             stop(token);
         }
         return start_general(site, entry).token;
-    }
-    let next = record(Edge::Opening, 3 + entry.tags.len() as u64, |writer, time| {
-        writer.close(token, kind, time);
-        let next = writer.open(word, time);
-        describe(writer, word, time, entry);
-        next
+    };
+    let ending = ending_of(token);
+    let unwinding = panicking();
+    let next = record(Edge::Opening, 3 + entry.tags.len() as u64, |group, time| {
+        write_stop(group, token, ending, time);
+        write_start(group, word, time, entry).while_unwinding(unwinding)
     });
-    next.map_or(Token::NONE, |next| next.while_unwinding(unwinding))
+    next.unwrap_or(Token::NONE)
 }
 
 /// Records with the site's word, unless the site went off since the caller looked.
 #[inline(always)]
-fn at_site(site: &'static Callsite, marks: usize, write: impl FnOnce(&mut Writer<'_>, u64, u64)) {
-    let word = site.word();
-    if word != OFF {
-        record(Edge::Opening, marks as u64, |writer, time| write(writer, word, time));
+fn at_site(site: &'static Callsite, marks: usize, write: impl FnOnce(&mut Group<'_>, SiteWord, Ticks)) {
+    if let Some(word) = site.word() {
+        record(Edge::Opening, marks as u64, |group, time| write(group, word, time));
     }
 }
 
 #[inline(never)]
 pub fn event(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>]) {
-    at_site(site, 1 + tags.len(), |writer, word, time| {
-        writer.mark(Slot { head: slot::head(kind::EVENT, word), body: time });
-        writer.describe(word, sub, tags);
+    at_site(site, 1 + tags.len(), |group, word, time| {
+        group.event(word, time);
+        group.describe(word, sub, tags);
     });
 }
 
 #[inline(never)]
 pub fn tag(site: &'static Callsite, first_key: u8, tags: &[Value<'_>]) {
-    at_site(site, tags.len(), |writer, word, _| {
-        let own = if site.kind == SiteKind::Tags { 0 } else { flag::OWN };
-        writer.note_tag();
-        for (index, value) in tags.iter().enumerate() {
-            let flags = if index == 0 { own } else { flag::ATTACHED };
-            writer.tag(word & SITE_BITS | flags, first_key.wrapping_add(index as u8), value);
+    let Some((first, rest)) = tags.split_first() else { return };
+    at_site(site, tags.len(), |group, word, _| {
+        group.note_tag();
+        group.late_tag(word, site.kind != SiteKind::Tags, first_key, first);
+        for (offset, value) in (1..).zip(rest) {
+            group.attached_tag(word, first_key.wrapping_add(offset), value);
         }
     });
 }
 
 #[inline(never)]
 pub fn counter(site: &'static Callsite, value: Value<'_>) {
-    at_site(site, 1, |writer, word, time| {
-        writer.mark(Slot { head: slot::head(kind::COUNTER, word), body: time });
-        writer.part(part::VALUE, value);
-    });
+    at_site(site, 1, |group, word, time| group.counter(word, value, time));
 }
 
+/// Gives the link's id, or 0 if nothing was sent.
 #[inline(always)]
 pub fn send() -> u64 {
     #[inline(never)]
-    fn write(word: u64) -> u64 {
-        let id = record(Edge::Opening, 1, |writer, time| {
-            let id = writer.next_id();
-            writer.send(word, id, false, time);
-            id
+    fn write(word: SiteWord) -> u64 {
+        let id = record(Edge::Opening, 1, |group, time| {
+            let id = group.next_id();
+            group.send_link(word, LinkEnd { id, by_user: false }, Stamp::Ticks(time));
+            id.0
         });
         id.unwrap_or(0)
     }
-    match switch::word() {
-        OFF => 0,
-        word => write(word),
-    }
+    switch::word().map_or(0, write)
 }
 
 #[inline(always)]
 pub fn receive(id: u64) {
     #[inline(never)]
-    fn write(word: u64, id: u64) {
-        record(Edge::Opening, 1, |writer, time| writer.receive(word, id, false, time));
+    fn write(word: SiteWord, id: WorkId) {
+        let link = LinkEnd { id, by_user: false };
+        record(Edge::Opening, 1, |group, time| group.receive_link(word, link, Stamp::Ticks(time)));
     }
     if id != 0
-        && let word @ 1.. = switch::word()
+        && let Some(word) = switch::word()
     {
-        write(word, id);
+        write(word, WorkId(id));
     }
 }

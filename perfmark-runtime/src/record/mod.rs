@@ -1,39 +1,46 @@
-//! The writing side: sites, the clock, the rings, and who holds them.
+//! The writing side: sites, the switch, the clock, and each track's ring and its writer.
 
-mod block;
+pub mod about;
+pub mod block;
+pub mod cells;
 mod checkpoint;
 pub mod clock;
 mod contain;
 pub mod filter;
 #[allow(missing_docs, reason = "only expansions use it")]
 mod future;
-mod history;
-pub mod holder;
+pub mod homeless;
+mod hooks;
+mod kept_tags;
 mod marks;
 pub mod name;
-pub mod registry;
-pub mod ring;
+mod open;
+mod pen;
+mod ring;
+pub mod silence;
 #[allow(missing_docs, reason = "only expansions use it")]
 pub mod site;
-pub mod slot;
+pub mod slow;
 pub mod switch;
 pub mod thread;
-pub mod track;
-pub mod window;
-pub mod writer;
+mod writer;
 
-// `ring.rs` names its atomics through this, so that the loom model can supply its own.
+// `cells.rs` names its atomics through this, so that the loom model can supply its own.
 use std::sync::atomic;
 
-pub use block::{Block, HEADER_BYTES};
+pub use checkpoint::Backlog;
 pub use contain::is_formatting_tag;
-pub use marks::{Overrun, SLOW_RATE};
+pub use hooks::{Hooks, set_up};
+pub use ring::{Ring, next_track_id};
+pub use writer::{Group, Writer};
 
-/// What `crate::front` calls.
+/// What `front` calls.
 pub mod backend {
     pub(crate) use super::contain::{abandon_tag, contain};
     pub use super::future::FutureTask;
     pub(crate) use super::marks::*;
     pub use super::site::Callsite;
-    pub(crate) use super::writer::{Opened, Token};
+    pub(crate) use super::slow::stop_slow;
+    pub(crate) use super::writer::Opened;
+    pub(crate) use crate::codec::Token;
 }

@@ -1,22 +1,17 @@
 //! Sites: the statics that the macros make.
 
-use super::{slot, switch};
-use crate::front::SiteKind;
+use super::switch;
+use crate::codec::SiteWord;
+use crate::vocabulary::{SiteId, SiteKind};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
-
-pub const OFF: u64 = 0;
-pub const UNREGISTERED: u64 = 1;
-/// Any word from here up is that of a site that is on.
-pub const FIRST_ON: u64 = 2;
 
 /// One use of a macro or of the attribute.
 #[repr(C)]
 pub struct Callsite {
-    /// `OFF`, `UNREGISTERED`, or the head of this site's start, ready to store. So one load answers
-    /// the switch and the filter, and gives the id and the generation.
-    pub(super) word: AtomicU64,
-    /// 0 until it is registered.
-    pub(super) id: AtomicU32,
+    /// A [`SiteWord`].
+    word: AtomicU64,
+    /// A [`SiteId`]: `NONE` until it is registered.
+    id: AtomicU32,
     pub(crate) line: u32,
     pub(crate) kind: SiteKind,
     pub(super) name: &'static str,
@@ -43,7 +38,7 @@ impl Callsite {
         keys: &'static [&'static str],
     ) -> Self {
         Self {
-            word: AtomicU64::new(UNREGISTERED),
+            word: AtomicU64::new(SiteWord::UNREGISTERED.to_bits()),
             id: AtomicU32::new(0),
             line,
             kind,
@@ -58,36 +53,41 @@ impl Callsite {
     /// Whether tags should be evaluated.
     #[inline(always)]
     pub fn is_on(&'static self) -> bool {
-        self.word() != OFF
+        self.word().is_some()
     }
 
     /// The one test that is inlined into a function without tags.
     #[inline(always)]
     pub(crate) fn may_be_on(&self) -> bool {
-        self.raw_word() != OFF
+        self.raw_word() != SiteWord::OFF
     }
 
     #[inline(always)]
-    pub(crate) fn raw_word(&self) -> u64 {
-        self.word.load(Relaxed)
+    pub(crate) fn raw_word(&self) -> SiteWord {
+        SiteWord::from_bits(self.word.load(Relaxed))
     }
 
-    /// `OFF`, or the head of a start.
+    /// `None` while it is off.
     #[inline(always)]
-    pub(crate) fn word(&'static self) -> u64 {
+    pub(crate) fn word(&'static self) -> Option<SiteWord> {
         match self.raw_word() {
-            OFF => OFF,
-            UNREGISTERED => switch::register(self),
-            word => word,
+            SiteWord::OFF => None,
+            SiteWord::UNREGISTERED => switch::register(self),
+            word => Some(word),
         }
     }
 
-    pub(crate) fn id(&self) -> u32 {
-        self.id.load(Relaxed)
+    /// For marks that must be written whatever the switch says now, such as a future's end.
+    pub(crate) fn word_even_if_off(&self) -> SiteWord {
+        SiteWord::on(self.id(), switch::generation())
     }
 
-    /// The word that the site has while it is on.
-    pub(crate) fn word_in(&self, generation: u32) -> u64 {
-        slot::with_aux(slot::kind::START, generation) | u64::from(self.id()) << slot::SITE_SHIFT
+    pub(crate) fn id(&self) -> SiteId {
+        SiteId(self.id.load(Relaxed))
+    }
+
+    pub(super) fn set(&self, id: SiteId, word: SiteWord) {
+        self.id.store(id.0, Relaxed);
+        self.word.store(word.to_bits(), Relaxed);
     }
 }

@@ -1,16 +1,17 @@
 //! The list of sites, the process-wide switch and the filter.
 
 use super::filter::Filter;
-use super::site::{Callsite, OFF, Registration, UNREGISTERED};
-use super::slot::MAX_SITE;
-use super::{name, registry};
-use crate::error::warn;
-use crate::front::SiteKind;
-use crate::os::{self, Inherit, Inside, Locked, PerProcess};
+use super::hooks::HOOKS;
+use super::silence::{SilenceLog, Silenced};
+use super::site::{Callsite, Registration};
+use super::{clock, homeless, name};
+use crate::codec::SiteWord;
+use crate::os::{self, Inherit, Inside, Locked, PerProcess, warn};
+use crate::vocabulary::{Anchor, SiteId, SiteKind};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
-/// The word of marks that have no site: `OFF`, `UNREGISTERED`, or the generation as an `aux`.
-static WORD: AtomicU64 = AtomicU64::new(UNREGISTERED);
+/// The [`SiteWord`] of marks that have no site.
+static WORD: AtomicU64 = AtomicU64::new(SiteWord::UNREGISTERED.to_bits());
 /// The latest generation. It stays while recording is off.
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
@@ -18,11 +19,14 @@ pub static SWITCH: PerProcess<Switch> = PerProcess::new();
 
 #[derive(Clone)]
 pub struct Switch {
-    /// The site with id `n` is at `n - 1`.
+    /// In the order of their ids.
     pub sites: Vec<&'static Callsite>,
     /// Changes whenever a site is added or switched.
     pub version: u64,
+    pub silences: SilenceLog,
     filter: Filter,
+    /// When the switch or the filter was last set.
+    set_at: Anchor,
 }
 
 impl Inherit for Switch {
@@ -34,8 +38,14 @@ impl Inherit for Switch {
 impl Default for Switch {
     fn default() -> Self {
         let mut sites: Vec<_> = inventory::iter::<Registration>.into_iter().map(|entry| entry.0).collect();
-        sites.truncate(MAX_SITE as usize);
-        Self { sites, version: 1, filter: Filter::default() }
+        sites.truncate(SiteId::LIMIT);
+        Self {
+            sites,
+            version: 1,
+            silences: SilenceLog::default(),
+            filter: Filter::default(),
+            set_at: Anchor::default(),
+        }
     }
 }
 
@@ -43,21 +53,27 @@ pub fn lock() -> Locked<Switch> {
     SWITCH.lock()
 }
 
-/// 0 while recording is off, else the generation in the place that it has in a head.
+/// The word for marks that have no site, or `None` while recording is off.
 #[inline(always)]
-pub fn word() -> u64 {
-    match WORD.load(Relaxed) {
-        UNREGISTERED => first_word(),
-        word => word,
+pub fn word() -> Option<SiteWord> {
+    match raw_word() {
+        SiteWord::OFF => None,
+        SiteWord::UNREGISTERED => first_word(),
+        word => Some(word),
     }
 }
 
+#[inline(always)]
+fn raw_word() -> SiteWord {
+    SiteWord::from_bits(WORD.load(Relaxed))
+}
+
 #[cold]
-fn first_word() -> u64 {
+fn first_word() -> Option<SiteWord> {
     if let Some(_inside) = Inside::try_enter() {
-        os::keeping_errno(crate::setup::ensure);
+        os::keeping_errno(super::set_up);
     }
-    WORD.load(Relaxed) & !UNREGISTERED
+    Some(raw_word()).filter(|word| word.is_on())
 }
 
 pub fn generation() -> u32 {
@@ -66,7 +82,7 @@ pub fn generation() -> u32 {
 
 impl Switch {
     pub fn is_enabled(&self) -> bool {
-        WORD.load(Relaxed) > UNREGISTERED
+        raw_word().is_on()
     }
 
     /// Switches recording, the filter or both, in one step for each site.
@@ -74,29 +90,51 @@ impl Switch {
         if enabled && !self.is_enabled() {
             GENERATION.store(generation().checked_add(1).unwrap_or(1), Relaxed);
         }
-        WORD.store(if enabled { u64::from(generation()) << 32 } else { OFF }, Relaxed);
+        let word = if enabled { SiteWord::on(SiteId::NONE, generation()) } else { SiteWord::OFF };
+        WORD.store(word.to_bits(), Relaxed);
         if let Some(filter) = filter {
-            let paths: Vec<String> =
-                self.sites.iter().filter(|_| !filter.is_empty()).map(|site| name::path(site)).collect();
-            for term in filter.unmatched(&paths) {
-                warn(format_args!(
-                    "no site matches {term:?} in the filter; it takes module paths and task names"
-                ));
-            }
+            self.warn_of_unmatched_terms(&filter);
             self.filter = filter;
         }
-        for (index, site) in self.sites.iter().enumerate() {
-            self.update(index, site);
-        }
+        let off: Vec<SiteId> = (0..self.sites.len()).map(SiteId::at).filter(|&id| !self.update(id)).collect();
+        let silenced = match enabled {
+            false => Some(Silenced::All),
+            true => (!off.is_empty()).then(|| Silenced::Listed(off.into())),
+        };
+        self.set_at = clock::now();
+        self.silences.change(self.set_at, silenced);
         self.version += 1;
     }
 
-    fn update(&self, index: usize, site: &Callsite) {
+    fn warn_of_unmatched_terms(&self, filter: &Filter) {
+        if filter.is_empty() {
+            return;
+        }
+        let paths: Vec<String> = self.sites.iter().map(|site| name::path(site)).collect();
+        for term in filter.unmatched(&paths) {
+            warn(format_args!(
+                "no site matches {term:?} in the filter; it takes module paths and task names"
+            ));
+        }
+    }
+
+    /// Gives a site its id and its word, and returns whether it is on.
+    fn update(&self, id: SiteId) -> bool {
+        let Some(site) = id.index().map(|index| self.sites[index]) else { return false };
         let passes =
             || site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&name::path(site));
-        site.id.store(index as u32 + 1, Relaxed);
-        site.word
-            .store(if self.is_enabled() && passes() { site.word_in(generation()) } else { OFF }, Relaxed);
+        let is_on = self.is_enabled() && passes();
+        site.set(id, if is_on { SiteWord::on(id, generation()) } else { SiteWord::OFF });
+        is_on
+    }
+
+    fn add(&mut self, site: &'static Callsite) {
+        let id = SiteId::at(self.sites.len());
+        self.sites.push(site);
+        self.version += 1;
+        if !self.update(id) {
+            self.silences.add(self.set_at, id);
+        }
     }
 }
 
@@ -104,22 +142,20 @@ impl Switch {
 /// `inventory` missed.
 #[cold]
 #[inline(never)]
-pub fn register(site: &'static Callsite) -> u64 {
-    let Some(_inside) = Inside::try_enter() else { return OFF };
+pub fn register(site: &'static Callsite) -> Option<SiteWord> {
+    let _inside = Inside::try_enter()?;
     os::keeping_errno(|| {
-        crate::setup::ensure();
+        super::set_up();
         let mut switch = lock();
-        if site.raw_word() != UNREGISTERED {
+        if site.raw_word() != SiteWord::UNREGISTERED {
             return;
         }
-        if switch.sites.len() >= MAX_SITE as usize {
-            return registry::count_homeless(1);
+        if switch.sites.len() >= SiteId::LIMIT {
+            return homeless::count(1);
         }
-        switch.sites.push(site);
-        switch.version += 1;
-        switch.update(switch.sites.len() - 1, site);
+        switch.add(site);
         drop(switch);
-        crate::setup::sites_added();
+        (HOOKS.sites_changed)();
     });
-    Some(site.raw_word()).filter(|&word| word != UNREGISTERED).unwrap_or(OFF)
+    Some(site.raw_word()).filter(|word| word.is_on())
 }

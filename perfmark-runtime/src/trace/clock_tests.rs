@@ -1,15 +1,11 @@
 //! What a trace makes of clocks that misbehave. The clock is faked by writing its readings to slots.
 
-use super::Trace;
-use crate::record::clock::{Anchor, Rate};
-use crate::record::registry::Losses;
-use crate::record::ring::{Slot, Window};
-use crate::record::slot::{SITE_SHIFT, kind, with_aux};
-use crate::record::track::Track;
-use crate::record::window::Reading;
-use crate::storage::timebase::Timebase;
-use crate::storage::{MarkList, Recording, Site, Source};
-use std::sync::Arc;
+use super::{Task, Trace};
+use crate::chunk::{Reading, Recording, Site, Timebase, Track, Window};
+use crate::codec::{Sink, SiteWord, Token};
+use crate::record::about::About;
+use crate::store::{Reach, describe_process};
+use crate::vocabulary::{Anchor, Ending, Position, Rate, SiteId, Ticks, TrackId};
 
 const MS: u64 = 1_000_000;
 const HOUR: u64 = 3_600_000 * MS;
@@ -23,28 +19,40 @@ use Read::*;
 
 /// The start, duration and depth of each task. A tick is a nanosecond, and both clocks start at `zero`.
 fn tasks(zero: u64, readings: &[Read], (ticks, nanos): (u64, u64)) -> Vec<(u64, u64, usize)> {
-    let (mut slots, mut open) = (Vec::new(), Vec::new());
+    let word = SiteWord::on(SiteId::at(0), 1);
+    let mut window = Window::default();
+    let slots = &mut window.slots;
+    let mut open = Vec::new();
     for reading in readings {
-        let mark = |kind, aux, body| Slot { head: with_aux(kind, aux) | 1 << SITE_SHIFT, body };
         match *reading {
             Start(ticks) => {
-                open.push(slots.len() as u32);
-                slots.push(mark(kind::START, 1, ticks));
+                open.push(Token::new(word, Position(slots.len() as u64), 0));
+                slots.start(word, Ticks(ticks));
             }
-            Stop(ticks) => slots.push(mark(kind::STOP, open.pop().unwrap(), ticks)),
+            Stop(ticks) => slots.stop(open.pop().unwrap(), Ending::Returned, Ticks(ticks)),
             Checkpoint(ticks, nanos) => {
-                slots.extend([mark(kind::CHECKPOINT, 0, 0), Slot::more(0, ticks), Slot::more(0, nanos)])
+                let marks = slots.iter().filter(|slot| slot.is_mark()).count() as u64;
+                slots.checkpoint(marks, Anchor::from_words([ticks, nanos]));
             }
         }
     }
-    let origin = Anchor { ticks: zero, nanos: zero };
-    let timebase = Timebase { origin, rate: Rate::ONE, latest: Anchor { ticks, nanos } };
-    let source = Arc::new(Source { sites: Arc::new(vec![Site::named("task")]), timebase });
-    let track = Track { id: 1, began: origin, ..Track::default() };
-    let list = MarkList::of_reading(&source, Reading { track, window: Arc::new(Window { base: 0, slots }) });
-    let trace = Trace::of(vec![Recording::of_this_process(source, vec![list], Losses::default())]);
-    let depth = |task: crate::Task<'_>| std::iter::successors(task.parent(), crate::Task::parent).count();
-    trace.tasks().map(|task| (task.start().as_nanos() as u64, task.nanos(), depth(task))).collect()
+    let origin = Anchor::from_words([zero, zero]);
+    let dumped = Anchor::from_words([ticks, nanos]);
+    let about = About { id: TrackId(1), began: origin, ..About::default() };
+    let chunks = window.cut(&about, dumped);
+    let mut recording = Recording {
+        zero: origin.nanos,
+        timebase: Timebase::up_to(origin, Rate::ONE, dumped),
+        tracks: vec![Track {
+            sites: [Site::named("task")].into_iter().collect(),
+            ..Track::new(about, chunks)
+        }],
+        ..describe_process(Reach::Everything)
+    };
+    recording.set_reading(Reading { at: dumped.nanos, ..Reading::default() });
+    let depth = |task: Task<'_>| std::iter::successors(task.parent(), Task::parent).count();
+    let trace = Trace::of(vec![recording]);
+    trace.tasks().map(|task| (task.start().as_nanos() as u64, task.nanos().0, depth(task))).collect()
 }
 
 #[test]

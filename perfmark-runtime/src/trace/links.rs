@@ -1,10 +1,12 @@
-//! Matching receives to sends. Links match within one recording and one generation.
+//! Matching receives to sends. Links match within one process and one generation.
 
-use super::model::{Kind, Model, NONE, Row, RowId, mark};
-use crate::front::SiteKind;
+use super::model::{Kind, Model, NONE, Row, RowId, flag};
+use crate::record::silence::Silenced;
+use crate::vocabulary::{Interval, SiteKind, WorkId};
 
-fn key(link: &Row) -> (u64, bool, u32) {
-    (link.end_or_id, link.is(mark::BY_USER), link.label)
+/// The id, whether a user chose it, and the generation.
+fn key(link: &Row) -> (WorkId, bool, u32) {
+    (link.link_id(), link.has(flag::BY_USER), link.label)
 }
 
 /// Handles the rows and spans of the newest recording.
@@ -14,25 +16,26 @@ pub fn resolve(model: &mut Model, links: &[RowId], first_span: usize) {
     sends.sort_unstable_by_key(|&id| (key(model.row(id)), model.order(id)));
     for &id in &receives {
         let receive = *model.row(id);
-        // A user may send one id again: a receive then means the latest send before it.
-        let before = sends.partition_point(|&send| {
-            (key(model.row(send)), model.row(send).start) <= (key(&receive), receive.start)
-        });
-        let near = [before.wrapping_sub(1), before].into_iter().filter_map(|index| sends.get(index).copied());
-        let send = { near }.find(|&send| key(model.row(send)) == key(&receive)).unwrap_or(NONE);
-        model.rows[id as usize].other = send;
-        if receive.is(mark::ADOPTS) && receive.parent != NONE {
-            adopt(model, model.task_of(receive.parent), receive.end_or_id, send);
+        let send = send_of(model, &sends, &receive).unwrap_or(NONE);
+        model.row_mut(id).other = send;
+        if receive.has(flag::ADOPTS) && receive.parent != NONE {
+            adopt(model, model.task_of(receive.parent), receive.link_id(), send);
         }
     }
     // A linked future has its link's id, so it finds its sender without its first poll.
     for index in first_span..model.spans.len() {
-        let (task, id) = (model.spans[index].first, model.spans[index].id);
-        if id != 0 && model.site(task).is(SiteKind::Linked) && !model.owners.contains_key(&task) {
+        let task = model.spans[index].first;
+        let id = model.spans[index].id;
+        if model.site(task).is(SiteKind::Linked)
+            && model.spans[index].polls > 0
+            && !model.owners.contains_key(&task)
+        {
             let send = sends.binary_search_by_key(&(id, false), |&send| {
-                (model.row(send).end_or_id, model.row(send).is(mark::BY_USER))
+                (model.row(send).link_id(), model.row(send).has(flag::BY_USER))
             });
-            adopt(model, task, id, send.map_or(NONE, |index| sends[index]));
+            let send =
+                send.ok().map(|index| sends[index]).filter(|&send| is_one_generation(model, send, task));
+            adopt(model, task, id, send.unwrap_or(NONE));
         }
     }
     receives.retain(|&id| model.row(id).other != NONE);
@@ -40,8 +43,24 @@ pub fn resolve(model: &mut Model, links: &[RowId], first_span: usize) {
     model.receives.extend(receives);
 }
 
+/// Whether recording stayed on from a send until a future's first poll.
+fn is_one_generation(model: &Model, send: RowId, future: RowId) -> bool {
+    let between = Interval { from: model.row(send).start, until: model.extent(future).from };
+    let mut off_times = model.coverage.off_times(model.recording_of(send)).iter();
+    !off_times.any(|off| off.sites == Silenced::All && !off.time.shared_with(between).is_zero())
+}
+
+/// A user may send one id again: a receive then means the latest send before it.
+fn send_of(model: &Model, sends: &[RowId], receive: &Row) -> Option<RowId> {
+    let before = sends.partition_point(|&send| {
+        (key(model.row(send)), model.row(send).start) <= (key(receive), receive.start)
+    });
+    let mut near = [before.wrapping_sub(1), before].into_iter().filter_map(|index| sends.get(index).copied());
+    near.find(|&send| key(model.row(send)) == key(receive))
+}
+
 /// A send that is not earlier cannot own the task, or owners could form a circle.
-fn adopt(model: &mut Model, task: RowId, link: u64, send: RowId) {
+fn adopt(model: &mut Model, task: RowId, link: WorkId, send: RowId) {
     let send = if send != NONE && model.order(send) < model.order(task) { send } else { NONE };
     model.owners.insert(task, (link, send));
 }

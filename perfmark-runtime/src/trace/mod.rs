@@ -1,30 +1,36 @@
-//! From marks to tasks: the walker that repairs a list, the table that it fills, and [`Trace`].
+//! [`Trace`]: the fold kept in rows, and the questions that those answer.
 
+mod advice;
 mod build;
-pub(crate) mod human;
+mod count;
+mod focus;
+mod futures;
+mod incidents;
 mod links;
+mod lost_time;
 pub(crate) mod model;
 mod names;
 mod narrow;
 mod notices;
+mod off_times;
 mod query;
+mod reach;
 mod relations;
-mod repair;
-mod spans;
+mod row_set;
+mod rows;
+mod scope;
 mod stacks;
 mod summary;
 mod table;
 mod task;
 mod tree;
-mod walker;
 
 #[cfg(test)]
 mod clock_tests;
 
+pub(crate) use lost_time::LOST_NAME;
 pub(crate) use notices::Notice;
 pub use query::Trace;
-pub(crate) use repair::walk_list;
+pub(crate) use row_set::RowSet;
 pub use summary::{LinkSummary, SiteSummary, Summary};
-pub use task::{CounterPoint, Event, Outcome, Task, Thread};
-pub(crate) use walker::Step;
-pub use walker::{MarkListWalker, UNKNOWN_TASK_NAME, Unmatched};
+pub use task::{CounterPoint, Event, Task, Thread};

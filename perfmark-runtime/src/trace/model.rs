@@ -1,9 +1,9 @@
 //! The table behind a trace. It is flat, and never changes once built.
 
-use super::Outcome;
 use super::relations::Relations;
-use crate::Value;
-use crate::storage::{MarkList, Recording, Site};
+use crate::chunk::{Incident, Outcome, Recording, Site, Track};
+use crate::fold::Coverage;
+use crate::vocabulary::{Interval, Nanos, Value, WorkId};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -15,7 +15,7 @@ pub const NONE: u32 = u32::MAX;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
-    /// A task on a thread, or one slice of a [`Span`].
+    /// A task on a track, or one slice of a [`Span`].
     Slice,
     /// Where a span ended outside its slices.
     SpanEnd,
@@ -25,23 +25,28 @@ pub enum Kind {
     Receive,
 }
 
-pub mod mark {
-    pub const LOST_START: u8 = 1;
-    pub const ASYNC: u8 = 2;
-    pub const HAS_TAGS: u8 = 4;
+pub mod flag {
+    pub const LOST_START: u16 = 1;
+    pub const ASYNC: u16 = 2;
+    pub const HAS_TAGS: u16 = 4;
     /// A link whose id the user chose.
-    pub const BY_USER: u8 = 8;
+    pub const BY_USER: u16 = 8;
     /// A receive that gives its task to the sender.
-    pub const ADOPTS: u8 = 16;
+    pub const ADOPTS: u16 = 16;
     /// A slice that was still running when its track was read.
-    pub const OPEN: u8 = 32;
+    pub const OPEN: u16 = 32;
+    /// A task whose beginning is lost, and which may not have begun in the slice around this one.
+    pub const LOST_PARENT: u16 = 64;
+    /// A task that has entries in `Model::missing`.
+    pub const HAS_MISSING_TIME: u16 = 128;
+    /// A poll whose first tags may be lost, although its start is not.
+    pub const LOST_TAGS: u16 = 256;
 }
 
 /// Rows stand in the order of their starts, track by track, so a parent is before its children.
-/// Times are nanoseconds since [`Model::origin`].
 #[derive(Clone, Copy)]
 pub struct Row {
-    pub start: u64,
+    pub start: Nanos,
     /// A slice's end, or a link's id.
     pub end_or_id: u64,
     /// The slice around it on its track.
@@ -52,51 +57,93 @@ pub struct Row {
     pub other: u32,
     pub kind: Kind,
     pub outcome: Outcome,
-    pub marks: u8,
+    pub flags: u16,
 }
 
 const _: () = assert!(size_of::<Row>() == 32);
 
 impl Row {
     #[inline]
-    pub fn end(&self) -> u64 {
-        if self.kind == Kind::Slice { self.end_or_id } else { self.start }
+    pub fn end(&self) -> Nanos {
+        if self.kind == Kind::Slice { Nanos(self.end_or_id) } else { self.start }
     }
 
     #[inline]
-    pub fn is(&self, mark: u8) -> bool {
-        self.marks & mark != 0
+    pub fn time(&self) -> Interval {
+        Interval { from: self.start, until: self.end() }
+    }
+
+    pub fn link_id(&self) -> WorkId {
+        debug_assert!(self.is_link());
+        WorkId(self.end_or_id)
+    }
+
+    #[inline]
+    pub fn is_link(&self) -> bool {
+        matches!(self.kind, Kind::Send | Kind::Receive)
+    }
+
+    /// Whether it is a task, or a piece of one.
+    #[inline]
+    pub fn is_of_task(&self) -> bool {
+        matches!(self.kind, Kind::Slice | Kind::SpanEnd)
+    }
+
+    #[inline]
+    pub fn has(&self, flag: u16) -> bool {
+        self.flags & flag != 0
     }
 
     #[inline]
     pub fn span(&self) -> Option<usize> {
-        (matches!(self.kind, Kind::Slice | Kind::SpanEnd) && self.other != NONE)
-            .then_some(self.other as usize)
+        (self.is_of_task() && self.other != NONE).then_some(self.other as usize)
     }
 }
 
 /// A task that is more than one slice: a future that was pending, or a guard that outlived its parent.
 pub struct Span {
-    pub id: u64,
+    /// `NONE` for a guard, and for a future of which only stops survive.
+    pub id: WorkId,
     /// Its earliest row, which stands for the task and has its tags.
     pub first: RowId,
-    pub start: u64,
-    pub end: u64,
-    pub busy: u64,
+    /// Where all its rows stand in [`Model::span_rows`].
+    pub rows: Range<u32>,
+    pub time: Interval,
+    pub busy: Nanos,
     /// 0 for a guard.
     pub polls: u64,
     pub slices: u64,
     pub outcome: Outcome,
+    pub lost_start: bool,
     pub lost_tags: bool,
 }
 
 impl Span {
     /// Whether it says more than its one slice does, and so gets a place on an async track.
     pub fn needs_track(&self) -> bool {
-        self.polls != 1
-            || self.slices != 1
-            || matches!(self.outcome, Outcome::Cancelled | Outcome::Unfinished)
+        self.polls != 1 || self.slices != 1 || !matches!(self.outcome, Outcome::Finished | Outcome::Panicked)
     }
+}
+
+/// Time in which a task ran, but for which the rows do not say whose it was.
+#[derive(Clone, Copy)]
+pub struct MissingTime {
+    /// The slice that it is in; for missing polls, the future's next row, or else its last.
+    pub row: RowId,
+    pub kind: Missing,
+    pub amount: Nanos,
+    /// It lies somewhere in here.
+    pub time: Interval,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Missing {
+    /// Marks were lost while the slice was innermost.
+    InSlice,
+    /// Whole polls were lost. The next one tells how long they took.
+    Polls,
+    /// It belongs to tasks that the file was saved without.
+    LeftOut,
 }
 
 pub struct Label {
@@ -127,35 +174,58 @@ pub enum Stored {
     Wide(u32),
 }
 
-pub struct Lane {
+/// The rows of one track.
+pub struct TrackRows {
     pub recording: usize,
-    pub list: usize,
+    /// Among that recording's tracks.
+    pub index: usize,
     pub rows: Range<RowId>,
-    /// Added to a time of the list, it gives a time of the trace. It wraps.
-    pub shift: u64,
-    pub end: u64,
+    /// How many of its marks survive.
+    pub marks: u64,
 }
 
-impl Lane {
-    pub fn time(&self, time: u64) -> u64 {
-        shifted(time, self.shift)
+/// From the times of one process to those of a trace.
+#[derive(Clone, Copy, Default)]
+pub struct Shift(pub i64);
+
+impl Shift {
+    /// Times from a damaged file may be anything; these stay ordered, and small enough to add.
+    #[inline(always)]
+    pub fn apply(self, time: Nanos) -> Nanos {
+        const LATEST: u64 = 1 << 62;
+        Nanos(time.0.saturating_add_signed(self.0).min(LATEST))
+    }
+
+    pub fn apply_to(self, time: Interval) -> Interval {
+        Interval { from: self.apply(time.from), until: self.apply(time.until) }
+    }
+
+    pub fn undo(self, time: Nanos) -> Nanos {
+        Nanos(time.0.saturating_add_signed(self.0.saturating_neg()))
     }
 }
 
-/// Times from a damaged file may be anything; these stay ordered, and small enough to add.
-#[inline(always)]
-pub fn shifted(time: u64, shift: u64) -> u64 {
-    const LATEST: u64 = 1 << 62;
-    time.saturating_add_signed(shift as i64).min(LATEST)
+/// An incident in the trace.
+pub struct IncidentRow {
+    pub recording: usize,
+    /// Among that recording's incidents.
+    pub index: usize,
+    pub time: Nanos,
+    pub task: Option<RowId>,
 }
 
+/// All times are nanoseconds since [`Model::origin`].
 #[derive(Default)]
 pub struct Model {
+    /// One for each process.
     pub recordings: Vec<Recording>,
-    /// One for each list.
-    pub lanes: Vec<Lane>,
+    /// By recording.
+    pub shifts: Vec<Shift>,
+    pub tracks: Vec<TrackRows>,
     pub rows: Vec<Row>,
     pub spans: Vec<Span>,
+    /// Span by span, each in the order of time.
+    pub span_rows: Vec<RowId>,
     pub sites: Vec<Site>,
     pub labels: Vec<Label>,
     pub keys: Vec<Box<str>>,
@@ -166,14 +236,23 @@ pub struct Model {
     /// The receives that found their send, by send.
     pub receives: Vec<RowId>,
     /// The link, and the send if it survives, of each task that belongs to a sender.
-    pub owners: HashMap<RowId, (u64, RowId)>,
-    /// The task that each recording's reason is about.
-    pub focus: Vec<Option<RowId>>,
+    pub owners: HashMap<RowId, (WorkId, RowId)>,
+    pub coverage: Coverage,
+    /// By task.
+    pub missing: Vec<MissingTime>,
+    /// The tasks whose outcome is unknown, by row.
+    pub unknown_ends: Vec<RowId>,
+    /// Marks of a later release.
+    pub unknown_marks: u64,
+    pub incidents: Vec<IncidentRow>,
+    /// What to say that is about no one recording.
+    pub remarks: Vec<String>,
     /// Nanoseconds since 1970 at time 0.
     pub origin: u64,
-    pub end: u64,
+    /// From the earliest start or `clear()` of a process to the latest reading.
+    pub time: Interval,
     pub relations: OnceLock<Relations>,
-    pub self_times: OnceLock<Vec<u64>>,
+    pub self_times: OnceLock<Vec<Nanos>>,
 }
 
 impl Model {
@@ -182,16 +261,29 @@ impl Model {
         &self.rows[id as usize]
     }
 
+    #[inline]
+    pub fn row_mut(&mut self, id: RowId) -> &mut Row {
+        &mut self.rows[id as usize]
+    }
+
     pub fn ids(&self) -> Range<RowId> {
         0..self.rows.len() as RowId
     }
 
-    pub fn list(&self, lane: &Lane) -> &MarkList {
-        &self.recordings[lane.recording].lists[lane.list]
+    pub fn track(&self, track: usize) -> &Track {
+        &self.recordings[self.tracks[track].recording].tracks[self.tracks[track].index]
     }
 
-    pub fn lane_of(&self, id: RowId) -> usize {
-        self.lanes.partition_point(|lane| lane.rows.end <= id)
+    pub fn track_of(&self, id: RowId) -> usize {
+        self.tracks.partition_point(|track| track.rows.end <= id)
+    }
+
+    pub fn recording_of(&self, id: RowId) -> usize {
+        self.tracks[self.track_of(id)].recording
+    }
+
+    pub fn incident(&self, row: &IncidentRow) -> &Incident {
+        &self.recordings[row.recording].incidents[row.index]
     }
 
     #[inline]
@@ -207,18 +299,47 @@ impl Model {
 
     #[inline]
     pub fn is_task(&self, id: RowId) -> bool {
-        matches!(self.row(id).kind, Kind::Slice | Kind::SpanEnd) && self.task_of(id) == id
+        self.row(id).is_of_task() && self.task_of(id) == id
+    }
+
+    /// A task's slices, and its end if that is outside them.
+    pub fn rows_of_task(&self, task: RowId) -> impl Iterator<Item = RowId> {
+        let of_span =
+            self.span_of(task).map(|span| &self.span_rows[span.rows.start as usize..span.rows.end as usize]);
+        of_span.unwrap_or_default().iter().copied().chain(of_span.is_none().then_some(task))
     }
 
     /// A task's start and end.
     #[inline]
-    pub fn extent(&self, id: RowId) -> (u64, u64) {
-        self.span_of(id).map_or((self.row(id).start, self.row(id).end()), |span| (span.start, span.end))
+    pub fn extent(&self, id: RowId) -> Interval {
+        self.span_of(id).map_or(self.row(id).time(), |span| span.time)
+    }
+
+    #[inline]
+    pub fn outcome(&self, task: RowId) -> Outcome {
+        self.span_of(task).map_or(self.row(task).outcome, |span| span.outcome)
+    }
+
+    #[inline]
+    pub fn start_is_lost(&self, task: RowId) -> bool {
+        self.span_of(task).map_or(self.row(task).has(flag::LOST_START), |span| span.lost_start)
+    }
+
+    pub fn tags_are_lost(&self, task: RowId) -> bool {
+        self.start_is_lost(task)
+            || self.span_of(task).map_or(self.row(task).has(flag::LOST_TAGS), |span| span.lost_tags)
+    }
+
+    /// For a walk in the order of the rows that may skip some: whether an earlier slice of the walk is
+    /// around this row.
+    #[inline]
+    pub fn is_around(&self, slice: RowId, row: &Row) -> bool {
+        slice == row.parent || row.parent != NONE && slice < row.parent && self.row(slice).end() > row.start
     }
 
     /// A total order in which whatever owns a row comes before it.
     #[inline]
-    pub fn order(&self, id: RowId) -> (u64, RowId) {
+    pub fn order(&self, id: RowId) -> (Nanos, RowId) {
         (self.row(id).start, id)
     }
 
@@ -232,7 +353,7 @@ impl Model {
 
     #[inline]
     pub fn tags_of(&self, id: RowId) -> &[Tag] {
-        if !self.row(id).is(mark::HAS_TAGS) {
+        if !self.row(id).has(flag::HAS_TAGS) {
             return &[];
         }
         let rest = &self.tags[self.tags.partition_point(|tag| tag.row < id)..];

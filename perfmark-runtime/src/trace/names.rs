@@ -1,19 +1,17 @@
 //! Giving sites, names and keys their numbers in the model, each once.
 
-use super::UNKNOWN_TASK_NAME;
 use super::model::{Label, Model, NONE};
-use crate::record::slot::{self, part};
-use crate::storage::{Mark, Site, SiteTable};
+use crate::chunk::{Site, SiteData, SiteTable, UNKNOWN_TASK_NAME};
+use crate::codec::{Mark, Part};
 use std::collections::HashMap;
-use std::sync::Arc;
 
 #[derive(Default)]
 pub struct Names {
-    /// The table of the list being read, and the label of each site in it that was met.
+    /// The table of the track being read, and the label of each site in it that was met, by id.
     table: SiteTable,
     labels_by_id: Vec<u32>,
     /// The label without a sub-name. Equal sites of several processes are one.
-    plain: HashMap<Site, u32>,
+    plain: HashMap<SiteData, u32>,
     by_run_time_name: HashMap<String, u32>,
     sub_named: HashMap<u32, HashMap<String, u32>>,
     /// By site of the model.
@@ -24,36 +22,25 @@ pub struct Names {
 
 impl Names {
     pub fn use_table(&mut self, table: &SiteTable) {
-        if !Arc::ptr_eq(&self.table, table) {
-            (self.table, self.labels_by_id) = (table.clone(), vec![NONE; table.len() + 1]);
+        if !self.table.is(table) {
+            self.table = table.clone();
+            self.labels_by_id = vec![NONE; table.0.len() + 1];
         }
     }
 
     #[inline(always)]
-    pub fn label(&mut self, model: &mut Model, mark: &Mark<'_>) -> u32 {
-        match self.labels_by_id.get(mark.first().site() as usize) {
-            Some(&label) if label != NONE && mark.slots.len() == 1 => label,
+    pub fn label(&mut self, model: &mut Model, mark: Mark<'_>) -> u32 {
+        match self.labels_by_id.get(mark.site().0 as usize) {
+            Some(&label) if label != NONE && mark.is_bare() => label,
             _ => self.find_label(model, mark),
         }
     }
 
     #[inline(never)]
-    fn find_label(&mut self, model: &mut Model, mark: &Mark<'_>) -> u32 {
-        let plain = match mark.site().filter(|_| mark.part(part::NAME).is_none()) {
-            Some(site) => self.label_of_id(model, mark.first().site(), site),
-            None => {
-                let name = decoded(&mut self.scratch, mark, part::NAME).unwrap_or(UNKNOWN_TASK_NAME);
-                self.by_run_time_name.get(name).copied().unwrap_or_else(|| {
-                    let site = Site::named(
-                        decoded(&mut self.scratch, mark, part::NAME).unwrap_or(UNKNOWN_TASK_NAME),
-                    );
-                    let label = self.label_of_site(model, &site);
-                    self.by_run_time_name.insert(site.name().to_owned(), label);
-                    label
-                })
-            }
-        };
-        let Some(sub) = decoded(&mut self.scratch, mark, part::SUB_NAME) else { return plain };
+    fn find_label(&mut self, model: &mut Model, mark: Mark<'_>) -> u32 {
+        let of_site = mark.part(Part::Name).is_none().then(|| self.label_of_id(model, mark)).flatten();
+        let plain = of_site.unwrap_or_else(|| self.label_of_run_time_name(model, mark));
+        let Some(sub) = mark.text(Part::SubName, &mut self.scratch) else { return plain };
         let known = self.sub_named.entry(plain).or_default();
         known.get(sub).copied().unwrap_or_else(|| {
             let Label { site, name } = &model.labels[plain as usize];
@@ -63,39 +50,58 @@ impl Names {
         })
     }
 
-    #[inline]
-    fn label_of_id(&mut self, model: &mut Model, id: u32, site: &Site) -> u32 {
-        if self.labels_by_id[id as usize] == NONE {
-            self.labels_by_id[id as usize] = self.label_of_site(model, site);
+    fn label_of_run_time_name(&mut self, model: &mut Model, mark: Mark<'_>) -> u32 {
+        let name = mark.text(Part::Name, &mut self.scratch).unwrap_or(UNKNOWN_TASK_NAME);
+        if let Some(&label) = self.by_run_time_name.get(name) {
+            return label;
         }
-        self.labels_by_id[id as usize]
+        let site = Site::named(name);
+        let label = self.label_of_site(model, &site);
+        self.by_run_time_name.insert(site.name().to_owned(), label);
+        label
+    }
+
+    /// `None` unless a macro made the mark.
+    #[inline]
+    fn label_of_id(&mut self, model: &mut Model, mark: Mark<'_>) -> Option<u32> {
+        let id = mark.site().0 as usize;
+        if *self.labels_by_id.get(id)? == NONE {
+            let site = self.table.get(mark.site())?.clone();
+            self.labels_by_id[id] = self.label_of_site(model, &site);
+        }
+        Some(self.labels_by_id[id])
     }
 
     fn label_of_site(&mut self, model: &mut Model, site: &Site) -> u32 {
-        if let Some(&label) = self.plain.get(site) {
+        let place = site.place();
+        if let Some(&label) = self.plain.get(&place) {
             return label;
         }
         let keys = site.0.keys.iter().map(|key| self.key(model, key)).collect();
         self.keys_of_site.push(keys);
         model.labels.push(Label { site: model.sites.len() as u32, name: site.name().into() });
         model.sites.push(site.clone());
-        self.plain.insert(site.clone(), model.labels.len() as u32 - 1);
+        self.plain.insert(place, model.labels.len() as u32 - 1);
         model.labels.len() as u32 - 1
     }
 
     /// The model's number for a macro's site.
     #[inline]
-    pub fn site(&mut self, model: &mut Model, mark: &Mark<'_>) -> Option<u32> {
-        let label = self.label_of_id(model, mark.first().site(), mark.site()?);
+    pub fn site(&mut self, model: &mut Model, mark: Mark<'_>) -> Option<u32> {
+        let label = self.label_of_id(model, mark)?;
         Some(model.labels[label as usize].site)
     }
 
     #[inline]
-    pub fn key_of_tag(&mut self, model: &mut Model, tag: &Mark<'_>) -> u32 {
-        let of_site = self
-            .site(model, tag)
-            .and_then(|site| self.keys_of_site[site as usize].get(usize::from(tag.first().key())));
-        of_site.copied().unwrap_or_else(|| self.key(model, tag.key().unwrap_or(UNKNOWN_TASK_NAME)))
+    pub fn key_of_tag(&mut self, model: &mut Model, tag: Mark<'_>) -> u32 {
+        let of_site =
+            self.site(model, tag).and_then(|site| self.keys_of_site[site as usize].get(tag.key_index()));
+        of_site.copied().unwrap_or_else(|| {
+            let mut scratch = std::mem::take(&mut self.scratch);
+            let key = self.key(model, tag.text(Part::Key, &mut scratch).unwrap_or(UNKNOWN_TASK_NAME));
+            self.scratch = scratch;
+            key
+        })
     }
 
     pub fn key(&mut self, model: &mut Model, key: &str) -> u32 {
@@ -105,9 +111,4 @@ impl Names {
             model.keys.len() as u32 - 1
         })
     }
-}
-
-fn decoded<'t>(scratch: &'t mut String, mark: &Mark<'_>, key: u8) -> Option<&'t str> {
-    scratch.clear();
-    slot::decode(mark.part(key)?, scratch).as_str()
 }

@@ -1,145 +1,155 @@
 //! What a reader must be told about a trace: why it was taken, what it lacks, why it is empty.
 
-use super::human::{self, Printable};
 use super::model::Kind;
-use super::{Task, Trace};
-use crate::front::SiteKind;
+use super::reach::FOREIGN_TASK;
+use super::{Thread, Trace};
+use crate::chunk::{Extent, Recording};
+use crate::fold::{Cause, Loss};
+use crate::vocabulary::human::{self, Printable};
+use crate::vocabulary::{Nanos, SiteKind};
 
 pub struct Notice {
     /// When it applies.
-    pub time: u64,
+    pub time: Nanos,
     pub text: String,
+    /// False for one that can apply although nothing was lost. Those are left out of the outputs that
+    /// users keep in snapshot tests.
+    in_every_output: bool,
 }
 
 impl Trace {
     /// What to know before trusting this trace, one sentence each: why a snapshot was taken, what
-    /// was lost and which setting keeps more, why it is empty. Every output shows them.
+    /// was lost and which setting keeps more, when sites were off, why it is empty.
+    ///
+    /// Every output shows them, except that `Display` and `.folded` say nothing of sites that were off.
     pub fn notices(&self) -> Vec<String> {
-        let (mut general, lanes) = (self.general_notices(), 0..self.model.lanes.len());
-        let lapped: Vec<usize> = lanes.filter(|&lane| self.lost_on(lane) > 0).collect();
-        let about_threads = match lapped[..] {
-            [] => None,
-            [lane] => self.notice_of_lane(lane).map(|notice| {
-                format!("on {}, {}", super::Thread { model: &self.model, lane }.title(), notice.text)
-            }),
-            _ => {
-                let lost = lapped.iter().map(|&lane| self.lost_on(lane)).fold(0, u64::saturating_add);
-                Some(format!(
-                    "{} marks were lost on {} threads; {KEEP_MORE}",
-                    human::count(lost),
-                    lapped.len()
-                ))
-            }
-        };
-        general.extend(about_threads.map(|text| Notice { time: 0, text }));
-        general.into_iter().map(|notice| Printable(&notice.text).to_string()).collect()
+        self.all_notices().map(|notice| Printable(&notice.text).to_string()).collect()
     }
 
-    pub(crate) fn notice_of_lane(&self, index: usize) -> Option<Notice> {
-        let (lane, counted) = (&self.model.lanes[index], self.scope.counted[index]);
-        let track = &self.model.list(lane).track;
-        let overwritten = (counted.overwritten && track.overwritten > 0).then(|| {
-            format!("{} earlier marks were lost to overwriting; {KEEP_MORE}", human::count(track.overwritten))
-        });
-        let dropped = (counted.dropped && track.dropped > 0).then(|| {
-            format!(
-                "{} marks were lost, as when a signal handler interrupts a mark",
-                human::count(track.dropped)
-            )
-        });
-        let text = [overwritten, dropped]
-            .into_iter()
-            .flatten()
-            .reduce(|first, second| format!("{first}; {second}"))?;
-        Some(Notice {
-            time: if track.overwritten > 0 { self.model.whole_since(lane) } else { lane.end },
-            text,
+    /// Those that `Display` and `.folded` have.
+    pub(crate) fn stable_notices(&self) -> Vec<String> {
+        let stable = self.all_notices().filter(|notice| notice.in_every_output);
+        stable.map(|notice| Printable(&notice.text).to_string()).collect()
+    }
+
+    fn all_notices(&self) -> impl Iterator<Item = Notice> {
+        let losses: Vec<&Loss> = self.losses().filter(|loss| loss.track.is_some()).collect();
+        let mut notices = self.general_notices();
+        for of_process in losses.chunk_by(|a, b| a.recording == b.recording) {
+            let (overwritten, dropped): (Vec<&Loss>, _) =
+                of_process.iter().partition(|loss| loss.is_overwritten());
+            let texts = [self.say_lost_on_threads(&overwritten), self.say_lost_on_threads(&dropped)];
+            notices.extend(
+                texts
+                    .into_iter()
+                    .flatten()
+                    .map(|text| self.notice(of_process[0].recording, Nanos::ZERO, text)),
+            );
+        }
+        notices.into_iter()
+    }
+
+    /// The losses have one cause.
+    fn say_lost_on_threads(&self, losses: &[&Loss]) -> Option<String> {
+        let track = losses.first()?.track?;
+        Some(match losses.chunk_by(|a, b| a.track == b.track).count() {
+            1 => {
+                format!("on {}, {}", Thread { model: &self.model, track }.title(), self.say_lost(losses, ""))
+            }
+            threads => self.say_lost(losses, &format!(" on {threads} threads")),
         })
+    }
+
+    fn say_lost(&self, losses: &[&Loss], place: &str) -> String {
+        let marks = human::count(losses.iter().map(|loss| loss.marks).fold(0, u64::saturating_add));
+        match losses[0].cause {
+            Cause::Dropped => {
+                format!("{marks} marks were lost{place}, as when a signal handler interrupts a mark")
+            }
+            _ => format!("{marks} earlier marks were lost to overwriting{place}{}", self.advice(losses)),
+        }
+    }
+
+    /// One for each of a track's losses. The last gap has the advice.
+    pub(crate) fn notices_of_track(&self, track: usize) -> Vec<Notice> {
+        let losses: Vec<&Loss> = self.losses_on(track).collect();
+        let last_gap = losses.iter().rposition(|loss| loss.is_overwritten());
+        let notice = |(index, loss): (usize, &&Loss)| {
+            let text = if loss.is_overwritten() && Some(index) != last_gap {
+                format!("{} earlier marks were lost to overwriting", human::count(loss.marks))
+            } else {
+                self.say_lost(&[loss], "")
+            };
+            Notice { time: loss.time.until, text, in_every_output: true }
+        };
+        losses.iter().enumerate().map(notice).collect()
     }
 
     /// The notices that are about no single thread.
     pub(crate) fn general_notices(&self) -> Vec<Notice> {
-        let mut notices = Vec::new();
-        for (index, (recording, losses)) in self.model.recordings.iter().zip(&self.scope.losses).enumerate() {
-            let focus = self.focus_of(index);
-            let time = focus.map_or(self.model.end, |task| self.model.extent(task.id).1);
-            let reason = recording.reason.as_ref().map(|reason| match focus {
-                Some(task) => format!("snapshot: {}; {}", reason.text, self.coverage(task)),
-                None => format!("snapshot: {}", reason.text),
-            });
-            let evicted = (losses.evicted > 0).then(|| {
-                format!(
-                    "{} marks of ended threads were lost; raise PERFMARK_MEMORY to keep more",
-                    human::count(losses.evicted)
-                )
-            });
-            let homeless = (losses.homeless > 0).then(|| {
-                format!(
-                    "{} marks were lost because their thread had no ring at the time",
-                    human::count(losses.homeless)
-                )
-            });
-            let texts =
-                reason.into_iter().chain(recording.remarks.iter().cloned()).chain(evicted).chain(homeless);
-            let several = self.model.recordings.len() > 1;
-            let from = |text| {
-                if several { format!("{} {}: {text}", recording.program, recording.pid) } else { text }
-            };
-            notices.extend(texts.map(|text| Notice { time, text: from(text) }));
+        let end = self.model.time.until;
+        let plain = |time, text| Notice { time, text, in_every_output: true };
+        let why_taken = self.say_why_taken().into_iter();
+        let mut notices: Vec<Notice> =
+            why_taken.map(|(index, time, text)| self.notice(index, time, text)).collect();
+        for (index, recording) in self.model.recordings.iter().enumerate() {
+            notices.extend(recording.remarks.iter().map(|remark| self.notice(index, end, remark.clone())));
+        }
+        let of_processes: Vec<&Loss> = self.losses().filter(|loss| loss.track.is_none()).collect();
+        for losses in of_processes.chunk_by(|a, b| a.recording == b.recording) {
+            let texts = say_lost_by_process(&self.model.recordings[losses[0].recording], losses);
+            notices.extend(texts.map(|text| self.notice(losses[0].recording, end, text)));
         }
         notices.extend(
-            self.why_empty().map(|why| Notice { time: 0, text: format!("the trace is empty: {why}") }),
+            self.model.remarks.iter().chain(&self.scope.remarks).map(|remark| plain(end, remark.clone())),
         );
+        notices.extend(self.say_what_is_unknown().map(|text| plain(end, text)));
+        notices.extend(self.why_empty().map(|why| plain(Nanos::ZERO, format!("the trace is empty: {why}"))));
+
+        for index in 0..self.model.recordings.len() {
+            let aside = |(time, text)| Notice { in_every_output: false, ..self.notice(index, time, text) };
+            notices.extend(self.say_what_was_off(index).into_iter().map(aside));
+        }
         notices
     }
 
-    pub(crate) fn focus_of(&self, recording: usize) -> Option<Task<'_>> {
-        self.task(self.model.focus[recording]?)
+    /// Among several processes, it names its own.
+    fn notice(&self, recording: usize, time: Nanos, text: String) -> Notice {
+        let Recording { program, pid, .. } = &self.model.recordings[recording];
+        let text = if self.model.recordings.len() > 1 { format!("{program} {pid}: {text}") } else { text };
+        Notice { time, text, in_every_output: true }
     }
 
-    /// How much of what happened inside a task is still there.
-    fn coverage(&self, task: Task<'_>) -> String {
-        let model = &*self.model;
-        let (start, end) = model.extent(task.id);
-        let slices =
-            model.owned_by(task.id).iter().filter(|&&id| model.task_of(id) == task.id).chain([&task.id]);
-        let mut whole_since =
-            slices.map(|&id| model.whole_since(&model.lanes[model.lane_of(id)])).max().unwrap_or(0);
-        if model.span_of(task.id).is_some_and(|span| span.slices < span.polls) {
-            whole_since = whole_since.max(model.row(task.id).start);
-        }
-        match end.saturating_sub(whole_since.max(start)) {
-            _ if task.start_is_lost() => {
-                format!("it covers only the last {} of the call", human::time(end - start))
-            }
-            covered if covered == end - start => "it covers the whole call".to_owned(),
-            covered => format!(
-                "it covers the last {} of the call's {}",
-                human::time(covered),
-                human::time(end - start)
-            ),
-        }
+    fn say_what_is_unknown(&self) -> impl Iterator<Item = String> {
+        let ends = self.model.unknown_ends.iter().filter(|&&task| self.scope.has_task(task)).count() as u64;
+        let ends = (ends > 0).then(|| {
+            format!(
+                "the end of {} is unknown; each is shown until it was last seen",
+                human::counted(ends, "task")
+            )
+        });
+        let marks = self.model.unknown_marks;
+        let marks = (marks > 0)
+            .then(|| format!("a newer perfmark is needed to read {}", human::counted(marks, "mark")));
+        ends.into_iter().chain(marks)
     }
 
     fn why_empty(&self) -> Option<&'static str> {
         let model = &*self.model;
-        if model.ids().any(|id| self.scope.has(id) && model.row(id).kind != Kind::SpanEnd)
+        if self.scope.rows.iter().any(|id| model.row(id).kind != Kind::SpanEnd)
             || self.tasks().next().is_some()
         {
             return None;
         }
         let sites = || {
-            model
-                .recordings
-                .iter()
-                .flat_map(|recording| recording.source.sites.iter())
-                .filter(|site| !site.is(SiteKind::Tags))
+            let all = model.recordings.iter().flat_map(|recording| recording.sites.0.iter());
+            all.filter(|site| !site.is(SiteKind::Tags))
         };
         Some(if self.scope.is_foreign {
-            super::narrow::FOREIGN_TASK
-        } else if !model.rows.is_empty() {
+            FOREIGN_TASK
+        } else if !model.rows.is_empty() || model.recordings.iter().any(is_narrowed) {
             "something was recorded, but not in the part that it was narrowed to"
-        } else if self.lost_marks() > 0 {
+        } else if self.losses().next().is_some() {
             "all that was recorded is lost"
         } else if !model.recordings.iter().any(|recording| recording.enabled) {
             "recording is switched off; see PERFMARK and set_enabled"
@@ -151,27 +161,25 @@ impl Trace {
             "none of the program's sites has run since its start or the last clear()"
         })
     }
-
-    /// One line on how much of the run survives, if not all of it.
-    pub(crate) fn shortfall(&self, keeps_all: bool) -> Option<String> {
-        let (model, lost) = (&*self.model, self.lost_marks());
-        let kept: u64 = model.lanes.iter().map(|lane| model.list(lane).len() as u64).sum();
-        let evicted = model.recordings.iter().filter(|recording| recording.losses.evicted > 0);
-        let evicted_until =
-            evicted.map(|recording| recording.losses.evicted_until.saturating_sub(recording.origin()));
-        let since =
-            model.lanes.iter().map(|lane| model.whole_since(lane)).chain(evicted_until).max().unwrap_or(0);
-        let advice = match (since, keeps_all) {
-            (0, _) => "the trace says why",
-            (_, true) => "raise PERFMARK_MEMORY to keep more",
-            (_, false) => "set PERFMARK_KEEP=all to keep more",
-        };
-        let (whole, run) = (human::time(model.end.saturating_sub(since)), human::time(model.end));
-        let percent = (kept as f64 * 1000.0 / kept.saturating_add(lost) as f64).floor() / 10.0;
-        (lost > 0)
-            .then(|| format!("kept {percent}% of the marks, and all of the last {whole} of {run}; {advice}"))
-    }
 }
 
-const KEEP_MORE: &str =
-    "raise PERFMARK_BUFFER, or set PERFMARK_KEEP=all with enough PERFMARK_MEMORY, to keep more";
+fn is_narrowed(recording: &Recording) -> bool {
+    recording.readings.last().is_some_and(|reading| matches!(reading.extent, Extent::Narrowed { .. }))
+}
+
+fn say_lost_by_process(recording: &Recording, losses: &[&Loss]) -> impl Iterator<Item = String> {
+    let marks = |cause: Cause| {
+        let counts = losses.iter().filter(|loss| loss.cause == cause).map(|loss| loss.marks);
+        counts.reduce(u64::saturating_add).map(human::count)
+    };
+    let advice = match recording.keeping {
+        keeping if keeping.is_black_box => "a black box keeps the rings of only the last few".to_owned(),
+        keeping if keeping.buffer == 0 => "raise PERFMARK_MEMORY to keep more".to_owned(),
+        keeping => format!("raise PERFMARK_MEMORY above {} to keep more", human::size(keeping.memory)),
+    };
+    let evicted =
+        marks(Cause::Evicted).map(|marks| format!("{marks} marks of ended threads were lost; {advice}"));
+    let homeless = marks(Cause::Homeless)
+        .map(|marks| format!("{marks} marks were lost because their thread had no ring at the time"));
+    evicted.into_iter().chain(homeless)
+}

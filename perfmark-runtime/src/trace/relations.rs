@@ -1,6 +1,7 @@
 //! Who owns what, and self times. Worked out on the first question, since saving needs neither.
 
-use super::model::{Kind, Model, NONE, RowId};
+use super::model::{Kind, Missing, Model, NONE, RowId, flag};
+use crate::vocabulary::Nanos;
 
 pub struct Relations {
     /// The rows that `id` owns are `owned[offsets[id]..offsets[id + 1]]`.
@@ -12,10 +13,12 @@ impl Model {
     /// A later poll belongs to its future, a linked task to its send, and any other row to the slice
     /// around it.
     pub fn owner(&self, id: RowId) -> RowId {
+        let row = self.row(id);
+        let parent = if row.has(flag::LOST_PARENT) { NONE } else { row.parent };
         match self.task_of(id) {
             task if task != id => task,
-            _ if self.owners.is_empty() => self.row(id).parent,
-            _ => self.owners.get(&id).map_or(self.row(id).parent, |&(_, send)| send),
+            _ if self.owners.is_empty() => parent,
+            _ => self.owners.get(&id).map_or(parent, |&(_, send)| send),
         }
     }
 
@@ -59,17 +62,26 @@ impl Model {
         found
     }
 
-    /// A task's time in slices that survive, less the slices directly inside them on their threads.
-    pub fn self_time(&self, task: RowId) -> u64 {
+    /// A task's time in slices that survive, less the slices directly inside them on their tracks, and
+    /// less the time in them that is missing.
+    pub fn self_time(&self, task: RowId) -> Nanos {
         self.self_times.get_or_init(|| {
-            let mut times = vec![0_u64; self.rows.len()];
+            // The sums may dip below zero on their way, and are never there in the end.
+            let mut times = vec![Nanos::ZERO; self.rows.len()];
+            let mut add = |id: RowId, amount: u64| {
+                let time = &mut times[self.task_of(id) as usize];
+                time.0 = time.0.wrapping_add(amount);
+            };
             for (id, row) in self.ids().zip(&self.rows).filter(|(_, row)| row.kind == Kind::Slice) {
-                let (own, length) = (self.task_of(id) as usize, row.end() - row.start);
-                times[own] = times[own].wrapping_add(length);
+                let length = row.time().length().0;
+                add(id, length);
                 if row.parent != NONE {
-                    let parent = self.task_of(row.parent) as usize;
-                    times[parent] = times[parent].wrapping_sub(length);
+                    add(row.parent, length.wrapping_neg());
                 }
+            }
+            for missing in self.missing.iter().filter(|missing| missing.kind != Missing::Polls) {
+                let time = &mut times[self.task_of(missing.row) as usize];
+                *time = *time - missing.amount;
             }
             times
         })[task as usize]

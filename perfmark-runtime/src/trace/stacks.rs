@@ -1,8 +1,9 @@
 //! What each thread was inside when a trace was taken.
 
-use super::human::{self, Printable};
-use super::model::mark;
-use super::{Outcome, Task, Trace};
+use super::model::flag;
+use super::{Task, Trace};
+use crate::chunk::Outcome;
+use crate::vocabulary::human::Printable;
 use std::collections::HashSet;
 use std::fmt::Write;
 
@@ -10,14 +11,20 @@ impl Trace {
     /// A report of what each thread was inside at the trace's end, outermost first and for how long,
     /// and of the futures that were pending.
     pub fn stacks(&self) -> String {
-        let (model, mut text, mut running) = (&*self.model, String::new(), HashSet::new());
+        let model = &*self.model;
+        let mut text = String::new();
+        let mut running = HashSet::new();
         self.notices().iter().for_each(|notice| _ = writeln!(text, "({notice})"));
         for thread in self.threads() {
-            let lane = &model.lanes[thread.lane];
-            let open = lane.rows.clone().filter(|&id| model.row(id).is(mark::OPEN) && self.scope.has(id));
+            let rows = self.scope.rows.within(model.tracks[thread.track].rows.clone()).flatten();
+            let open = rows.filter(|&id| model.row(id).has(flag::OPEN));
             let tasks: Vec<Task<'_>> = open.filter_map(|id| self.task(model.task_of(id))).collect();
-            let state = match (tasks.is_empty(), model.list(lane).track.ended) {
+            let track = model.track(thread.track);
+            let is_current =
+                track.read_at >= model.recordings[model.tracks[thread.track].recording].read_at();
+            let state = match (tasks.is_empty(), track.about.ended) {
                 (true, Some(_)) => continue,
+                (true, None) if !is_current => " is not known up to the end",
                 (true, None) => " is in no task",
                 (false, Some(_)) => " ended inside",
                 (false, None) => " is inside",
@@ -40,7 +47,7 @@ impl Trace {
     }
 
     fn write_frame(&self, text: &mut String, task: Task<'_>) {
-        let time = format!("{}{}", if task.start_is_lost() { "> " } else { "" }, human::time(task.nanos()));
+        let time = format!("{}{}", if task.start_is_lost() { "> " } else { "" }, task.nanos());
         let line = format!(
             "  {time:>9}  {}{}  {}",
             Printable(task.name()),

@@ -1,18 +1,20 @@
 //! Where the time went: figures for each site and for each pair of linked sites.
 
-use super::model::{Kind, RowId};
-use super::{Outcome, Task, Trace};
-use crate::storage::Site;
+use super::model::{Kind, NONE, RowId};
+use super::{Task, Trace};
+use crate::chunk::{Outcome, Site};
+use crate::vocabulary::Nanos;
 use std::collections::HashMap;
 use std::time::Duration;
 
-/// The figures of a trace. It prints as a table.
+/// The figures of a trace. It prints as a table; `{:#}` adds the notices that snapshot tests go without.
 ///
 /// Percentiles are by nearest rank: p99 is the shortest duration that 99% of the calls stay within.
 #[derive(Clone)]
 pub struct Summary {
     pub(super) sites: Vec<SiteSummary>,
     pub(super) links: Vec<LinkSummary>,
+    pub(super) lost_time: Nanos,
     pub(super) trace: Trace,
 }
 
@@ -26,12 +28,17 @@ pub struct SiteSummary {
     pub site: Site,
     /// How many tasks it has.
     pub calls: u64,
-    /// How many of them are unfinished or lost their start, and so took longer than they show.
+    /// How many of them are unfinished or lost their start or end, and so took longer than they show.
     pub partial: u64,
+    /// How many of those have [`Outcome::Unknown`]. They are in no percentile and not in `max`. If that
+    /// leaves no call, those three are zero.
+    pub unknown: u64,
     /// The sum of their durations. A call inside another of the same site is not added again.
     pub total: Duration,
     /// The sum of their self times.
     pub self_time: Duration,
+    /// The sum of their [lost times](Task::lost_time). The true self time may be larger by this much.
+    pub lost_time: Duration,
     /// The part of `total` in which they ran. For futures, that is their polls.
     pub busy: Duration,
     /// The part of `total` in which futures waited.
@@ -91,6 +98,12 @@ impl Summary {
         &self.links
     }
 
+    /// The `(lost)` row: time in which tasks of the trace were running, but of which the marks were
+    /// overwritten. It is in no site's self time.
+    pub fn lost_time(&self) -> Duration {
+        self.lost_time.into()
+    }
+
     /// The marks that the figures lack.
     pub fn lost_marks(&self) -> u64 {
         self.trace.lost_marks()
@@ -99,12 +112,16 @@ impl Summary {
 
 #[derive(Clone, Default)]
 struct Tally {
-    durations: Vec<u64>,
-    slowest: (u64, RowId),
+    /// Without those whose outcome is unknown.
+    durations: Vec<Nanos>,
+    /// The longest of them, or else the longest of the others.
+    slowest: Option<(bool, Nanos, RowId)>,
     partial: u64,
-    total: u64,
-    self_time: u64,
-    busy: u64,
+    unknown: u64,
+    total: Nanos,
+    self_time: Nanos,
+    lost_time: Nanos,
+    busy: Nanos,
     polls: u64,
     /// How many of the site's slices are open around the row being read.
     open: u32,
@@ -112,25 +129,56 @@ struct Tally {
 
 impl Tally {
     fn add(&mut self, task: Task<'_>) {
+        let model = &task.trace.model;
         let nanos = task.nanos();
-        if self.durations.is_empty() || nanos > self.slowest.0 {
-            self.slowest = (nanos, task.id);
+        let outcome = task.outcome();
+        let is_known = outcome != Outcome::Unknown;
+        if self.slowest.is_none_or(|(was_known, longest, _)| (is_known, nanos) > (was_known, longest)) {
+            self.slowest = Some((is_known, nanos, task.id));
         }
-        self.durations.push(nanos);
-        self.partial += u64::from(task.start_is_lost() || task.outcome() == Outcome::Unfinished);
-        self.self_time = self.self_time.saturating_add(task.trace.model.self_time(task.id));
+        if is_known {
+            self.durations.push(nanos);
+        }
+        self.unknown += u64::from(!is_known);
+        self.partial += u64::from(task.start_is_lost() || !outcome.is_final());
+        self.self_time += model.self_time(task.id);
+        self.lost_time += model.lost_time(task.id);
         self.polls = self.polls.saturating_add(task.polls());
         if self.open == 0 {
-            self.total = self.total.saturating_add(nanos);
-            self.busy = self.busy.saturating_add(task.busy_nanos());
+            self.total += nanos;
+            self.busy += task.busy_nanos();
         }
+    }
+
+    /// `None` if the site has no task.
+    fn into_row(mut self, trace: &Trace, site: usize, name: &str) -> Option<SiteSummary> {
+        let (_, _, slowest) = self.slowest?;
+        let [p50, p99, max] = spread(&mut self.durations);
+        Some(SiteSummary {
+            name: name.to_owned(),
+            site: trace.model.sites[site].clone(),
+            calls: self.durations.len() as u64 + self.unknown,
+            partial: self.partial,
+            unknown: self.unknown,
+            total: self.total.into(),
+            self_time: self.self_time.into(),
+            lost_time: self.lost_time.into(),
+            busy: self.busy.into(),
+            idle: (self.total - self.busy).into(),
+            polls: self.polls,
+            p50,
+            p99,
+            max,
+            slowest: (trace.clone(), slowest),
+        })
     }
 }
 
-/// p50, p99 and the maximum of at least one value.
-fn spread(values: &mut [u64]) -> [Duration; 3] {
-    [50, 99, 100].map(|percent| {
-        Duration::from_nanos(*values.select_nth_unstable((values.len() * percent).div_ceil(100) - 1).1)
+/// p50, p99 and the maximum, or zeroes if there is no value.
+fn spread(values: &mut [Nanos]) -> [Duration; 3] {
+    [50, 99, 100].map(|percent| match (values.len() * percent).div_ceil(100) {
+        0 => Duration::ZERO,
+        rank => (*values.select_nth_unstable(rank - 1).1).into(),
     })
 }
 
@@ -138,45 +186,27 @@ impl Trace {
     /// Where the time went.
     #[must_use]
     pub fn summary(&self) -> Summary {
-        let tallies = self.tally();
         let names = self.site_names();
-        let rows = tallies.into_iter().enumerate().filter(|(_, tally)| !tally.durations.is_empty());
-        let mut sites: Vec<SiteSummary> = rows
-            .map(|(site, mut tally)| {
-                let [p50, p99, max] = spread(&mut tally.durations);
-                SiteSummary {
-                    name: names[site].clone(),
-                    site: self.model.sites[site].clone(),
-                    calls: tally.durations.len() as u64,
-                    partial: tally.partial,
-                    total: Duration::from_nanos(tally.total),
-                    self_time: Duration::from_nanos(tally.self_time),
-                    busy: Duration::from_nanos(tally.busy),
-                    idle: Duration::from_nanos(tally.total.saturating_sub(tally.busy)),
-                    polls: tally.polls,
-                    p50,
-                    p99,
-                    max,
-                    slowest: (self.clone(), tally.slowest.1),
-                }
-            })
-            .collect();
+        let tallies = self.tally().into_iter().enumerate();
+        let mut sites: Vec<SiteSummary> =
+            tallies.filter_map(|(site, tally)| tally.into_row(self, site, &names[site])).collect();
         sites.sort_by(|a, b| b.self_time.cmp(&a.self_time).then_with(|| a.name.cmp(&b.name)));
-        Summary { sites, links: self.link_rows(&names), trace: self.clone() }
+        let lost_time = self.lost_time_by_task().into_values().sum();
+        Summary { sites, links: self.link_rows(&names), lost_time, trace: self.clone() }
     }
 
     fn tally(&self) -> Vec<Tally> {
         let model = &*self.model;
         let mut tallies = vec![Tally::default(); model.sites.len()];
         let mut open: Vec<(RowId, usize)> = Vec::new();
-        for id in model.ids().filter(|&id| matches!(model.row(id).kind, Kind::Slice | Kind::SpanEnd)) {
-            // Rows are in the order of a walk, so the open slices not after the parent are around it.
-            let parent = model.row(id).parent.wrapping_add(1);
-            while let Some((_, site)) = open.pop_if(|(slice, _)| *slice >= parent) {
+        for id in self.scope.with_tasks.iter().filter(|&id| model.row(id).is_of_task()) {
+            while let Some((_, site)) = open.pop_if(|(slice, _)| !model.is_around(*slice, model.row(id))) {
                 tallies[site].open -= 1;
             }
             let site = model.label(id).site as usize;
-            self.task(id).into_iter().for_each(|task| tallies[site].add(task));
+            if model.is_task(id) {
+                tallies[site].add(Task { trace: self, id });
+            }
             if self.scope.has(id) {
                 tallies[site].open += 1;
                 open.push((id, site));
@@ -187,40 +217,39 @@ impl Trace {
 
     fn link_rows(&self, names: &[String]) -> Vec<LinkSummary> {
         let model = &*self.model;
-        let mut waits: HashMap<[Option<u32>; 2], Vec<u64>> = HashMap::new();
+        let mut waits: HashMap<[Option<u32>; 2], Vec<Nanos>> = HashMap::new();
         for (send, receive) in self.arrows() {
             let site_at = |link: RowId| {
                 Some(model.end_of_link(link)).filter(|&end| end != link).map(|task| model.label(task).site)
             };
-            let wait = model.row(receive).start.saturating_sub(model.row(send).start);
+            let wait = model.row(receive).start - model.row(send).start;
             waits.entry([send, receive].map(site_at)).or_default().push(wait);
         }
-        let row = |(ends, mut waits): ([Option<u32>; 2], Vec<u64>)| {
+        let row = |(ends, mut waits): ([Option<u32>; 2], Vec<Nanos>)| {
             let [from, to] =
                 ends.map(|site| site.map_or("(no task)", |site| &names[site as usize]).to_owned());
-            let (total, [p50, p99, max]) =
-                (waits.iter().copied().fold(0, u64::saturating_add), spread(&mut waits));
-            LinkSummary {
-                from,
-                to,
-                count: waits.len() as u64,
-                total: Duration::from_nanos(total),
-                p50,
-                p99,
-                max,
-            }
+            let total: Nanos = waits.iter().copied().sum();
+            let [p50, p99, max] = spread(&mut waits);
+            LinkSummary { from, to, count: waits.len() as u64, total: total.into(), p50, p99, max }
         };
         let mut rows: Vec<LinkSummary> = waits.into_iter().map(row).collect();
         rows.sort_by(|a, b| b.total.cmp(&a.total).then_with(|| (&a.from, &a.to).cmp(&(&b.from, &b.to))));
         rows
     }
 
-    /// The send and the receive of each link whose two tasks are in this trace.
-    pub(crate) fn arrows(&self) -> impl Iterator<Item = (RowId, RowId)> {
-        let pairs = self.model.receives.iter().map(|&receive| (self.model.row(receive).other, receive));
-        pairs.filter(|&(send, receive)| {
-            [send, receive].iter().all(|&link| self.scope.has(self.model.end_of_link(link)))
-        })
+    /// The send and the receive of each link whose two tasks are in this trace, by send.
+    pub(crate) fn arrows(&self) -> Vec<(RowId, RowId)> {
+        let model = &*self.model;
+        let with_send = |receive: RowId| (model.row(receive).other, receive);
+        if self.scope.is_whole || model.receives.is_empty() {
+            return model.receives.iter().copied().map(with_send).collect();
+        }
+        let is_shown = |link: RowId| link != NONE && self.scope.has(model.end_of_link(link));
+        let pairs = self.rows_of(Kind::Receive).map(with_send);
+        let mut pairs: Vec<_> =
+            pairs.filter(|&(send, receive)| is_shown(send) && is_shown(receive)).collect();
+        pairs.sort_unstable_by_key(|&(send, receive)| (send, model.order(receive)));
+        pairs
     }
 
     /// A name for each site of the model, as short as it can be without being another's.

@@ -1,7 +1,8 @@
 //! Printing a summary.
 
-use super::human::{self, Printable};
-use super::{SiteSummary, Summary};
+use super::{LOST_NAME, SiteSummary, Summary};
+use crate::vocabulary::Nanos;
+use crate::vocabulary::human::{self, Printable};
 use std::fmt;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use std::time::Duration;
 const TAGS_WIDTH: usize = 60;
 
 fn time(duration: Duration) -> String {
-    human::time(duration.as_nanos() as u64)
+    Nanos::from(duration).to_string()
 }
 
 /// The first column is aligned left, and so is the last if `ragged`. The others hold numbers.
@@ -43,7 +44,12 @@ impl Summary {
         }
         let calls = format!("{}{}", if row.partial > 0 { "*" } else { "" }, human::count(row.calls));
         let mut cells = vec![Printable(&row.name).to_string(), calls];
-        cells.extend([row.total, row.self_time, row.p50, row.p99, row.max].map(time));
+        let at_least = if row.lost_time.is_zero() { "" } else { "≥" };
+        cells.extend([time(row.total), format!("{at_least}{}", time(row.self_time))]);
+        let spread = [row.p50, row.p99, row.max];
+        cells.extend(
+            spread.map(|duration| if row.unknown < row.calls { time(duration) } else { "-".to_owned() }),
+        );
         if with_futures {
             cells.extend(
                 [row.busy, row.idle]
@@ -53,11 +59,31 @@ impl Summary {
         cells.push(tags.into_iter().collect());
         cells
     }
+
+    fn footnotes(&self) -> impl Iterator<Item = &'static str> {
+        let any = |test: fn(&SiteSummary) -> bool| self.sites.iter().any(test);
+        let footnotes = [
+            (
+                any(|row| row.partial > row.unknown),
+                "* some are unfinished or lost their start, and took longer than shown",
+            ),
+            (
+                any(|row| row.unknown > 0),
+                "* some have an unknown end: they took longer than shown, and are in no percentile",
+            ),
+            (
+                any(|row| !row.lost_time.is_zero()),
+                "≥ marks were lost inside some; that time may be their own or their children's",
+            ),
+        ];
+        footnotes.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text)
+    }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.trace.notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
+        let notices = if f.alternate() { self.trace.notices() } else { self.trace.stable_notices() };
+        notices.iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
         let titles = |titles: &[&str]| titles.iter().map(|&title| title.to_owned()).collect::<Vec<_>>();
         if !self.sites.is_empty() {
             let with_futures = self.sites.iter().any(|row| row.polls > 0);
@@ -67,11 +93,14 @@ impl fmt::Display for Summary {
                     .concat(),
             )];
             rows.extend(self.sites.iter().map(|row| self.site_cells(row, with_futures)));
+            if !self.lost_time.is_zero() {
+                let mut cells = titles(&[LOST_NAME, "", "", &self.lost_time.to_string()]);
+                cells.resize(rows[0].len(), String::new());
+                rows.insert(1 + self.sites.partition_point(|row| row.self_time >= self.lost_time()), cells);
+            }
             table(f, &rows, true)?;
         }
-        if self.sites.iter().any(|row| row.partial > 0) {
-            writeln!(f, "* some are unfinished or lost their start, and took longer than shown")?;
-        }
+        self.footnotes().try_for_each(|footnote| writeln!(f, "{footnote}"))?;
         if !self.links.is_empty() {
             let mut rows = vec![titles(&["link", "count", "total wait", "p50", "p99", "max"])];
             rows.extend(self.links.iter().map(|link| {
@@ -100,7 +129,7 @@ impl fmt::Debug for SiteSummary {
         macro_rules! show {
             ($($field:ident)*) => { $(fields.field(stringify!($field), &self.$field);)* };
         }
-        show!(name calls partial total self_time busy idle polls p50 p99 max);
+        show!(name calls partial unknown total self_time lost_time busy idle polls p50 p99 max);
         fields.field("slowest", &self.slowest()).finish()
     }
 }

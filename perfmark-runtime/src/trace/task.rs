@@ -1,43 +1,12 @@
 //! Views of a trace's rows.
 
 use super::Trace;
-use super::model::{Kind, Model, NONE, RowId, mark};
-use crate::Value;
-use crate::storage::Site;
+use super::model::{Kind, Model, NONE, RowId, flag};
+use crate::chunk::{Outcome, Site};
+use crate::vocabulary::{Nanos, Value};
 use std::collections::HashSet;
 use std::fmt;
 use std::time::Duration;
-
-/// How a task ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Outcome {
-    /// It returned.
-    Finished,
-    /// It was still running or pending at the dump, or its guard was leaked.
-    Unfinished,
-    /// It is a future that was dropped before it was ready.
-    Cancelled,
-    /// A panic unwound through it.
-    Panicked,
-}
-
-impl Outcome {
-    pub(crate) fn word(self) -> &'static str {
-        match self {
-            Self::Finished => "finished",
-            Self::Unfinished => "unfinished",
-            Self::Cancelled => "cancelled",
-            Self::Panicked => "panicked",
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.word())
-    }
-}
 
 /// One call, one `task!`, or one whole future.
 #[derive(Clone, Copy)]
@@ -78,10 +47,11 @@ macro_rules! named_and_tagged {
 
             /// The thread on which it began, or for a future, its oldest surviving poll.
             pub fn thread(&self) -> Thread<'a> {
-                Thread { model: &self.trace.model, lane: self.trace.model.lane_of(self.id) }
+                Thread { model: &self.trace.model, track: self.trace.model.track_of(self.id) }
             }
 
-            /// The task in which it began. A `linked!` task's parent is its sender.
+            /// The task in which it began. A `linked!` task's parent is its sender. For a future whose
+            /// first poll was overwritten, it is the task that polled it later, if that can be the same.
             pub fn parent(&self) -> Option<Task<'a>> {
                 self.trace.task(self.trace.model.parent_task(self.id)?)
             }
@@ -114,23 +84,30 @@ impl Model {
 impl<'a> Task<'a> {
     /// When it began, since perfmark's start. For a future, that is its first poll.
     pub fn start(&self) -> Duration {
-        Duration::from_nanos(self.trace.model.extent(self.id).0)
+        self.trace.model.extent(self.id).from.into()
     }
 
-    /// From its start to its end, or to the dump if it is unfinished.
+    /// From its start to its end. It took longer than that if its start is lost, if it is unfinished,
+    /// or if its outcome is unknown.
     pub fn duration(&self) -> Duration {
-        Duration::from_nanos(self.nanos())
+        self.nanos().into()
     }
 
-    /// Its busy time, less that of the tasks that ran inside it on the same thread. Of a future,
-    /// only the polls that survive count.
+    /// Its busy time, less that of the tasks that ran inside it on the same thread. Only what is
+    /// known counts, so the true figure may be larger by up to its [`lost_time`](Self::lost_time).
     pub fn self_time(&self) -> Duration {
-        Duration::from_nanos(self.trace.model.self_time(self.id))
+        self.trace.model.self_time(self.id).into()
+    }
+
+    /// The part of its busy time whose marks were overwritten. It may have been its own, or that of
+    /// tasks inside it that are not in the trace.
+    pub fn lost_time(&self) -> Duration {
+        self.trace.model.lost_time(self.id).into()
     }
 
     /// The time spent in a future's polls; for any other task, its duration.
     pub fn busy(&self) -> Duration {
-        Duration::from_nanos(self.busy_nanos())
+        self.busy_nanos().into()
     }
 
     /// The time that a future spent waiting between polls.
@@ -141,23 +118,22 @@ impl<'a> Task<'a> {
     /// How often a future was polled; 0 for any other task.
     pub fn polls(&self) -> u64 {
         let model = &self.trace.model;
-        model.span_of(self.id).map_or(model.row(self.id).is(mark::ASYNC).into(), |span| span.polls)
+        model.span_of(self.id).map_or(model.row(self.id).has(flag::ASYNC).into(), |span| span.polls)
     }
 
     /// How it ended.
     pub fn outcome(&self) -> Outcome {
-        let model = &self.trace.model;
-        model.span_of(self.id).map_or(model.row(self.id).outcome, |span| span.outcome)
+        self.trace.model.outcome(self.id)
     }
 
     /// Whether its start was overwritten or cleared. It then began earlier than it says.
     pub fn start_is_lost(&self) -> bool {
-        self.trace.model.row(self.id).is(mark::LOST_START)
+        self.trace.model.start_is_lost(self.id)
     }
 
     /// Whether any tags that it began with were overwritten.
     pub fn tags_are_lost(&self) -> bool {
-        self.start_is_lost() || self.trace.model.span_of(self.id).is_some_and(|span| span.lost_tags)
+        self.trace.model.tags_are_lost(self.id)
     }
 
     /// The tasks whose [`parent`](Self::parent) it is, in the order of their starts.
@@ -201,12 +177,11 @@ impl<'a> Task<'a> {
         model.contents(self.id).into_iter().filter(move |&id| model.row(id).kind == kind)
     }
 
-    pub(crate) fn nanos(&self) -> u64 {
-        let (start, end) = self.trace.model.extent(self.id);
-        end - start
+    pub(crate) fn nanos(&self) -> Nanos {
+        self.trace.model.extent(self.id).length()
     }
 
-    pub(crate) fn busy_nanos(&self) -> u64 {
+    pub(crate) fn busy_nanos(&self) -> Nanos {
         self.trace.model.span_of(self.id).map_or_else(|| self.nanos(), |span| span.busy)
     }
 }
@@ -223,7 +198,7 @@ impl Trace {
 impl Event<'_> {
     /// When it happened, since perfmark's start.
     pub fn time(&self) -> Duration {
-        Duration::from_nanos(self.trace.model.row(self.id).start)
+        self.trace.model.row(self.id).start.into()
     }
 }
 
@@ -252,24 +227,24 @@ impl<'a> CounterPoint<'a> {
 #[derive(Clone, Copy)]
 pub struct Thread<'a> {
     pub(crate) model: &'a Model,
-    pub(crate) lane: usize,
+    pub(crate) track: usize,
 }
 
 impl<'a> Thread<'a> {
     /// Its name. It is empty if it has none.
     pub fn name(&self) -> &'a str {
-        self.model.list(&self.model.lanes[self.lane]).thread_name()
+        &self.model.track(self.track).about.name
     }
 
     /// The operating system's id, if it is a thread. Two threads may have had the same one in turn;
     /// compare `Thread`s to tell them apart.
     pub fn id(&self) -> Option<u64> {
-        self.model.list(&self.model.lanes[self.lane]).thread_id()
+        Some(self.model.track(self.track).about.thread_id).filter(|&id| id != 0)
     }
 
     /// The id of its process.
     pub fn process_id(&self) -> u32 {
-        self.model.recordings[self.model.lanes[self.lane].recording].pid
+        self.model.recordings[self.model.tracks[self.track].recording].pid
     }
 
     /// The name, or something in its place.
@@ -284,7 +259,7 @@ impl<'a> Thread<'a> {
 
 impl PartialEq for Thread<'_> {
     fn eq(&self, other: &Self) -> bool {
-        self.lane == other.lane && std::ptr::eq(self.model, other.model)
+        self.track == other.track && std::ptr::eq(self.model, other.model)
     }
 }
 

@@ -1,10 +1,11 @@
 //! The tree that a trace prints as. It has no times or thread ids, and what races is sorted.
 
-use super::human::Printable;
+use super::Trace;
 use super::model::{Kind, NONE, RowId};
-use super::{Outcome, Trace};
-use crate::Value;
-use std::collections::HashMap;
+use crate::chunk::Outcome;
+use crate::vocabulary::Value;
+use crate::vocabulary::human::Printable;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -58,9 +59,13 @@ impl Trace {
             Some(model.task_of(model.end_of_link(link))).filter(|&task| self.task(task).is_some())
         };
         let mut first_send: HashMap<RowId, RowId> = HashMap::new();
-        for &receive in model.receives.iter().filter(|&&receive| task_at(model.row(receive).other).is_some())
-        {
-            let (task, send) = (model.task_of(model.end_of_link(receive)), model.row(receive).other);
+        let slices = self.tasks().flat_map(|task| model.rows_of_task(task.id));
+        for &receive in slices.flat_map(|slice| model.owned_by(slice)) {
+            let send = model.row(receive).other;
+            if model.row(receive).kind != Kind::Receive || send == NONE || task_at(send).is_none() {
+                continue;
+            }
+            let task = model.task_of(model.end_of_link(receive));
             let known = first_send.entry(task).or_insert(send);
             *known = std::cmp::min_by_key(*known, send, |&send| model.order(send));
         }
@@ -95,7 +100,7 @@ impl fmt::Display for Trace {
         let (mut nodes, parents): (Vec<Node>, Vec<Option<RowId>>) = self.nodes().into_iter().unzip();
         let index_of: HashMap<RowId, usize> =
             nodes.iter().enumerate().map(|(index, node)| (node.id, index)).collect();
-        let mut roots: Vec<Vec<usize>> = vec![Vec::new(); self.model.lanes.len()];
+        let mut roots: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for index in (0..nodes.len()).rev() {
             let mut children = std::mem::take(&mut nodes[index].children);
             children.sort_by_key(|&child| {
@@ -103,16 +108,17 @@ impl fmt::Display for Trace {
             });
             let mut hasher = DefaultHasher::new();
             children.iter().for_each(|&child| (&nodes[child].line, nodes[child].digest).hash(&mut hasher));
-            (nodes[index].children, nodes[index].digest) = (children, hasher.finish());
+            nodes[index].children = children;
+            nodes[index].digest = hasher.finish();
             match parents[index] {
                 Some(parent) => nodes[index_of[&parent]].children.push(index),
-                None => roots[self.model.lane_of(nodes[index].id)].push(index),
+                None => roots.entry(self.model.track_of(nodes[index].id)).or_default().push(index),
             }
         }
 
-        let mut threads: Vec<String> = roots.into_iter().map(|roots| print(&nodes, roots)).collect();
+        let mut threads: Vec<String> = roots.into_values().map(|roots| print(&nodes, roots)).collect();
         threads.sort_unstable();
-        self.notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
+        self.stable_notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
         threads.iter().try_for_each(|thread| f.write_str(thread))
     }
 }

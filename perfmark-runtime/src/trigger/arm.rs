@@ -1,9 +1,9 @@
 //! What the triggers are to do. Nothing here starts or is installed unless a setting asks for it.
 
 use super::{Snapshot, exit, fire, worker};
-use crate::Config;
+use crate::config::Config;
 use crate::os::{self, Inherit, PerProcess};
-use crate::record::{SLOW_RATE, clock};
+use crate::record::{clock, slow};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -23,12 +23,14 @@ impl Inherit for Orders {
 
 pub static ORDERS: PerProcess<Orders> = PerProcess::new();
 
+static ARMED: AtomicBool = AtomicBool::new(false);
+
 pub fn orders() -> Orders {
     ORDERS.lock().clone()
 }
 
 pub fn is_armed() -> bool {
-    SLOW_RATE.load(Ordering::Relaxed) != 0
+    ARMED.load(Ordering::Relaxed)
 }
 
 pub fn configure(config: &Config) {
@@ -57,7 +59,8 @@ fn apply(Orders { config, handler }: &Orders) {
         os::at_exit(exit::at_exit);
     }
     if armed {
-        SLOW_RATE.store(clock::rate().0, Ordering::Relaxed);
+        ARMED.store(true, Ordering::Relaxed);
+        slow::watch(clock::rate());
     }
     #[cfg(unix)]
     super::signals::install(config.out.is_some(), config.signal.filter(|_| armed));

@@ -1,9 +1,10 @@
 //! The end of the process.
 
 use super::{arm, worker};
-use crate::error::warn;
-use crate::os::{self, Inherit, Inside, PerProcess};
-use crate::trace::human;
+use crate::os::{self, Inherit, Inside, PerProcess, warn};
+use crate::store::{Reach, read_process};
+use crate::trace::Trace;
+use crate::vocabulary::human;
 use std::panic::catch_unwind;
 use std::path::PathBuf;
 
@@ -37,16 +38,16 @@ pub fn save_trace() {
     let Some(template) = &config.out else { return };
     let with_pid = template.to_str().filter(|text| text.contains("{pid}"));
     // A forked child saves only what it recorded itself, and never over its parent's file.
-    if os::forks() > 0 && (with_pid.is_none() || !crate::setup::is_ready()) {
+    if os::forks() > 0 && (with_pid.is_none() || !worker::exists()) {
         return;
     }
     let path = with_pid
         .map_or(template.clone(), |text| PathBuf::from(text.replace("{pid}", &os::process_id().to_string())));
     let _saving = SAVING.lock();
     _ = catch_unwind(|| {
-        let trace = crate::dump();
+        let trace = Trace::of(vec![read_process(Reach::Everything, None)]);
         _ = path.parent().map(std::fs::create_dir_all);
-        match (trace.save(&path), trace.shortfall(config.keeps_all())) {
+        match (trace.save(&path), trace.shortfall()) {
             (Err(error), _) => warn(error),
             (Ok(()), Some(shortfall)) => warn(format_args!("{} {shortfall}", path.display())),
             (Ok(()), None) => {}

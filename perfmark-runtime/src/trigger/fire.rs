@@ -3,41 +3,29 @@
 
 use super::arm::is_armed;
 use super::worker::{self, Cause, Request};
-use crate::front::cut;
+use crate::chunk::{Focus, Window};
 use crate::os::{self, Inside};
-use crate::record::clock::Anchor;
-use crate::record::holder::Holder;
-use crate::record::ring::Slot;
-use crate::record::slot::{self, flag, kind};
-use crate::record::{self, Overrun, name, switch, thread};
-use crate::storage::{Focus, Reason};
-use crate::trace::human;
+use crate::record::slow::Overrun;
+use crate::record::{self, clock, name, thread};
+use crate::store::read_ring;
+use crate::vocabulary::{Position, cut};
 use std::panic::PanicHookInfo;
-use std::sync::Arc;
 
 /// Bytes kept of a reason.
 const REASON_LIMIT: usize = 1024;
 
-pub fn slow_call(call: &Overrun<'_>) {
-    let nanos = |time: std::time::Duration| human::time(time.as_nanos() as u64);
-    let reason = || {
-        format!(
-            "{} took {}, over its limit of {}",
-            name::names(call.site).name,
-            nanos(call.took),
-            nanos(call.limit)
-        )
-    };
-    let repeat = |(id, tags): (u64, &[Slot])| {
-        let head = slot::head(kind::DECLARE, call.site.word_in(switch::generation())) | flag::REPEATED;
-        [&[Slot { head, body: id }], tags].concat()
-    };
-    let tags = || call.future.filter(|(_, tags)| !tags.is_empty()).map(repeat).unwrap_or_default();
-    fire(Cause::SlowCall, reason, Focus::LastStopped(call.site.id()), tags);
+pub fn slow_call(call: &Overrun) {
+    let reason =
+        || format!("{} took {}, over its limit of {}", name::names(call.site).name, call.took, call.limit);
+    fire(Cause::SlowCall, reason, Some(call.start));
 }
 
 pub fn by_hand(reason: &str) {
-    fire(Cause::Request, || reason.to_owned(), Focus::InnermostOpen, Vec::new);
+    fire(Cause::Request, || reason.to_owned(), innermost_start());
+}
+
+fn innermost_start() -> Option<Position> {
+    thread::with_writer(|writer| writer.innermost_start())?
 }
 
 /// It waits for the worker, since the process may abort next.
@@ -48,31 +36,22 @@ pub fn panic(info: &PanicHookInfo<'_>) {
     let place =
         || info.location().map_or(String::new(), |place| format!(" at {}:{}", place.file(), place.line()));
     let reason = || format!("panic{}: {}", place(), message.unwrap_or("(no message)"));
-    if !record::is_formatting_tag()
-        && !worker::is_current()
-        && fire(Cause::Panic, reason, Focus::InnermostOpen, Vec::new)
+    if !record::is_formatting_tag() && !worker::is_current() && fire(Cause::Panic, reason, innermost_start())
     {
         worker::wait_until_idle();
     }
 }
 
-fn fire(
-    cause: Cause,
-    reason: impl FnOnce() -> String,
-    focus: Focus,
-    more_marks: impl FnOnce() -> Vec<Slot>,
-) -> bool {
+/// `start` is that of the task that it is about, on this thread.
+fn fire(cause: Cause, reason: impl FnOnce() -> String, start: Option<Position>) -> bool {
     let Some(_inside) = Inside::try_enter().filter(|_| is_armed()) else { return false };
     os::keeping_errno(|| {
         worker::submit(cause, || {
-            let now = Anchor::now();
-            let mut own = thread::with_holder(Holder::read_recent);
-            if let Some(window) = own.as_mut().and_then(|own| Arc::get_mut(&mut own.window)) {
-                window.slots.extend(more_marks());
-            }
-            let focus = own.as_ref().map(|own| (own.track.id, focus));
+            let now = clock::now();
+            let own = thread::ring().map(|ring| read_ring(&ring, now, &mut Window::default()));
             Request {
-                reason: Reason { text: cut(&reason(), REASON_LIMIT).to_owned(), focus },
+                reason: cut(&reason(), REASON_LIMIT).to_owned(),
+                focus: own.as_ref().zip(start).map(|(own, start)| Focus::Marked(own.about.id, start)),
                 own: own.map(|own| (own, now)),
             }
         })

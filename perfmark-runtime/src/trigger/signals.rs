@@ -1,9 +1,7 @@
 //! Signals. The handlers only leave a note and wake the worker.
 
 use super::worker::{self, Cause, Request};
-use crate::error::warn;
-use crate::os::{self, signal};
-use crate::storage::Reason;
+use crate::os::{self, signal, warn};
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
 
 /// The signal that is to end the process once the trace is saved, below the id of that process.
@@ -53,7 +51,8 @@ pub fn is_waiting() -> bool {
 pub fn submit_requested() {
     if let number @ 1.. = REQUESTED.swap(0, SeqCst) {
         worker::submit(Cause::Request, || Request {
-            reason: Reason { text: format!("signal {number}"), focus: None },
+            reason: format!("signal {number}"),
+            focus: None,
             own: None,
         });
     }

@@ -2,12 +2,13 @@
 
 use super::arm;
 use super::worker::{self, Request};
-use crate::error::warn;
+use crate::chunk::{Incident, Recording};
+use crate::error::Error;
 use crate::export::{self, Format};
-use crate::record::registry::Reach;
-use crate::storage::{self, Recording, folder};
-use crate::trace::human;
-use crate::{Error, Task, Trace};
+use crate::file::folder;
+use crate::os::warn;
+use crate::store::{Reach, read_process};
+use crate::trace::{Task, Trace};
 use std::path::{Path, PathBuf};
 use std::sync::TryLockError;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,19 +20,18 @@ const DEFAULT_FOLDER_SIZE: u64 = 256 << 20;
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     trace: Trace,
-    skipped: u64,
     path: Option<PathBuf>,
 }
 
 impl Snapshot {
     /// Why it was taken, such as `query took 12.0 ms, over its limit of 5.00 ms`.
     pub fn reason(&self) -> &str {
-        self.trace.model.recordings[0].reason.as_ref().map_or("", |reason| &reason.text)
+        self.incident().map_or("", |incident| &incident.reason)
     }
 
     /// The slow call; or the task that panicked or called `snapshot`, if one was open.
     pub fn task(&self) -> Option<Task<'_>> {
-        self.trace.focus_of(0)
+        self.trace.incident_tasks().next()
     }
 
     /// All threads' recent marks. Its first notice says how much of the task they cover.
@@ -41,32 +41,26 @@ impl Snapshot {
 
     /// How many triggers the rate limit refused since the snapshot before.
     pub fn skipped(&self) -> u64 {
-        self.skipped
+        self.incident().map_or(0, |incident| incident.skipped)
     }
 
     /// Where it was saved, if a folder is set.
     pub fn path(&self) -> Option<&Path> {
         self.path.as_deref()
     }
-}
 
-pub struct Taken {
-    recording: Recording,
-    skipped: u64,
-}
-
-pub fn read(Request { reason, own }: Request, skipped: u64) -> Taken {
-    let mut recording = storage::read_process(Reach::RingsOnly, own);
-    recording.reason = Some(reason);
-    if skipped > 0 {
-        recording
-            .remarks
-            .push(format!("the rate limit skipped {} triggers before this one", human::count(skipped)));
+    fn incident(&self) -> Option<&Incident> {
+        self.trace.incidents().next().map(|row| self.trace.model.incident(row))
     }
-    Taken { recording, skipped }
 }
 
-pub fn deliver(Taken { recording, skipped }: Taken) {
+pub fn read(Request { reason, focus, own }: Request, skipped: u64) -> Recording {
+    let mut recording = read_process(Reach::RingsOnly, own);
+    recording.incidents.push(Incident { time: recording.read_at(), reason, focus, skipped });
+    recording
+}
+
+pub fn deliver(recording: Recording) {
     static FAILING: AtomicBool = AtomicBool::new(false);
     let (orders, trace) = (arm::orders(), Trace::of(vec![recording]));
     let size = orders.config.snapshots_size.unwrap_or(DEFAULT_FOLDER_SIZE);
@@ -78,7 +72,7 @@ pub fn deliver(Taken { recording, skipped }: Taken) {
         warn(error);
     }
     if let Some(handler) = orders.handler {
-        let snapshot = Snapshot { trace, skipped, path: saved.ok().flatten() };
+        let snapshot = Snapshot { trace, path: saved.ok().flatten() };
         worker::run_aside(|| match handler.try_lock() {
             Ok(mut handler) => handler(snapshot),
             Err(TryLockError::Poisoned(after_panic)) => after_panic.into_inner()(snapshot),

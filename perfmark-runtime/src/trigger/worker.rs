@@ -2,11 +2,9 @@
 
 use super::limit::RateLimit;
 use super::snapshot;
-use crate::error::warn;
-use crate::os::{self, PerProcessOnce};
-use crate::record::clock::Anchor;
-use crate::record::window::Reading;
-use crate::storage::Reason;
+use crate::chunk::{Focus, Track};
+use crate::os::{self, PerProcessOnce, warn};
+use crate::vocabulary::Anchor;
 use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Mutex;
@@ -27,9 +25,10 @@ pub enum Cause {
 }
 
 pub struct Request {
-    pub reason: Reason,
+    pub reason: String,
+    pub focus: Option<Focus>,
     /// The triggering thread's ring, and when it was copied.
-    pub own: Option<(Reading, Anchor)>,
+    pub own: Option<(Track, Anchor)>,
 }
 
 struct Mailbox {
@@ -50,9 +49,14 @@ pub fn is_current() -> bool {
     IS_WORKER.get()
 }
 
-/// Callers take turns.
+/// False in a forked child until it has set itself up.
+pub fn exists() -> bool {
+    MAILBOX.get().is_some()
+}
+
+/// The caller holds `ORDERS`, so that only one is started.
 pub fn start() {
-    if MAILBOX.get().is_some() {
+    if exists() {
         return;
     }
     let spawn = || thread::Builder::new().name("perfmark".into()).spawn(run);

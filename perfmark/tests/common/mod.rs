@@ -1,10 +1,15 @@
 //! What the tests share.
 #![allow(dead_code)]
 
+pub mod program;
+
 use perfmark::{Task, Trace};
 use std::path::PathBuf;
 use std::process::{Command, Output, Stdio};
 use std::time::{Duration, Instant};
+
+/// An emulator is slow, and its memory and limits are not the program's.
+pub const NATIVE: bool = cfg!(target_arch = "x86_64");
 
 const IN_CHILD: &str = "PERFMARK_TEST_CHILD";
 

@@ -1,14 +1,14 @@
 //! The files that a command reads.
 
 use crate::progress::with_progress;
-use perfmark::{Format, Trace};
+use perfmark::Trace;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// .perfmark files, or folders of them
+    /// .perfmark files, folders of them, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
     paths: Vec<PathBuf>,
     /// Keep only the end of the trace, such as 2s or 500ms
@@ -18,25 +18,13 @@ pub struct Input {
 
 impl Input {
     pub fn read(&self) -> io::Result<Trace> {
-        let mut files = Vec::new();
-        for path in &self.paths {
-            files.extend(if path.is_dir() { files_in(path)? } else { vec![path.clone()] });
-        }
-        let trace = with_progress("reading", || Trace::open_all(&files))?;
+        let paths = self
+            .paths
+            .iter()
+            .map(|path| if path.as_os_str() == "-" && cfg!(unix) { "/dev/stdin".as_ref() } else { &**path });
+        let trace = with_progress("reading", || Trace::open_all(paths))?;
         Ok(self.last.map_or_else(|| trace.clone(), |last| trace.last(last)))
     }
-}
-
-fn files_in(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let refuse =
-        |why: &dyn std::fmt::Display| io::Error::other(format!("cannot read {}: {why}", folder.display()));
-    let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut files: Vec<PathBuf> = entries.map_err(|cause| refuse(&cause))?;
-    files.retain(|file| {
-        file.is_file() && Format::of_path(file).is_ok_and(|format| format == Format::Perfmark)
-    });
-    files.sort();
-    if files.is_empty() { Err(refuse(&"the folder has no .perfmark file")) } else { Ok(files) }
 }
 
 fn parse_duration(text: &str) -> Result<Duration, String> {

@@ -48,7 +48,7 @@ fn run(command: Command) -> io::Result<()> {
         Command::Summary { input, json } => {
             let trace = input.read()?;
             let summary = with_progress("adding up", || trace.summary());
-            print(&if json { summary_json::text(&trace, &summary) } else { summary.to_string() })
+            print(&if json { summary_json::text(&trace, &summary) } else { format!("{summary:#}") })
         }
         Command::Stacks { input } => print(&input.read()?.stacks()),
     }

@@ -8,6 +8,7 @@ pub fn text(trace: &Trace, summary: &Summary) -> String {
     let document = json!({
         "notices": trace.notices(),
         "lost_marks": summary.lost_marks(),
+        "lost_ns": nanos(summary.lost_time()),
         "sites": summary.sites().iter().map(site).collect::<Json>(),
         "links": summary.links().iter().map(link).collect::<Json>(),
     });
@@ -25,13 +26,14 @@ fn nanos(time: Duration) -> u64 {
 
 fn site(row: &SiteSummary) -> Json {
     let slowest = row.slowest();
+    let known = |time: Duration| (row.unknown < row.calls).then(|| nanos(time));
     let tags: Map<String, Json> = slowest.tags().map(|(key, value)| (key.to_owned(), tag(value))).collect();
     json!({
         "name": row.name, "path": row.site.path(), "file": row.site.file(), "line": row.site.line(),
-        "calls": row.calls, "partial": row.partial, "polls": row.polls,
-        "total_ns": nanos(row.total), "self_ns": nanos(row.self_time),
+        "calls": row.calls, "partial": row.partial, "unknown": row.unknown, "polls": row.polls,
+        "total_ns": nanos(row.total), "self_ns": nanos(row.self_time), "lost_ns": nanos(row.lost_time),
         "busy_ns": nanos(row.busy), "idle_ns": nanos(row.idle),
-        "p50_ns": nanos(row.p50), "p99_ns": nanos(row.p99), "max_ns": nanos(row.max),
+        "p50_ns": known(row.p50), "p99_ns": known(row.p99), "max_ns": known(row.max),
         "slowest": { "name": slowest.name(), "start_ns": nanos(slowest.start()), "tags": tags },
     })
 }

@@ -1,0 +1,140 @@
+//! A track: the marks of one thread or recorder, as far as they survive.
+
+use super::{Chunk, SiteTable, Timebase, Until};
+use crate::codec::Stamp;
+use crate::record::about::About;
+use crate::vocabulary::{Anchor, Nanos, Position};
+use std::cmp::Reverse;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Track {
+    pub about: About,
+    pub sites: SiteTable,
+    /// By position. Neighbours may overlap, but each ends no earlier than the one before.
+    pub chunks: Vec<Chunk>,
+    /// The time of the latest reading that had all of its end.
+    pub read_at: Nanos,
+    /// Its positions are not those of its ring, and mean nothing in another file.
+    pub is_renumbered: bool,
+    /// For a track from a narrowed trace: how long the tasks took that were left out of each task, by
+    /// the position of its start. Another file may have those, so merging forgets this.
+    pub left_out: Option<Arc<[(Position, Nanos)]>>,
+}
+
+/// Chunks between which no slot is missing.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub track: &'a Track,
+    /// At least one.
+    pub chunks: &'a [Chunk],
+}
+
+impl<'a> Run<'a> {
+    pub fn first(self) -> &'a Chunk {
+        &self.chunks[0]
+    }
+
+    /// Each chunk, and the position from which the ones before it do not have its slots.
+    pub fn pieces(self) -> impl Iterator<Item = (&'a Chunk, Position)> {
+        let ends = std::iter::once(self.first().start).chain(self.chunks.iter().map(Chunk::end));
+        self.chunks.iter().zip(ends)
+    }
+
+    /// The time until which it covers its track, or 0 if that is its last mark's.
+    pub fn covers_until(self, timebase: &Timebase) -> Nanos {
+        self.chunks.iter().map(|chunk| chunk.covers_until(timebase)).max().unwrap_or_default()
+    }
+}
+
+impl Track {
+    /// Its sites and the time of its reading are for the caller to fill in.
+    pub fn new(about: About, chunks: Vec<Chunk>) -> Self {
+        Self {
+            about,
+            sites: SiteTable::default(),
+            chunks,
+            read_at: Nanos::ZERO,
+            is_renumbered: false,
+            left_out: None,
+        }
+    }
+
+    pub fn runs(&self) -> impl Iterator<Item = Run<'_>> {
+        self.chunks
+            .chunk_by(|before, next| next.start <= before.end())
+            .map(|chunks| Run { track: self, chunks })
+    }
+
+    /// Where it began, or was last cleared.
+    pub fn first_position(&self) -> Position {
+        if self.is_renumbered { super::builder::FIRST_POSITION } else { self.about.floor }
+    }
+
+    /// How many slots it has. Overlaps count twice.
+    pub fn slots(&self) -> u64 {
+        self.chunks.iter().map(|chunk| chunk.len).sum()
+    }
+
+    /// Adds chunks of the same ring. The result does not depend on their order, or on repeats.
+    pub fn add_chunks(&mut self, chunks: impl IntoIterator<Item = Chunk>, timebase: &Timebase) {
+        self.chunks.extend(chunks);
+        self.chunks.sort_by_cached_key(|chunk| {
+            let extent = (chunk.start, Reverse(chunk.end()));
+            (extent, chunk.opening.is_some(), Reverse(chunk.covers_until(timebase)), chunk.excused.start)
+        });
+        self.chunks.dedup_by(|next, kept| {
+            let knows_longer =
+                next.end() == kept.end() && next.covers_until(timebase) > kept.covers_until(timebase);
+            next.end() <= kept.end() && !knows_longer
+        });
+    }
+
+    /// The time until which it is known, or 0 if that is its last mark's.
+    pub fn end(&self, timebase: &Timebase) -> Nanos {
+        self.chunks.last().map_or(Nanos::ZERO, |last| last.covers_until(timebase))
+    }
+
+    /// Says that it had no further mark until then.
+    pub fn set_end(&mut self, time: Nanos) {
+        if let Some(last) = self.chunks.last_mut() {
+            last.until = Until::Time(time);
+        }
+    }
+
+    /// Makes it as it would have been read at `time`, unless nothing from before then survives.
+    pub fn rewind(&mut self, time: Anchor) {
+        let is_later = |anchor: Anchor| anchor.nanos > time.nanos;
+        if !self.chunks.last().is_some_and(|last| is_later(last.anchors[1])) {
+            return;
+        }
+        let mut scratch = Vec::new();
+        let mut has_earlier = self.chunks[0].start <= self.about.floor;
+        for index in 0..self.chunks.len() {
+            let chunk = &self.chunks[index];
+            if !is_later(chunk.anchors[1]) {
+                has_earlier = true;
+                continue;
+            }
+            let first_later = chunk.items_from(chunk.start, &mut scratch).marks().find(|(_, mark)| {
+                let Some(Stamp::Ticks(ticks)) = mark.stamp() else { return false };
+                has_earlier |= ticks <= time.ticks;
+                ticks > time.ticks
+            });
+            match first_later {
+                Some(_) if !has_earlier => return,
+                Some((position, _)) => {
+                    self.chunks[index] = chunk.ending_at(position);
+                    self.chunks.truncate(index + 1);
+                    break;
+                }
+                None => {}
+            }
+        }
+        if let Some(last) = self.chunks.last_mut() {
+            last.anchors[1] = time;
+            last.until = Until::LaterAnchor;
+        }
+        self.about.ended = None;
+    }
+}

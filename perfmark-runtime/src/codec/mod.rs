@@ -1,0 +1,19 @@
+//! The one codec: marks to slots and back, and slots to packed bytes and back.
+//!
+//! Kinds, flags and shifts are private to this folder. `docs/file-format.md` describes them, since
+//! slots and packed bytes are both part of the file format.
+
+mod decode;
+mod encode;
+mod layout;
+mod pack;
+mod rewrite;
+mod value;
+mod words;
+
+pub use decode::{Checkpoint, Closes, Item, Items, Mark, MarkKind, Part, TagOwner};
+pub use encode::{LinkEnd, Naming, Progress, Sink, Stamp};
+pub use pack::{Packer, unpack};
+pub use rewrite::{Rewrite, attach_to_previous};
+pub use value::{EncodedValue, Scalar};
+pub use words::{SiteWord, Token};

@@ -1,0 +1,92 @@
+//! Marks made from other marks: moved to another track, renamed, or standing in for a missing one.
+
+use super::encode::push_part;
+use super::layout::{AUX_BITS, AUX_SHIFT, SITE_BITS, flag, head, is_timed, kind, part};
+use super::{Closes, Mark, Progress};
+use crate::vocabulary::{Nanos, SiteId, Slot, Value};
+
+/// What changes when a mark moves to another track.
+pub struct Rewrite {
+    pub site: SiteId,
+    pub time: Nanos,
+    /// Only read for a poll or a future's end.
+    pub progress: Progress<Nanos>,
+    /// For a stop that names its start's position: the low half of the new one.
+    pub start: Option<u32>,
+}
+
+impl Mark<'_> {
+    /// Appends the mark as it must be in another track, with its times in nanoseconds.
+    pub fn rewrite(self, changes: &Rewrite, out: &mut Vec<Slot>) {
+        let at = out.len();
+        out.extend_from_slice(self.slots());
+        let slots = &mut out[at..];
+        slots[0].head = slots[0].head & !(flag::COPY | SITE_BITS) | head(0, changes.site, 0);
+        if is_timed(self.first.kind()) {
+            slots[0] = Slot { head: slots[0].head | flag::NANOS, body: changes.time.0 };
+        }
+        if matches!(self.first.kind(), kind::POLL | kind::FUTURE_END)
+            && let Some(times) = slots.get_mut(2).filter(|slot| slot.kind() == kind::MORE)
+        {
+            *times = Slot::more(changes.progress.busy.0, changes.progress.first_poll.0);
+        }
+        let Some(start) = changes.start else { return };
+        if self.first.kind() != kind::RAW_STOP {
+            slots[0].head = slots[0].head & !AUX_BITS | u64::from(start) << AUX_SHIFT;
+        } else if let Some(slot) = slots.iter_mut().find(|slot| is_part(**slot, part::START)) {
+            slot.body = start.into();
+        }
+    }
+
+    pub fn renamed(self, name: &str) -> Vec<Slot> {
+        let first_part = self.slots().iter().position(|slot| slot.kind() == kind::PART);
+        let mut slots = self.slots()[..first_part.unwrap_or(self.slots().len())].to_vec();
+        push_part(&mut slots, part::NAME, Value::Text(name));
+        slots.extend(self.parts().filter(|part| part[0].key() != part::NAME).flatten());
+        slots
+    }
+
+    /// The start that stands in for a lost one. It has the names of its stop, if that is known, and
+    /// takes the time of the mark before it.
+    pub fn lost_start(stop: Option<Mark<'_>>, generation: u32) -> Vec<Slot> {
+        let first = head(kind::START, SiteId::NONE, generation) | flag::START_IS_LOST;
+        let mut slots = counterpart(first, stop);
+        if let Some(Closes::PollOf(future)) = stop.and_then(Mark::closes) {
+            push_part(&mut slots, part::FUTURE, Value::U64(future.0.into()));
+        }
+        slots
+    }
+
+    /// A stop with the names of this start, for one that never came. `start` is the low half of the
+    /// start's position.
+    pub fn made_up_stop(self, start: u32) -> Vec<Slot> {
+        counterpart(head(kind::STOP, SiteId::NONE, start), Some(self))
+    }
+
+    /// The slots of each part.
+    fn parts(&self) -> impl Iterator<Item = &[Slot]> {
+        let pieces = self.slots().chunk_by(|_, next| next.kind() == kind::MORE);
+        pieces.filter(|piece| piece[0].kind() == kind::PART)
+    }
+}
+
+fn is_part(slot: Slot, key: u8) -> bool {
+    slot.kind() == kind::PART && slot.key() == key
+}
+
+/// A mark with this head, at time 0, and with the site and the names of `other`.
+fn counterpart(head: u64, other: Option<Mark<'_>>) -> Vec<Slot> {
+    let site = other.map_or(0, |other| other.first.head & SITE_BITS);
+    let mut slots = vec![Slot { head: head | flag::NANOS | site, body: 0 }];
+    let parts = other.iter().flat_map(Mark::parts);
+    slots.extend(parts.filter(|part| part[0].key() <= part::TAG_ID).flatten());
+    slots
+}
+
+/// Makes the slot of a tag, wherever it was written, one that belongs to the mark before it.
+pub fn attach_to_previous(slot: Slot) -> Slot {
+    if !slot.is_mark() {
+        return slot;
+    }
+    Slot { head: slot.head & !(flag::COPY | flag::TAG_OF_SITE) | flag::ATTACHED, ..slot }
+}

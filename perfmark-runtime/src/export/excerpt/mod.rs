@@ -1,0 +1,85 @@
+//! The recordings of a narrowed trace: only what it shows, and enough about the rest to stay true.
+
+mod track;
+
+use crate::chunk::{Extent, FutureState, Losses, Reading, Recording};
+use crate::fold::Cause;
+use crate::trace::Trace;
+use crate::trace::model::Span;
+use crate::vocabulary::{Nanos, WorkId};
+use std::collections::HashSet;
+
+pub fn recordings(trace: &Trace) -> Vec<Recording> {
+    let model = &*trace.model;
+    let mut recordings: Vec<Recording> =
+        (0..model.recordings.len()).map(|index| outline(trace, index)).collect();
+    for incident in trace.incidents() {
+        recordings[incident.recording].incidents.push(model.incident(incident).clone());
+    }
+    let mut futures: Vec<HashSet<WorkId>> = vec![HashSet::new(); recordings.len()];
+    for span in trace.spans().into_iter().filter(|span| span.id != WorkId::NONE) {
+        let recording = model.recording_of(span.first);
+        futures[recording].insert(span.id);
+        recordings[recording].futures.extend(state_if_needed(trace, span, recording));
+    }
+    for track in trace.tracks() {
+        let recording = model.tracks[track].recording;
+        recordings[recording].tracks.push(track::excerpt(trace, track, &futures[recording]));
+    }
+    recordings.iter_mut().for_each(|recording| recording.futures.sort_by_key(|future| future.id));
+    recordings
+}
+
+/// Without its tracks, incidents and futures.
+fn outline(trace: &Trace, index: usize) -> Recording {
+    let whole = &trace.model.recordings[index];
+    let shift = trace.model.shifts[index];
+    let mut losses = Losses::default();
+    let mut is_cut = false;
+    for loss in trace.losses().filter(|loss| loss.recording == index) {
+        let until = shift.undo(loss.time.until);
+        match loss.cause {
+            Cause::Evicted => {
+                losses.evicted = losses.evicted.saturating_add(loss.marks);
+                losses.evicted_until = losses.evicted_until.max(until);
+                losses.evicted_worked_for |= loss.works_for;
+            }
+            Cause::Homeless => {
+                losses.homeless = losses.homeless.saturating_add(loss.marks);
+                losses.homeless_until = losses.homeless_until.max(until);
+            }
+            Cause::Uncounted => is_cut = true,
+            Cause::Overwritten { .. } | Cause::Dropped => {}
+        }
+    }
+    let narrowed = Reading {
+        cleared: whole.readings.last().map_or(Nanos::ZERO, |reading| reading.cleared),
+        at: whole.read_at(),
+        extent: Extent::Narrowed { since: shift.undo(trace.scope.time.from) },
+        losses,
+    };
+    let is_within = |from: Nanos| trace.off_times(index).any(|off| off.time.from == shift.apply(from));
+    let silences = whole.silences.iter().filter(|silence| is_within(whole.timebase.at(silence.from)));
+    Recording {
+        program: whole.program.clone(),
+        sites: whole.sites.clone(),
+        readings: [narrowed]
+            .into_iter()
+            .chain(is_cut.then_some(Reading { extent: Extent::Cut, ..narrowed }))
+            .collect(),
+        silences: silences.cloned().collect(),
+        remarks: whole.remarks.clone(),
+        tracks: Vec::new(),
+        incidents: Vec::new(),
+        futures: Vec::new(),
+        ..*whole
+    }
+}
+
+/// A future's own marks tell how it ended only if it has ended, in a row that the trace shows.
+fn state_if_needed(trace: &Trace, span: &Span, recording: usize) -> Option<FutureState> {
+    let last = trace.model.rows_of_task(span.first).last()?;
+    let end = trace.model.shifts[recording].undo(span.time.until);
+    let state = FutureState { id: span.id, end, outcome: span.outcome, polls: span.polls, busy: span.busy };
+    (!trace.model.row(last).outcome.is_final() || !trace.scope.has(last)).then_some(state)
+}

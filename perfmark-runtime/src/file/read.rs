@@ -1,0 +1,264 @@
+//! Reading a `.perfmark` file, which is not trusted. It goes from front to back, so a pipe will do, and
+//! so will several files that were joined.
+
+use super::black_box::{BoxReader, BoxState};
+use super::fields::Decoder;
+use super::framing::{Header, Heading, MAGIC, SECTION_HEADER, Section, VERSION};
+use super::ring::RingBytes;
+use super::sections::{decode_chunk, decode_process, decode_sites, decode_track};
+use super::version_1;
+use crate::chunk::{Chunk, Recording, Until};
+use crate::error::{Error, ErrorKind};
+use crate::vocabulary::{Nanos, Slot, human};
+use std::fs::File;
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::path::Path;
+
+pub enum Failure {
+    Io(io::Error),
+    Refused(String),
+}
+
+impl From<io::Error> for Failure {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
+}
+
+pub fn damaged(offset: u64, what: &str) -> Failure {
+    Failure::Refused(format!("it is damaged at byte {offset}: {what}"))
+}
+
+/// One recording for each process in the file.
+pub fn read(path: &Path) -> Result<Vec<Recording>, Error> {
+    let read = || {
+        let file = File::open(path)?;
+        let is_regular = file.metadata()?.is_file();
+        read_joined(&mut Input {
+            bytes: BufReader::new(&file),
+            offset: 0,
+            regular: is_regular.then_some(&file),
+        })
+    };
+    read().map_err(|failure| match failure {
+        Failure::Io(cause) => Error::at("open", path, cause),
+        Failure::Refused(why) => {
+            Error::new(ErrorKind::BadFile, format!("cannot open {}: {why}", path.display()))
+        }
+    })
+}
+
+struct Input<'a> {
+    bytes: BufReader<&'a File>,
+    offset: u64,
+    /// The file, if it can be read at any offset.
+    regular: Option<&'a File>,
+}
+
+impl Input<'_> {
+    /// Fewer bytes if the input ends first.
+    fn take(&mut self, len: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::with_capacity(len.min(1 << 20) as usize);
+        self.offset += (&mut self.bytes).take(len).read_to_end(&mut bytes)? as u64;
+        Ok(bytes)
+    }
+
+    fn header(&mut self) -> io::Result<Vec<u8>> {
+        self.take(SECTION_HEADER as u64)
+    }
+}
+
+fn read_joined(input: &mut Input<'_>) -> Result<Vec<Recording>, Failure> {
+    let mut recordings = Vec::new();
+    let mut header = input.header()?;
+    loop {
+        let start = input.offset - header.len() as u64;
+        let mut part = Part { version: version_of(&header)?, start, ..Part::default() };
+        header = part.read(input)?;
+        recordings.append(&mut part.recordings);
+        if header.is_empty() {
+            return Ok(recordings);
+        }
+        if !header.starts_with(MAGIC) {
+            return Err(damaged(
+                input.offset - header.len() as u64,
+                "what follows its end is no .perfmark file",
+            ));
+        }
+    }
+}
+
+fn version_of(header: &[u8]) -> Result<u32, Failure> {
+    let version = header.get(8..12).and_then(|bytes| bytes.try_into().ok()).map(u32::from_le_bytes);
+    Err(Failure::Refused(match version {
+        _ if header.is_empty() => "it is empty".into(),
+        _ if header.starts_with(&[0x1f, 0x8b]) => {
+            "it is compressed with gzip; unpack it, or pipe it in".into()
+        }
+        _ if !header.starts_with(MAGIC) => {
+            "it is not a .perfmark file; JSON and .pftrace traces open in Perfetto".into()
+        }
+        None => return Ok(VERSION),
+        Some(known @ 1..=VERSION) => return Ok(known),
+        Some(0) => return Err(damaged(8, "its version is 0")),
+        Some(newer) => format!(
+            "it has format version {newer}, and this perfmark reads up to {VERSION}; use a newer perfmark"
+        ),
+    }))
+}
+
+/// One of the files that may have been joined.
+#[derive(Default)]
+struct Part {
+    version: u32,
+    /// The offset of its header.
+    start: u64,
+    recordings: Vec<Recording>,
+    black_box: Option<BoxReader>,
+    /// Those that the last track has announced.
+    chunks_to_come: u64,
+    unknown_sections: u64,
+}
+
+impl Part {
+    /// Gives the first bytes after it.
+    fn read(&mut self, input: &mut Input<'_>) -> Result<Vec<u8>, Failure> {
+        let (is_whole, rest) = loop {
+            let offset = input.offset;
+            // A black box has no end, but says how much of it is whole. More may be on its way.
+            let may_end =
+                self.black_box.as_ref().is_some_and(|reader| offset - self.start >= reader.state.length);
+            let header = input.header()?;
+            if header.starts_with(MAGIC) {
+                break (may_end, header);
+            }
+            let Ok(header) = Header::try_from(header) else { break (may_end, Vec::new()) };
+            match Heading::parse(&header) {
+                Some(heading) if may_end => _ = input.take(heading.len)?,
+                None if may_end => break (true, Vec::new()),
+                Some(Heading { kind: Some(Section::End), .. }) => break (true, input.header()?),
+                Some(heading) if self.section(input, heading)? => {}
+                Some(_) => break (false, Vec::new()),
+                None => return Err(damaged(offset, "a section's header fails its check")),
+            }
+        };
+        self.finish(is_whole, input.regular.filter(|_| self.start == 0))?;
+        Ok(rest)
+    }
+
+    /// Returns false if the input ends within it.
+    fn section(&mut self, input: &mut Input<'_>, heading: Heading) -> Result<bool, Failure> {
+        let offset = input.offset - SECTION_HEADER as u64;
+        if heading.kind == Some(Section::Ring) {
+            return self.ring(input, heading.len);
+        }
+        let payload = input.take(heading.len)?;
+        let is_whole = payload.len() as u64 == heading.len;
+        match heading.kind {
+            Some(kind) if !is_whole => _ = self.cut_section(kind, &mut Decoder(&payload)),
+            Some(kind) if kind.has_checksum() && crc32fast::hash(&payload) != heading.checksum => {
+                return Err(damaged(offset, "a section fails its checksum"));
+            }
+            Some(kind) => self
+                .whole_section(kind, &mut Decoder(&payload))
+                .ok_or_else(|| damaged(offset, "a section is malformed or out of place"))?,
+            None => self.unknown_sections += 1,
+        }
+        Ok(is_whole)
+    }
+
+    fn ring(&mut self, input: &mut Input<'_>, len: u64) -> Result<bool, Failure> {
+        let start = input.offset;
+        let offset = start - SECTION_HEADER as u64;
+        let reader = self.black_box.as_mut().ok_or_else(|| damaged(offset, "a ring is out of place"))?;
+        let Some(file) = input.regular else {
+            let copy = input.take(len)?;
+            reader.read_ring(RingBytes::Copy(&copy), len, offset)?;
+            return Ok(copy.len() as u64 == len);
+        };
+        // Its process may still be writing, so it is read where it lies.
+        let present = len.min(file.metadata()?.len().saturating_sub(start));
+        reader.read_ring(RingBytes::InFile { file, start, present }, len, offset)?;
+        input.offset = input.bytes.seek(SeekFrom::Start(start + present))?;
+        Ok(present == len)
+    }
+
+    fn whole_section(&mut self, kind: Section, input: &mut Decoder<'_>) -> Option<()> {
+        match (kind, self.version) {
+            (Section::State, _) if self.recordings.is_empty() => {
+                self.black_box = Some(BoxReader::new(BoxState::decode(input, self.version)?, self.version));
+            }
+            (Section::Process, 1) => self.recordings.push(version_1::process(input)?),
+            (Section::Process, _) => self.recordings.push(decode_process(input)?),
+            (Section::Sites, _) => {
+                self.recordings.last_mut()?.sites = decode_sites(input)?.into_iter().collect()
+            }
+            (Section::MoreSites, _) => self.black_box.as_mut()?.late_sites.extend(decode_sites(input)?),
+            (Section::List, 1) => version_1::add_list(self.recordings.last_mut()?, input, false)?,
+            (Section::Track, 2..) => {
+                let recording = self.recordings.last_mut()?;
+                let (mut track, chunks) = decode_track(input)?;
+                track.sites = recording.sites.clone();
+                recording.tracks.push(track);
+                self.chunks_to_come = chunks;
+            }
+            (Section::Chunk, 2..) => {
+                self.add_chunk(decode_chunk(input)?)?;
+                self.chunks_to_come = self.chunks_to_come.saturating_sub(1);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    /// Takes what is whole of it, although no checksum vouches for that.
+    fn cut_section(&mut self, kind: Section, input: &mut Decoder<'_>) -> Option<()> {
+        match (kind, self.version) {
+            (Section::List, 1) => version_1::add_list(self.recordings.last_mut()?, input, true),
+            (Section::Chunk, 2..) => {
+                let chunk = Chunk { until: Until::LastMark, ..decode_chunk(input)? };
+                let mut slots = Vec::new();
+                chunk.slots_from(chunk.start, &mut slots);
+                drop_last_group(&mut slots);
+                self.add_chunk(chunk.with_slots(&slots, &mut Vec::new()))
+            }
+            _ => None,
+        }
+    }
+
+    fn add_chunk(&mut self, chunk: Chunk) -> Option<()> {
+        let chunks = &mut self.recordings.last_mut()?.tracks.last_mut()?.chunks;
+        let is_in_order =
+            chunks.last().is_none_or(|last| last.start <= chunk.start && last.end() <= chunk.end());
+        is_in_order.then(|| chunks.push(chunk))
+    }
+
+    /// `original` is the file, if it may be a black box itself rather than a copy of one.
+    fn finish(&mut self, is_whole: bool, original: Option<&File>) -> Result<(), Failure> {
+        if self.version == 1 {
+            self.recordings.iter_mut().for_each(version_1::finish);
+        }
+        let cut_early = || Failure::Refused("it is cut short before its first process".into());
+        let last = self.recordings.last_mut().ok_or_else(cut_early)?;
+        if let Some(reader) = self.black_box.take() {
+            reader.finish(last, original);
+        }
+        if let Some(track) = last.tracks.last_mut().filter(|_| self.chunks_to_come > 0) {
+            track.about.ended = None;
+            track.read_at = Nanos::ZERO;
+        }
+        if !is_whole {
+            last.say_incomplete("the file is cut short, so an unknown number of marks is missing".into());
+        }
+        if self.unknown_sections > 0 {
+            let count = human::counted(self.unknown_sections, "section");
+            last.remarks.push(format!("a newer perfmark is needed to read {count} of the file"));
+        }
+        Ok(())
+    }
+}
+
+/// A cut may have taken the end of it.
+pub fn drop_last_group(slots: &mut Vec<Slot>) {
+    slots.truncate(slots.iter().rposition(|slot| !slot.continues_group()).unwrap_or(0));
+}

@@ -1,0 +1,174 @@
+//! The cells of a ring, and the protocol for reading them under one wait-free writer.
+//!
+//! The writer *claims* a position before it overwrites what was there a lap ago, and *publishes* once
+//! a whole group of marks is written. A reader copies published slots and then looks at the claim:
+//! whatever lies more than a lap behind it may be torn.
+//!
+//! Publishing also claims the next few positions, so a short group costs no claim of its own.
+
+use super::atomic::{AtomicU64, Ordering, fence};
+use crate::vocabulary::{Position, Slot};
+use std::ops::Range;
+
+/// The positions that publishing claims. It is part of the file format.
+pub const CLAIMED_AHEAD: u64 = 4;
+
+/// The oldest position that is intact, given a claim and a published position read after a copy.
+pub fn oldest_intact(claimed: Position, published: Position, capacity: u64) -> Position {
+    claimed.max(published + CLAIMED_AHEAD).back(capacity)
+}
+
+pub type Cell = [AtomicU64; 2];
+
+/// `Release`, so that a reader who sees either word also sees the claim made before it.
+#[inline(always)]
+fn store(cell: &Cell, slot: Slot) {
+    cell[0].store(slot.head, Ordering::Release);
+    cell[1].store(slot.body, Ordering::Release);
+}
+
+#[inline(always)]
+fn load(cell: &Cell) -> Slot {
+    Slot { head: cell[0].load(Ordering::Relaxed), body: cell[1].load(Ordering::Relaxed) }
+}
+
+#[derive(Clone, Copy)]
+pub struct Cells<'a> {
+    pub claimed: &'a AtomicU64,
+    pub published: &'a AtomicU64,
+    /// Their number is a power of two.
+    pub cells: &'a [Cell],
+}
+
+impl<'a> Cells<'a> {
+    /// Begins to write at `position`, which is the published one. `ahead` has the cells from there on,
+    /// at most [`CLAIMED_AHEAD`] of them.
+    #[inline(always)]
+    pub fn batch(self, position: Position, ahead: &'a [Cell]) -> Batch<'a> {
+        debug_assert!(ahead.len() as u64 <= CLAIMED_AHEAD);
+        Batch { cells: self, position, ahead }
+    }
+
+    #[inline(always)]
+    pub fn capacity(self) -> u64 {
+        self.cells.len() as u64
+    }
+
+    /// What the position's cell holds now. For anyone but the writer, it may be torn.
+    pub fn peek(self, position: Position) -> Slot {
+        load(self.cell(position))
+    }
+
+    /// The same for a range of at most one lap, in the two pieces that the ring's end cuts it into.
+    #[inline(always)]
+    pub fn peek_all(self, range: Range<Position>) -> [impl Iterator<Item = Slot>; 2] {
+        indexes(range, self.capacity()).map(|piece| self.cells[piece].iter().map(load))
+    }
+
+    #[inline(always)]
+    fn cell(self, position: Position) -> &'a Cell {
+        &self.cells[position.0 as usize & (self.cells.len() - 1)]
+    }
+}
+
+/// Slots that become visible together.
+pub struct Batch<'a> {
+    cells: Cells<'a>,
+    position: Position,
+    /// The next cells, as far as they are known to be claimed and in a row. On the fast path it is
+    /// used up at compile time.
+    ahead: &'a [Cell],
+}
+
+impl<'a> Batch<'a> {
+    #[inline(always)]
+    pub fn push(&mut self, slot: Slot) {
+        let cell = self.ahead.split_off_first().unwrap_or_else(|| {
+            self.cells.claimed.store((self.position + 1).0, Ordering::Relaxed);
+            self.cells.cell(self.position)
+        });
+        store(cell, slot);
+        self.position += 1;
+    }
+
+    #[inline(always)]
+    pub fn publish(&self) {
+        self.cells.published.store(self.position.0, Ordering::Release);
+    }
+
+    /// Of the next slot.
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    #[inline(always)]
+    pub fn cells(&self) -> Cells<'a> {
+        self.cells
+    }
+}
+
+/// Slots that a writer may be overwriting: a ring in memory or in a file.
+pub trait Lapping {
+    fn capacity(&self) -> u64;
+    fn published(&self) -> Position;
+    /// The oldest position that had not been claimed again when this was called.
+    fn oldest_intact(&self) -> Position;
+    /// Appends exactly the range's slots. It is at most one lap long.
+    fn copy(&self, range: Range<Position>, out: &mut Vec<Slot>);
+
+    /// Appends what is intact of `range`, whose end was published, and gives the position of the first
+    /// slot that it appended. It skips only slots at the range's start.
+    ///
+    /// It goes oldest first and checks each stretch by itself. Copying is several times faster than
+    /// recording, so the reader pulls ahead and loses only what was overwritten while it set out.
+    fn copy_intact(&self, range: Range<Position>, out: &mut Vec<Slot>) -> Position {
+        const STRETCH: u64 = 256;
+        let len_before = out.len();
+        let mut first = self.oldest_intact().max(range.start).min(range.end);
+        let mut next = first;
+        while next < range.end {
+            let stretch = next..range.end.min(next + STRETCH.min(self.capacity()));
+            self.copy(stretch.clone(), out);
+            let intact = self.oldest_intact().min(range.end);
+            if intact > stretch.start {
+                let torn = intact.min(stretch.end).since(first);
+                out.drain(len_before..len_before + torn as usize);
+                first = intact;
+            }
+            next = stretch.end.max(first);
+        }
+        first
+    }
+}
+
+impl Lapping for Cells<'_> {
+    fn capacity(&self) -> u64 {
+        Cells::capacity(*self)
+    }
+
+    fn published(&self) -> Position {
+        Position(self.published.load(Ordering::Acquire)).min(Position::LIMIT)
+    }
+
+    fn oldest_intact(&self) -> Position {
+        // With the fence, this is at least the claim behind every word that this thread has loaded.
+        fence(Ordering::Acquire);
+        let claimed = Position(self.claimed.load(Ordering::Relaxed));
+        oldest_intact(claimed, self.published(), Cells::capacity(*self))
+    }
+
+    fn copy(&self, range: Range<Position>, out: &mut Vec<Slot>) {
+        self.peek_all(range).into_iter().for_each(|piece| out.extend(piece));
+    }
+}
+
+/// The indexes of the cells of a range of at most one lap.
+#[inline(always)]
+pub fn indexes(range: Range<Position>, capacity: u64) -> [Range<usize>; 2] {
+    let len = range.end.since(range.start);
+    debug_assert!(len <= capacity);
+    let start = range.start.0 % capacity;
+    let before_wrap = len.min(capacity - start);
+    [start as usize..(start + before_wrap) as usize, 0..(len - before_wrap) as usize]
+}

@@ -1,0 +1,30 @@
+//! All that recording needs from the folders below it.
+//!
+//! There is no set-up call, so the first mark must find the settings by itself. The table is a
+//! constant that the crate's root puts together, and this file is the only one that names it.
+
+use super::slow::Overrun;
+use super::{Backlog, Writer};
+use std::io;
+
+pub struct Hooks {
+    /// Applies the settings, unless this process has done so already.
+    pub set_up: fn(),
+    /// Makes the ring of the calling thread, which has this name.
+    pub open_ring: fn(String) -> io::Result<Writer>,
+    /// Takes what a ring holds when its writer is done.
+    pub close_ring: fn(Writer),
+    /// Sees slots before they can be overwritten. It runs in the middle of a mark, so it must not
+    /// allocate, take a lock or panic.
+    pub drain: fn(Backlog<'_>),
+    /// A site was added or switched. The caller holds no lock.
+    pub sites_changed: fn(),
+    pub slow_call: fn(&Overrun),
+}
+
+pub(super) const HOOKS: &Hooks = &crate::HOOKS;
+
+/// Applies the settings, unless this process has done so already.
+pub fn set_up() {
+    (HOOKS.set_up)();
+}

@@ -1,0 +1,130 @@
+//! Where the next slot goes. It keeps plain pointers into the block, so that the fast path neither
+//! follows an `Arc` nor checks a bound.
+#![allow(unsafe_code)]
+
+use super::block::{Block, Header, cells_of};
+use super::cells::{Batch, CLAIMED_AHEAD, Cell, Cells};
+use crate::vocabulary::{Position, Slot};
+use std::ptr::NonNull;
+use std::sync::Arc;
+
+pub struct Pen {
+    /// It only grows.
+    position: Position,
+    /// The fast path starts only below this. It stays 0 under the OS clock.
+    fast_limit: Position,
+    /// Offset by a position below `fast_limit`, it gives that position's cell.
+    lap_origin: *const Cell,
+    header: NonNull<Header>,
+    cells: NonNull<[Cell]>,
+    /// Keeps what the pointers point to alive.
+    _block: Arc<Block>,
+}
+
+// SAFETY: the pointers lead only to atomics in `_block`, which any thread may use.
+unsafe impl Send for Pen {}
+
+impl Pen {
+    pub fn new(block: Arc<Block>, position: Position) -> Self {
+        let cells = block.cells().cells;
+        Self {
+            position,
+            fast_limit: Position(0),
+            lap_origin: cells.as_ptr(),
+            header: block.header().into(),
+            cells: cells.into(),
+            _block: block,
+        }
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    pub fn cells(&self) -> Cells<'_> {
+        let (header, cells) = self.memory();
+        cells_of(header, cells)
+    }
+
+    /// Lets the fast path write from now until `limit`, or until the ring is about to wrap.
+    pub fn allow_fast_path(&mut self, limit: Position) {
+        let capacity = self.cells().capacity();
+        let lap_start = Position(self.position.0 & !(capacity - 1));
+        self.lap_origin = self.cells.as_ptr().cast::<Cell>().wrapping_sub(lap_start.0 as usize);
+        self.fast_limit = limit.min((lap_start + capacity).back(CLAIMED_AHEAD));
+    }
+
+    #[inline(always)]
+    pub fn is_fast(&self) -> bool {
+        self.position < self.fast_limit
+    }
+
+    #[inline(always)]
+    pub fn stroke(&mut self) -> Stroke<'_> {
+        self.stroke_with(&[])
+    }
+
+    /// A stroke that starts with its first cells at hand, if the fast path applies.
+    #[inline(always)]
+    pub fn fast_stroke(&mut self) -> Option<Stroke<'_>> {
+        if !self.is_fast() {
+            return None;
+        }
+        let first = self.lap_origin.wrapping_add(self.position.0 as usize);
+        // SAFETY: the position only grows, so one below the limit lies in the lap in which
+        // `allow_fast_path` set it, and at least `CLAIMED_AHEAD` cells before the ring's end.
+        Some(self.stroke_with(unsafe { std::slice::from_raw_parts(first, CLAIMED_AHEAD as usize) }))
+    }
+
+    #[inline(always)]
+    fn stroke_with<'a>(&'a mut self, ahead: &'a [Cell]) -> Stroke<'a> {
+        // SAFETY: as in `memory`. That would borrow all of `self`, and the stroke needs the position.
+        let (header, cells) = unsafe { (self.header.as_ref(), self.cells.as_ref()) };
+        Stroke {
+            batch: cells_of(header, cells).batch(self.position, ahead),
+            header,
+            home: &mut self.position,
+        }
+    }
+
+    fn memory(&self) -> (&Header, &[Cell]) {
+        // SAFETY: both pointers were references into `_block`, whose memory never moves.
+        unsafe { (self.header.as_ref(), self.cells.as_ref()) }
+    }
+}
+
+/// A batch that moves its pen on when it is published.
+pub struct Stroke<'a> {
+    batch: Batch<'a>,
+    header: &'a Header,
+    home: &'a mut Position,
+}
+
+impl<'a> Stroke<'a> {
+    #[inline(always)]
+    pub fn push(&mut self, slot: Slot) {
+        self.batch.push(slot);
+    }
+
+    #[inline(always)]
+    pub fn publish(self) {
+        *self.home = self.batch.position();
+        self.batch.publish();
+    }
+
+    /// Of the next slot.
+    #[inline(always)]
+    pub fn position(&self) -> Position {
+        self.batch.position()
+    }
+
+    #[inline(always)]
+    pub fn header(&self) -> &'a Header {
+        self.header
+    }
+
+    pub fn cells(&self) -> Cells<'a> {
+        self.batch.cells()
+    }
+}

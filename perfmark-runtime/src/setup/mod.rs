@@ -1,0 +1,35 @@
+//! The wiring: it applies the settings to all the folders above, and fills `record`'s hooks.
+
+mod fork;
+mod install;
+mod rings;
+
+pub use install::ensure;
+pub use rings::open_ring;
+
+use crate::record::{Hooks, thread};
+use crate::store::{history, registry};
+use crate::{os, trigger};
+
+pub const fn hooks() -> Hooks {
+    Hooks {
+        set_up: ensure,
+        open_ring: |name| open_ring(name, os::thread_id(), thread::first_position()),
+        close_ring: registry::retire,
+        drain: history::keep,
+        sites_changed,
+        slow_call: trigger::slow_call,
+    }
+}
+
+pub fn sites_changed() {
+    #[cfg(unix)]
+    crate::store::black_box::with(|black_box| black_box.note_sites());
+}
+
+pub fn clear() {
+    ensure();
+    registry::clear();
+    #[cfg(unix)]
+    crate::store::black_box::with(|black_box| black_box.note_clear());
+}

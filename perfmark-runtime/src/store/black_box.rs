@@ -1,0 +1,181 @@
+//! The black box: a `.perfmark` file whose sections are the live rings.
+
+use super::{Reach, current_sites, describe_process};
+use crate::chunk::{Losses, Site};
+use crate::file::{self, BoxState, Section, folder};
+use crate::os::{self, Inherit, Inside, PerProcess, warn};
+use crate::record::block::Block;
+use crate::record::silence::Silence;
+use crate::record::switch;
+use crate::vocabulary::Nanos;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+const PREFIX: &str = "blackbox";
+
+/// Files of earlier runs that are kept, and their bytes in all.
+const OLD_FILES: usize = 8;
+const OLD_BYTES: u64 = 1 << 30;
+
+/// Rings of ended threads that stay in the file before the oldest is used again.
+const SPARE_RINGS: usize = 16;
+
+static BLACK_BOX: PerProcess<Option<BlackBox>> = PerProcess::new();
+
+impl Inherit for Option<BlackBox> {}
+
+/// Gives this process a black box in a folder.
+pub fn open(folder: &Path) -> io::Result<()> {
+    extern "C" fn note_exit() {
+        if let Some(_inside) = Inside::try_enter() {
+            with(BlackBox::note_exit);
+        }
+    }
+    let black_box = BlackBox::create(folder)?;
+    *BLACK_BOX.lock() = Some(black_box);
+    os::at_exit(note_exit);
+    Ok(())
+}
+
+/// `None` if this process has none.
+pub fn with<R>(work: impl FnOnce(&mut BlackBox) -> R) -> Option<R> {
+    BLACK_BOX.lock().as_mut().map(work)
+}
+
+pub struct BlackBox {
+    file: File,
+    /// Its device and inode.
+    identity: (u64, u64),
+    path: PathBuf,
+    state: BoxState,
+    /// In the order in which they were last handed out. A block is free when only this list has it.
+    blocks: Vec<Arc<Block>>,
+    sites_written: usize,
+}
+
+impl BlackBox {
+    fn create(folder: &Path) -> io::Result<Self> {
+        prune(folder);
+        let (file, path) = folder::create(folder, PREFIX)?;
+        // The lock tells readers, and later runs, that this process is alive.
+        _ = file.try_lock();
+        let recording = describe_process(Reach::RingsOnly);
+        let state = BoxState {
+            inode: os::inode(&file),
+            silence: Silence::around(recording.silences.iter()),
+            ..BoxState::default()
+        };
+        let mut start = file::file_header().to_vec();
+        start.extend(file::sealed(Section::State, &state.encode()));
+        start.extend(file::sealed(Section::Process, &file::encode_process(&recording)));
+        start.extend(file::sealed(Section::Sites, &file::encode_sites(&recording.sites.0)));
+        let sites_written = recording.sites.0.len();
+        let mut black_box =
+            Self { identity: identity(&file)?, file, path, state, blocks: Vec::new(), sites_written };
+        black_box.append(&start).inspect_err(|_| _ = std::fs::remove_file(&black_box.path))?;
+        Ok(black_box)
+    }
+
+    /// Writing every byte reserves the space, so that a full disk is an error here and not a
+    /// `SIGBUS` later. Readers see the bytes only once they are all there.
+    fn append(&mut self, bytes: &[u8]) -> io::Result<u64> {
+        let (start, end) = (self.state.length, self.state.length + bytes.len() as u64);
+        os::check_file_size(end)?;
+        self.file()?.write_all_at(bytes, start).inspect_err(|_| _ = self.file.set_len(start))?;
+        self.state.length = end;
+        self.save_state();
+        Ok(start)
+    }
+
+    /// A daemon may close every descriptor, and then get this one's number for a file of its own.
+    fn file(&self) -> io::Result<&File> {
+        let is_ours = identity(&self.file).is_ok_and(|identity| identity == self.identity);
+        is_ours.then_some(&self.file).ok_or_else(|| io::Error::other("the program closed its descriptor"))
+    }
+
+    fn save_state(&self) {
+        _ = self.file().and_then(|file| file.write_all_at(&self.state.encode(), file::STATE_OFFSET));
+    }
+
+    /// `None`, after one line on stderr, if the file has no room for another ring.
+    pub fn block(&mut self, slots: usize) -> Option<Arc<Block>> {
+        let block = self.recycle().map_or_else(|| self.grow(slots), Ok).inspect_err(|cause| {
+            if self.state.missing_tracks == 0 {
+                warn(format_args!(
+                    "cannot grow {}: {cause}; new threads record in memory",
+                    self.path.display()
+                ));
+            }
+            self.state.missing_tracks += 1;
+            self.save_state();
+        });
+        self.blocks.push(block.ok()?);
+        self.blocks.last().cloned()
+    }
+
+    fn grow(&mut self, slots: usize) -> io::Result<Arc<Block>> {
+        let bytes = Block::bytes(slots);
+        let mut ring = Vec::new();
+        ring.try_reserve_exact(file::SECTION_HEADER + bytes)?;
+        ring.extend(file::section_header(Section::Ring, bytes as u64, 0));
+        ring.resize(file::SECTION_HEADER + bytes, 0);
+        let offset = self.append(&ring)? + file::SECTION_HEADER as u64;
+        Ok(Arc::new(Block::in_file(&self.file, offset, slots)?))
+    }
+
+    fn recycle(&mut self) -> Option<Arc<Block>> {
+        let free = || self.blocks.iter().enumerate().filter(|(_, block)| Arc::strong_count(block) == 1);
+        free().nth(SPARE_RINGS)?;
+        let (oldest, _) = free().min_by_key(|(_, block)| block.about().ended.unwrap_or_default().nanos)?;
+        let block = self.blocks.remove(oldest);
+        self.state.losses.evict(&block.about());
+        self.save_state();
+        block.wipe();
+        Some(block)
+    }
+
+    /// Writes the names of sites that registered late, and when any were off.
+    pub fn note_sites(&mut self) {
+        let switch = switch::lock();
+        let has_new_sites = switch.sites.len() > self.sites_written;
+        let is_after_clear =
+            |silence: &&Silence| silence.until.is_none_or(|end| end.nanos > self.state.cleared);
+        self.state.silence = Silence::around(switch.silences.iter().filter(is_after_clear));
+        drop(switch);
+        if has_new_sites {
+            let sites = current_sites();
+            let new: &[Site] = &sites.0[self.sites_written..];
+            if self.append(&file::sealed(Section::MoreSites, &file::encode_sites(new))).is_ok() {
+                self.sites_written = sites.0.len();
+            }
+        }
+        self.save_state();
+    }
+
+    pub fn note_clear(&mut self) {
+        self.blocks.iter().filter(|block| Arc::strong_count(block) == 1).for_each(|block| block.wipe());
+        self.state.losses = Losses::default();
+        self.state.cleared = Nanos(os::monotonic_nanos());
+        self.note_sites();
+    }
+
+    fn note_exit(&mut self) {
+        self.state.exited = true;
+        self.save_state();
+    }
+}
+
+fn identity(file: &File) -> io::Result<(u64, u64)> {
+    file.metadata().map(|about| (about.dev(), about.ino()))
+}
+
+/// Runs that ended normally go before runs that crashed, and running ones never.
+fn prune(folder: &Path) {
+    let dead = folder::own_files(folder, PREFIX).filter(|own| !os::is_locked(&own.file));
+    let mut old: Vec<_> = dead.map(|own| (file::has_exited(&own.file), own.path, own.bytes)).collect();
+    old.sort_by_key(|&(exited, ..)| exited);
+    folder::prune(old.into_iter().map(|(_, path, bytes)| (path, bytes)), OLD_FILES, OLD_BYTES);
+}

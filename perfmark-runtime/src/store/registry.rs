@@ -1,0 +1,118 @@
+//! All tracks of the process: the live ones, and what the ended ones wrote.
+
+use super::{Limits, history, read_ring};
+use crate::chunk::{Losses, Track, Window};
+use crate::os::{self, Inherit, PerProcess};
+use crate::record::{Ring, Writer, clock, homeless};
+use crate::vocabulary::{Nanos, TrackId};
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+static REGISTRY: PerProcess<Registry> = PerProcess::new();
+
+#[derive(Default)]
+struct Registry {
+    live: BTreeMap<TrackId, Arc<Ring>>,
+    /// Oldest first.
+    ended: VecDeque<Arc<Track>>,
+    /// Older ones, whose marks are only in the history.
+    emptied: VecDeque<Arc<Track>>,
+    /// What `ended` and `emptied` are charged.
+    bytes: u64,
+    evicted: Losses,
+    cleared: Nanos,
+}
+
+impl Inherit for Registry {}
+
+/// Slots count at their size in a ring, not as they are packed: a dump must have room for them too.
+fn charge(track: &Track) -> u64 {
+    const BOOKKEEPING: u64 = 320;
+    track.slots() * 16 + track.about.name.len() as u64 + BOOKKEEPING
+}
+
+pub fn add(ring: &Arc<Ring>) {
+    REGISTRY.lock().live.insert(ring.id(), ring.clone());
+}
+
+/// Keeps what a track wrote, and gives up its ring.
+pub fn retire(writer: Writer) {
+    let ring = writer.end();
+    let mut window = Window::default();
+    let mut track = read_ring(&ring, clock::now(), &mut window);
+    let mut registry = REGISTRY.lock();
+    // `clear` holds the lock too, so after this look it cannot be missed.
+    if ring.about().floor != track.about.floor {
+        track = read_ring(&ring, clock::now(), &mut window);
+    }
+    registry.live.remove(&ring.id());
+    if track.about.marks_written() > 0 {
+        registry.bytes += charge(&track);
+        registry.ended.push_back(Arc::new(track));
+        registry.make_room(Limits::current());
+    }
+}
+
+impl Registry {
+    fn make_room(&mut self, limits: Limits) {
+        while self.bytes > limits.for_ended_threads() {
+            let Some(oldest) = self.ended.pop_front().or_else(|| self.emptied.pop_front()) else { return };
+            self.bytes -= charge(&oldest);
+            let mut track = Arc::unwrap_or_clone(oldest);
+            if track.slots() > 0 && limits.keeps_all {
+                track.chunks =
+                    track.chunks.last().map(|last| last.at_end(&track.about)).into_iter().collect();
+                self.bytes += charge(&track);
+                self.emptied.push_back(Arc::new(track));
+            } else if self.ended.is_empty() && track.chunks.len() > 1 {
+                // The only one keeps its newest marks.
+                let excess = (self.bytes + charge(&track) - limits.for_ended_threads()) / 16;
+                let keep_from = track.chunks[0].start + excess.max(1);
+                let dropped = track.chunks.partition_point(|chunk| chunk.start < keep_from);
+                track.chunks.drain(..dropped.min(track.chunks.len() - 1));
+                self.bytes += charge(&track);
+                self.ended.push_back(Arc::new(track));
+            } else {
+                self.evicted.evict(&track.about);
+            }
+        }
+    }
+}
+
+/// Hides all marks so far from later readers. No writer has to stop for it.
+pub fn clear() {
+    let mut registry = REGISTRY.lock();
+    let cleared = Nanos(os::monotonic_nanos());
+    // First, so that it cannot take a chunk with marks from above the new floors.
+    history::clear();
+    let mut window = Window::default();
+    registry.live.values().for_each(|ring| clear_ring(ring, &mut window));
+    *registry = Registry { live: std::mem::take(&mut registry.live), cleared, ..Registry::default() };
+    homeless::forget();
+}
+
+/// The same for one track.
+pub fn clear_ring(ring: &Ring, window: &mut Window) {
+    let about = ring.about();
+    window.read(&ring.cells(), about.floor, u64::MAX);
+    ring.raise_floor(window.end(), window.marks_before_end(&about));
+}
+
+/// What the registry held at one moment.
+pub struct Contents {
+    pub live: Vec<Arc<Ring>>,
+    pub ended: Vec<Arc<Track>>,
+    pub losses: Losses,
+    pub cleared: Nanos,
+}
+
+pub fn contents() -> Contents {
+    let registry = REGISTRY.lock();
+    let (homeless, homeless_until) = homeless::so_far();
+    Contents {
+        live: registry.live.values().cloned().collect(),
+        ended: registry.emptied.iter().chain(&registry.ended).cloned().collect(),
+        losses: Losses { homeless, homeless_until, ..registry.evicted },
+        cleared: registry.cleared,
+    }
+}

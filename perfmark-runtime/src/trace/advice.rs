@@ -1,0 +1,133 @@
+//! What to set so that less is lost. It names only settings that would change something.
+
+use super::Trace;
+use crate::chunk::{Keeping, Track};
+use crate::fold::{Cause, Loss};
+use crate::vocabulary::{Interval, Nanos, human};
+
+const LARGEST_BUFFER: u64 = 1 << 30;
+/// A ring this large is advised for all of the trace. Past it, the advice is for a part.
+const REASONABLE_BUFFER: u64 = 32 << 20;
+const SLOT_BYTES: u64 = 16;
+
+impl Trace {
+    /// For some overwritten marks of one process: how long the trace is complete, and what would keep more.
+    pub(super) fn advice(&self, losses: &[&Loss]) -> String {
+        let Some(latest) = losses.iter().max_by_key(|loss| loss.time.until) else { return String::new() };
+        let keeping = self.model.recordings[latest.recording].keeping;
+        let complete = self.scope.time.until - latest.time.until;
+        let mut clauses = Vec::new();
+        if !complete.is_zero() {
+            clauses.push(format!("complete for the last {complete}"));
+        }
+        match self.needed_memory(losses, keeping) {
+            Some(memory) => {
+                clauses.push(format!(
+                    "{} needs PERFMARK_MEMORY={}",
+                    self.scope.time.length(),
+                    human::size(memory)
+                ));
+            }
+            None => {
+                clauses.extend(self.needed_buffer(losses, complete, keeping));
+                if keeping.reads_all && !keeping.keeps_all {
+                    clauses.push("PERFMARK_KEEP=all keeps the whole run".to_owned());
+                }
+            }
+        }
+        clauses.iter().map(|clause| format!("; {clause}")).collect()
+    }
+
+    /// `None` unless it is the cap on memory that lost them.
+    pub(super) fn needed_memory(&self, losses: &[&Loss], keeping: Keeping) -> Option<u64> {
+        let recording = &self.model.recordings[losses.first()?.recording];
+        let has_ended =
+            |loss: &&Loss| loss.track.is_some_and(|track| self.model.track(track).about.ended.is_some());
+        if keeping.keeps_all && keeping.reads_all {
+            let kept: u64 = recording.tracks.iter().map(Track::slots).sum();
+            let lost = losses.iter().map(|loss| slots_of(loss).0).fold(0, u64::saturating_add);
+            let needed = keeping.memory.max(1 << 20) as f64 * (1.1 + 1.1 * lost as f64 / kept.max(1) as f64);
+            return (needed as u64).checked_next_power_of_two();
+        }
+        let ring_is_over_cap =
+            !keeping.is_black_box && keeping.buffer > 0 && keeping.buffer >= keeping.memory;
+        (ring_is_over_cap && losses.iter().any(has_ended)).then(|| keeping.buffer.saturating_mul(2))
+    }
+
+    fn needed_buffer(&self, losses: &[&Loss], complete: Nanos, keeping: Keeping) -> Option<String> {
+        // A version 1 file does not say what its rings held, but they were no smaller than what is left.
+        let in_force = losses.iter().map(|loss| slots_of(loss).1.saturating_mul(SLOT_BYTES)).min()?;
+        let in_force =
+            if keeping.buffer > 0 { keeping.buffer } else { in_force.checked_next_power_of_two()? };
+        let buffer_for = |time: Nanos| {
+            let last = Interval::since(self.scope.time.until - time);
+            let slots = losses.iter().map(|loss| slots_since(loss, last)).fold(0.0, f64::max);
+            ((slots * 1.05) as u64)
+                .saturating_mul(SLOT_BYTES)
+                .max(in_force.saturating_add(1))
+                .checked_next_power_of_two()
+        };
+        let whole = self.scope.time.length();
+        let part = round_up(Nanos(complete.0.saturating_mul(10)));
+        let is_whole_in_reach =
+            complete.is_zero() || whole <= part || buffer_for(whole)? <= REASONABLE_BUFFER;
+        let (time, text) =
+            if is_whole_in_reach { (whole, whole.to_string()) } else { (part, without_zeroes(part)) };
+        let buffer = buffer_for(time).filter(|&buffer| buffer <= LARGEST_BUFFER)?;
+        Some(format!("{text} needs PERFMARK_BUFFER={}", human::size(buffer)))
+    }
+
+    /// One line on how much of the run survives, if not all of it.
+    pub(crate) fn shortfall(&self) -> Option<String> {
+        let lost = Some(self.lost_marks()).filter(|&lost| lost > 0)?;
+        let kept: u64 = self.model.tracks.iter().map(|track| track.marks).sum();
+        let to_limits: Vec<&Loss> =
+            self.losses().filter(|loss| loss.is_overwritten() || loss.cause == Cause::Evicted).collect();
+        let keeping = self.model.recordings.first()?.keeping;
+        let advice = match self.needed_memory(&to_limits, keeping) {
+            _ if to_limits.is_empty() => "the trace says why".to_owned(),
+            Some(memory) => format!("raise PERFMARK_MEMORY to {} to keep more", human::size(memory)),
+            None => "set PERFMARK_KEEP=all to keep more".to_owned(),
+        };
+        let run = self.model.time;
+        let complete = run.until - to_limits.iter().map(|loss| loss.time.until).max().unwrap_or(run.from);
+        let percent = (kept as f64 * 1000.0 / kept.saturating_add(lost) as f64).floor() / 10.0;
+        Some(format!(
+            "kept {percent}% of the marks, and all of the last {complete} of {}; {advice}",
+            run.length()
+        ))
+    }
+}
+
+/// Those that were lost, and those that the track has had since.
+fn slots_of(loss: &Loss) -> (u64, u64) {
+    match loss.cause {
+        Cause::Overwritten { slots, slots_after } => (slots, slots_after),
+        _ => (loss.marks, 0),
+    }
+}
+
+/// What a ring must hold to have all of a loss within `time`, if its marks came at an even pace.
+fn slots_since(loss: &Loss, time: Interval) -> f64 {
+    if loss.time.until <= time.from {
+        return 0.0;
+    }
+    let (lost, after) = slots_of(loss);
+    let share = if loss.time.from >= time.from {
+        1.0
+    } else {
+        loss.time.shared_with(time).0 as f64 / loss.time.length().0 as f64
+    };
+    after as f64 + lost as f64 * share
+}
+
+/// To 1, 2 or 5 times a power of ten.
+fn round_up(time: Nanos) -> Nanos {
+    let decade = 10_u64.pow(time.0.max(1).ilog10());
+    let steps = [1, 2, 5, 10].map(|step| decade.saturating_mul(step));
+    Nanos(steps.into_iter().find(|&step| step >= time.0).unwrap_or(u64::MAX))
+}
+
+fn without_zeroes(time: Nanos) -> String {
+    time.to_string().replace(".00 ", " ").replace(".0 ", " ")
+}

@@ -1,0 +1,97 @@
+//! The times when sites were off, as far as they concern a trace.
+
+use super::Trace;
+use crate::fold::OffTime;
+use crate::record::silence::Silenced;
+use crate::vocabulary::{Interval, Nanos, SiteId, human};
+use std::collections::BTreeMap;
+
+/// Sites that a notice names.
+const NAMED: usize = 3;
+
+impl Trace {
+    /// Those of one process that lie in the trace's time.
+    pub(crate) fn off_times(&self, recording: usize) -> impl Iterator<Item = &OffTime> + Clone {
+        let all = self.model.coverage.off_times(recording).iter();
+        all.filter(|off| !off.time.shared_with(self.scope.time).is_zero())
+    }
+
+    /// Whether calls of a site may be missing because it was off. A trace that begins when recording is
+    /// switched on lacks nothing for the time before.
+    pub(super) fn was_off(&self, recording: usize, site: SiteId) -> bool {
+        let mut times = self.off_times(recording).filter(|off| off.sites.may_have(site));
+        times.any(|off| off.sites != Silenced::All || off.time.until > self.first_activity())
+    }
+
+    fn first_activity(&self) -> Nanos {
+        let first_rows = self.tracks().into_iter().filter_map(|track| {
+            self.scope.rows.within(self.model.tracks[track].rows.clone()).next().map(|rows| rows.start)
+        });
+        let first_loss = self.losses().filter(|loss| loss.is_overwritten()).map(|loss| loss.time.from);
+        first_rows.map(|id| self.model.row(id).start).chain(first_loss).min().unwrap_or(self.scope.time.until)
+    }
+
+    /// One sentence for each way in which something was off for part of the trace.
+    pub(super) fn say_what_was_off(&self, recording: usize) -> Vec<(Nanos, String)> {
+        if self.off_times(recording).next().is_none() || self.scope.rows.len() == 0 {
+            return Vec::new();
+        }
+        let of_kind = |wanted: Silenced| self.off_times(recording).filter(move |off| off.sites == wanted);
+        let mut sentences = Vec::new();
+        sentences.extend(self.say_when("recording was off", of_kind(Silenced::All)));
+        sentences.extend(self.say_when("some sites were off at times", of_kind(Silenced::Unlisted)));
+        let sites = self.partly_filtered(recording);
+        let has_one = |off: &&OffTime| {
+            matches!(off.sites, Silenced::Listed(_)) && sites.iter().any(|&site| off.sites.may_have(site))
+        };
+        let table = &self.model.recordings[recording].sites;
+        let mut names: Vec<String> = sites.iter().filter_map(|&site| Some(table.get(site)?.path())).collect();
+        names.sort();
+        let rest = (names.len() > NAMED)
+            .then(|| format!(" and {} more", human::count((names.len() - NAMED) as u64)));
+        names.truncate(NAMED);
+        let subject = format!("the filter had {}{} switched off", names.join(", "), rest.unwrap_or_default());
+        sentences.extend(self.say_when(&subject, self.off_times(recording).filter(has_one)));
+        sentences
+    }
+
+    /// The sites that the filter had off, but not all along.
+    fn partly_filtered(&self, recording: usize) -> Vec<SiteId> {
+        let active = Interval { from: self.first_activity(), until: self.scope.time.until };
+        let mut all_off = Nanos::ZERO;
+        let mut filtered: BTreeMap<SiteId, Nanos> = BTreeMap::new();
+        for off in self.off_times(recording) {
+            let length = off.time.shared_with(active);
+            match &off.sites {
+                Silenced::Listed(sites) => {
+                    sites.iter().for_each(|&site| *filtered.entry(site).or_default() += length)
+                }
+                Silenced::All | Silenced::Unlisted => all_off += length,
+            }
+        }
+        filtered
+            .into_iter()
+            .filter(|&(_, off)| off + all_off < active.length())
+            .map(|(site, _)| site)
+            .collect()
+    }
+
+    fn say_when<'a>(
+        &self,
+        subject: &str,
+        times: impl Iterator<Item = &'a OffTime>,
+    ) -> Option<(Nanos, String)> {
+        let within = self.scope.time;
+        let times: Vec<Interval> = times.map(|off| off.time).collect();
+        let from = times.first()?.from.max(within.from);
+        let until = times.last()?.until.min(within.until);
+        let when = match times.len() {
+            1 => format!("from {from} to {until}"),
+            count => {
+                let total: Nanos = times.iter().map(|time| time.shared_with(within)).sum();
+                format!("{count} times between {from} and {until}, for {total} in all")
+            }
+        };
+        Some((from, format!("{subject} {when}; what ran then is not in the trace")))
+    }
+}

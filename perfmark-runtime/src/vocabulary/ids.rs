@@ -1,0 +1,106 @@
+//! The numbers that name sites, tracks, links and futures within one process.
+
+use std::ops::BitOrAssign;
+
+/// A site's place in its process's table, counted from 1.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SiteId(pub u32);
+
+impl SiteId {
+    /// For marks that have their name with them, or need none.
+    pub const NONE: Self = Self(0);
+    /// How many sites a process can have.
+    pub const LIMIT: usize = (1 << 20) - 1;
+
+    pub fn at(index: usize) -> Self {
+        debug_assert!(index < Self::LIMIT);
+        Self(index as u32 + 1)
+    }
+
+    #[inline(always)]
+    pub fn index(self) -> Option<usize> {
+        (self.0 as usize).checked_sub(1)
+    }
+}
+
+/// Never 0, and never used twice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TrackId(pub u64);
+
+/// Names a link or a future: the track that made it, above that track's own count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct WorkId(pub u64);
+
+impl WorkId {
+    pub const NONE: Self = Self(0);
+    const COUNT_BITS: u32 = 40;
+
+    /// The one before a track's first.
+    pub fn before_first_of(track: TrackId) -> Self {
+        Self(track.0 << Self::COUNT_BITS)
+    }
+
+    #[inline(always)]
+    pub fn next(self) -> Self {
+        Self(self.0.wrapping_add(1))
+    }
+
+    #[inline(always)]
+    pub fn maker(self) -> TrackId {
+        TrackId(self.0 >> Self::COUNT_BITS)
+    }
+
+    #[inline(always)]
+    pub fn short(self) -> ShortId {
+        ShortId((self.0 as u32) << 8 | u32::from(self.maker().0 as u8))
+    }
+}
+
+/// The low 24 bits of a [`WorkId`]'s count above the low 8 of its track. It is what a poll's stop has
+/// room for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ShortId(pub u32);
+
+impl ShortId {
+    /// A track that no [`TrackSet`] tells from the future's maker.
+    #[inline(always)]
+    pub fn maker(self) -> TrackId {
+        TrackId((self.0 as u8).into())
+    }
+}
+
+/// A set of tracks that may hold too many: tracks whose ids differ by a multiple of 64 share a bucket.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TrackSet(pub u64);
+
+impl TrackSet {
+    pub const BUCKETS: usize = 64;
+    pub const ALL: Self = Self(u64::MAX);
+
+    #[inline(always)]
+    pub fn bucket_of(track: TrackId) -> usize {
+        track.0 as usize % Self::BUCKETS
+    }
+
+    pub fn of(track: TrackId) -> Self {
+        Self(1 << Self::bucket_of(track))
+    }
+
+    pub fn may_have(self, track: TrackId) -> bool {
+        self.may_meet(Self::of(track))
+    }
+
+    pub fn may_meet(self, other: Self) -> bool {
+        self.0 & other.0 != 0
+    }
+
+    pub fn buckets(self) -> impl Iterator<Item = usize> {
+        (0..Self::BUCKETS).filter(move |bucket| self.0 >> bucket & 1 != 0)
+    }
+}
+
+impl BitOrAssign for TrackSet {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 |= other.0;
+    }
+}
