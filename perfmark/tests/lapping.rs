@@ -22,9 +22,10 @@ struct Run {
 
 /// Each run needs a process: the rate limit lets only ten snapshots through.
 fn for_each_run(check: impl Fn(Run)) {
-    // For a longer search, set SEEDS.
+    // For a longer search, set SEEDS and FIRST_SEED.
     let seeds = std::env::var("SEEDS").map_or(if NATIVE { 60 } else { 4 }, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    let first = std::env::var("FIRST_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + seeds {
         let snapshots = format!("snapshots-{seed}");
         let variables = [
             ("SEED", &*seed.to_string()),
@@ -141,7 +142,9 @@ fn check_figures(task: Task<'_>, truth: Task<'_>, lapped: &Trace) {
     if has_ended(task) && !task.start_is_lost() {
         assert_eq!((task.polls(), task.busy()), (truth.polls(), truth.busy()), "{both}");
         let rounding = Duration::from_nanos(task.polls());
-        assert!(truth.self_time() <= task.self_time() + task.lost_time() + rounding, "{both}");
+        let unnamed = task.children().filter(|child| child.name() == perfmark::raw::UNKNOWN_TASK_NAME);
+        let in_doubt = task.lost_time() + unnamed.map(|child| child.busy()).sum::<Duration>();
+        assert!(truth.self_time() <= task.self_time() + in_doubt + rounding, "{both}");
     }
 }
 

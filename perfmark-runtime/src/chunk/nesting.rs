@@ -69,6 +69,10 @@ impl<T: Copy> Nesting<T> {
         self.frames.last().map(|frame| (frame.task, frame.future))
     }
 
+    pub fn innermost_has_site(&self) -> bool {
+        self.siteless_depth() < self.depth()
+    }
+
     #[inline(always)]
     pub fn open(&mut self, start: Mark<'_>, position: Position, task: T) {
         let siteless_depth =

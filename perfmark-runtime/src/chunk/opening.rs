@@ -4,8 +4,8 @@
 //! takes a look ahead as far as that checkpoint, and further only if it had no room for all.
 
 use super::{Nesting, Run};
-use crate::codec::{Closes, Item, Mark};
-use crate::vocabulary::{Position, Slot};
+use crate::codec::{Closes, Item, Mark, MarkKind};
+use crate::vocabulary::{Position, SiteId, Slot};
 use std::collections::{BTreeMap, HashMap};
 
 #[derive(Clone, Default)]
@@ -29,6 +29,13 @@ pub struct OlderGroup {
 impl OlderGroup {
     pub fn first_mark(&self) -> Mark<'_> {
         Mark::of(&self.slots[..1 + self.slots[1..].iter().take_while(|slot| !slot.is_mark()).count()])
+    }
+
+    /// A start without a name is the first task that a checkpoint had no room for. More may be inside it.
+    pub fn stand_in_for_inner_tasks(&self) -> Option<Self> {
+        let start = self.first_mark();
+        let is_nameless = start.kind() == MarkKind::LostStart && start.site() == SiteId::NONE;
+        is_nameless.then(|| Self { position: self.position + 1, slots: self.slots.clone() })
     }
 }
 

@@ -201,7 +201,10 @@ impl<T: Copy> Fold<T> {
         let Opening { inside, mut groups, follows_left_out } = run.opening();
         let known = self.seen.map_or(0, |seen| groups.partition_point(|group| group.position < seen));
         let mut new = groups.split_off(known);
-        let starts: HashSet<Position> = groups.iter().map(|group| group.position).chain(inside).collect();
+        let stand_ins: Vec<OlderGroup> =
+            groups.iter().filter_map(OlderGroup::stand_in_for_inner_tasks).collect();
+        let starts: HashSet<Position> =
+            groups.iter().chain(&stand_ins).map(|group| group.position).chain(inside).collect();
         let polls: HashSet<ShortId> = groups.iter().filter_map(|group| group.first_mark().polled()).collect();
         self.end_unseen(
             |start, future| starts.contains(&start) || future.is_some_and(|id| polls.contains(&id)),
@@ -210,6 +213,10 @@ impl<T: Copy> Fold<T> {
 
         groups.retain(|group| self.was_never_seen(group));
         new.splice(..0, groups);
+        // Otherwise a task that is known from the run before would get the time and the children of others.
+        if let Some(((start, _), _)) = self.open.innermost().filter(|_| self.open.innermost_has_site()) {
+            new.splice(..0, stand_ins.into_iter().filter(|stand_in| stand_in.position == start + 1));
+        }
 
         let resumed =
             reader.first_time(run).unwrap_or_else(|| run.covers_until(reader.timebase())).max(self.time);

@@ -57,20 +57,19 @@ impl Trace {
         }
 
         // The rest may have been polled inside any task whose thread has polled such futures.
-        let mut room_on_tracks: BTreeMap<usize, Nanos> = BTreeMap::new();
+        let mut hosts: BTreeMap<usize, Vec<RowId>> = BTreeMap::new();
         for entry in entries().filter(|entry| entry.kind == Missing::InSlice) {
-            let left = lost.get(&model.task_of(entry.row)).copied().unwrap_or_default();
-            *room_on_tracks.entry(model.track_of(entry.row)).or_default() += amount_of(entry).min(left);
+            hosts.entry(model.track_of(entry.row)).or_default().push(model.task_of(entry.row));
         }
-        for (task, mut amount) in beyond_parents {
-            for (_, room) in
-                room_on_tracks.iter_mut().filter(|(track, _)| may_have_polled(model, **track, task))
-            {
-                let counted = take(room, amount);
-                amount = amount - counted;
-                lost.entry(task).and_modify(|own| *own = *own - counted);
+        for (future, mut amount) in beyond_parents {
+            for (_, tasks) in hosts.iter_mut().filter(|(track, _)| may_have_polled(model, **track, future)) {
+                while let Some(room) =
+                    tasks.last().filter(|_| !amount.is_zero()).and_then(|task| lost.get_mut(task))
+                {
+                    amount = amount - take(room, amount);
+                    tasks.pop_if(|_| room.is_zero());
+                }
             }
-            room_on_tracks.retain(|_, room| !room.is_zero());
         }
         lost.retain(|_, amount| !amount.is_zero());
         lost
