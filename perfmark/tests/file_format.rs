@@ -5,10 +5,12 @@ mod common;
 use common::*;
 use perfmark::{Error, ErrorKind, Format, Trace};
 
-/// Written by the release that brought format version 1. They are never regenerated.
-const VERSION_1: [(&[u8], &str); 2] = [
+/// Each was written by the release that brought its format version. They are never regenerated.
+const RELEASED: [(&[u8], &str); 4] = [
     (include_bytes!("files/v1-snapshot.perfmark"), include_str!("files/v1-snapshot.txt")),
     (include_bytes!("files/v1-black-box.perfmark"), include_str!("files/v1-black-box.txt")),
+    (include_bytes!("files/v2-snapshot.perfmark"), include_str!("files/v2-snapshot.txt")),
+    (include_bytes!("files/v2-black-box.perfmark"), include_str!("files/v2-black-box.txt")),
 ];
 
 fn open(bytes: &[u8]) -> Result<Trace, Error> {
@@ -47,8 +49,8 @@ fn use_every_way(trace: &Trace) {
 }
 
 #[test]
-fn files_of_version_1_open_whole() {
-    for (bytes, expected) in VERSION_1 {
+fn files_of_every_version_open_whole() {
+    for (bytes, expected) in RELEASED {
         let trace = open(bytes).unwrap();
         assert_eq!(contents(&trace), expected);
         let mut again = Vec::new();
@@ -57,9 +59,60 @@ fn files_of_version_1_open_whole() {
     }
 }
 
+/// One thread made 330 calls inside one task, and saved its ring after 100, 130 and 330 of them.
+#[test]
+fn overlapping_files_of_version_1_are_one_run() {
+    let path = |number| format!("{}/tests/files/v1-overlap-{number}.perfmark", env!("CARGO_MANIFEST_DIR"));
+    let steps = |trace: &Trace| -> Vec<u64> {
+        trace.named("step").filter_map(|step| step.tag("n")?.as_u64()).collect()
+    };
+    let mut each_once: Vec<u64> =
+        (1..=3).flat_map(|number| steps(&Trace::open(path(number)).unwrap())).collect();
+    each_once.sort();
+    each_once.dedup();
+    for order in [[1, 2, 3, 3], [3, 1, 2, 1], [2, 3, 2, 1]] {
+        let trace = Trace::open_all(order.map(path)).unwrap();
+        assert_eq!(steps(&trace), each_once);
+        assert_eq!(only(&trace, "waiting").polls(), 3);
+        assert!(trace.named("step").all(|step| step.parent() == Some(only(&trace, "open"))));
+        // A start, a tag and a stop. The lap may have left the stop of a call.
+        assert!(trace.lost_marks().abs_diff(3 * (330 - each_once.len() as u64)) <= 2);
+    }
+}
+
+#[test]
+fn sections_and_marks_of_a_later_release_are_skipped_and_counted() {
+    let (snapshot, expected) = RELEASED[2];
+    let later_section = [&[0, 0, 99, 0, 0, 0, 0, 0][..], &16_u64.to_le_bytes(), &[7; 16]].concat();
+    let (before_end, end) = snapshot.split_at(snapshot.len() - 16);
+    let mut bytes = [before_end, &later_section, end].concat();
+    reseal(&mut bytes);
+    let trace = open(&bytes).unwrap();
+    assert_eq!(contents(&trace), expected);
+    assert_has(&trace.notices().join("\n"), "a newer perfmark is needed to read 1 section");
+
+    // A ring has no checksum. The slot before a counter's value becomes a mark of a kind to come.
+    let (black_box, expected) = RELEASED[3];
+    let mut bytes = black_box.to_vec();
+    let counter =
+        (0..bytes.len() - 32).step_by(16).rfind(|&at| bytes[at] == 8 && bytes[at + 24] == 3).unwrap();
+    bytes[counter] = 200;
+    let trace = open(&bytes).unwrap();
+    assert_eq!(contents(&trace), expected.replace("queue.len = 3\n", ""));
+    assert_has(&trace.notices().join("\n"), "a newer perfmark is needed to read 1 mark");
+}
+
+#[test]
+fn a_plain_call_takes_at_most_ten_bytes() {
+    leaves(10_000);
+    let mut bytes = Vec::new();
+    mine().write(Format::Perfmark, &mut bytes).unwrap();
+    assert!(bytes.len() <= 10 * 10_000, "{}", bytes.len());
+}
+
 #[test]
 fn a_cut_file_gives_what_is_whole_and_says_so() {
-    for (bytes, _) in VERSION_1 {
+    for (bytes, _) in RELEASED {
         let mut most_tasks = 0;
         for len in (0..bytes.len()).step_by(23) {
             match open(&bytes[..len]) {
@@ -78,7 +131,7 @@ fn a_cut_file_gives_what_is_whole_and_says_so() {
 #[test]
 fn foreign_newer_and_damaged_files_name_the_cause() {
     let changed = |at: usize, byte: u8| {
-        let mut bytes = VERSION_1[0].0.to_vec();
+        let mut bytes = RELEASED[0].0.to_vec();
         bytes[at] ^= byte;
         bytes
     };
@@ -87,7 +140,7 @@ fn foreign_newer_and_damaged_files_name_the_cause() {
         (b"{\"traceEvents\":[]}".to_vec(), "not a .perfmark file"),
         (changed(8, 8), "format version 9"),
         (changed(31, 0x7f), "damaged at byte 16"),
-        (changed(VERSION_1[0].0.len() - 40, 1), "fails its checksum"),
+        (changed(RELEASED[0].0.len() - 40, 1), "fails its checksum"),
     ] {
         let error = open(&bytes).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::BadFile);
@@ -115,8 +168,8 @@ fn reseal(bytes: &mut [u8]) {
 #[test]
 fn mutated_files_open_or_are_refused_and_never_panic() {
     let (mut random, mut opened) = (Random(1), 0);
-    for round in 0..1500 {
-        let mut bytes = VERSION_1[round % 2].0.to_vec();
+    for round in 0..2400 {
+        let mut bytes = RELEASED[round % RELEASED.len()].0.to_vec();
         let used: Vec<usize> = (16..bytes.len() - 8).filter(|&at| bytes[at] != 0).collect();
         for _ in 0..=random.below(8) {
             let at = used[random.below(used.len() as u64) as usize];
@@ -133,5 +186,5 @@ fn mutated_files_open_or_are_refused_and_never_panic() {
             Err(error) => assert_eq!(error.kind(), ErrorKind::BadFile, "{error}"),
         }
     }
-    assert!(opened > 500, "{opened}");
+    assert!(opened > 800, "{opened}");
 }

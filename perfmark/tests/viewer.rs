@@ -31,7 +31,7 @@ fn ordinary() {
 }
 
 fn troubled() {
-    leaves(20_000);
+    drop((task!("lapped"), spin(ms(20)), leaves(20_000)));
     block_on(or(task_async!("dropped"; pending()), yield_now()));
     _ = std::panic::catch_unwind(|| {
         let _task = task!("dies");
@@ -56,13 +56,5 @@ fn the_page_works_in_a_browser() {
     perfmark::Config::new().keep(perfmark::Keep::All).memory(1 << 30).install().unwrap();
     save("large.html", "busy", || leaves(700_000));
 
-    let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/../perfmark-runtime/viewer/tests/page.test.js");
-    assert!(
-        std::process::Command::new("node")
-            .args(["--test", tests])
-            .env("PAGES", folder())
-            .status()
-            .unwrap()
-            .success()
-    );
+    run_browser_tests("page.test.js");
 }

@@ -2,10 +2,11 @@
 
 use super::{MarkList, ThreadRecorder};
 use crate::chunk::Track;
+use crate::os;
 use crate::record::clock;
+use crate::setup;
 use crate::store::guests::{self, Guest};
 use crate::store::{Reach, read_process};
-use crate::{os, setup};
 use std::sync::{Arc, Weak};
 
 /// Something that keeps marks. Register one with [`Storage::register`], and dumps include it.

@@ -36,11 +36,11 @@ pub use writer::{Group, Writer};
 
 /// What `front` calls.
 pub mod backend {
-    pub(crate) use super::contain::{abandon_tag, contain};
-    pub use super::future::FutureTask;
-    pub(crate) use super::marks::*;
-    pub use super::site::Callsite;
-    pub(crate) use super::slow::stop_slow;
-    pub(crate) use super::writer::Opened;
     pub(crate) use crate::codec::Token;
+    pub(crate) use crate::record::contain::{abandon_tag, contain};
+    pub use crate::record::future::FutureTask;
+    pub(crate) use crate::record::marks::*;
+    pub use crate::record::site::Callsite;
+    pub(crate) use crate::record::slow::stop_slow;
+    pub(crate) use crate::record::writer::Opened;
 }

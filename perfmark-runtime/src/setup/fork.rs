@@ -1,9 +1,10 @@
 //! Forks. A child inherits the settings and the switch, and nothing that its parent has recorded.
 
 use super::install::{SETTINGS, Settings};
+use crate::os;
 use crate::record::switch::{SWITCH, Switch};
 use crate::record::{homeless, thread};
-use crate::{os, trigger};
+use crate::trigger;
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
 use std::sync::MutexGuard;

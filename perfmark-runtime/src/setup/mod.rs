@@ -7,9 +7,10 @@ mod rings;
 pub use install::ensure;
 pub use rings::open_ring;
 
+use crate::os;
 use crate::record::{Hooks, thread};
 use crate::store::{history, registry};
-use crate::{os, trigger};
+use crate::trigger;
 
 pub const fn hooks() -> Hooks {
     Hooks {

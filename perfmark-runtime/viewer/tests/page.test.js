@@ -181,6 +181,9 @@ onPage("what is lost, cancelled, panicked or unfinished is marked", "troubled", 
     await find(page, name);
     assert.equal(await page.innerText("#details .badge"), badge);
   }
+  assert.ok((await column(page, 1)).includes("(lost)"));
+  await page.click("nav >> text=Flame graph");
+  assert.equal(await page.locator("#frames button", { hasText: "(lost)" }).count(), 1);
 });
 
 onPage("hostile names stay text", "hostile", async (page) => {
@@ -204,4 +207,7 @@ onPage("a snapshot leads with its reason and opens on the call", "snapshot", asy
 onPage("a large trace is thinned on the timeline but whole in the summary", "large", async (page) => {
   assert.match(await page.innerText("#notices"), /longest 600,000 of 700,000/);
   assert.deepEqual(await column(page, 2), ["700,000"]);
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click("#download")]);
+  const bytes = await readFile(await download.path());
+  assert.ok(bytes.includes("this trace has only the longest 600,000") && !bytes.includes("cover them all"));
 });

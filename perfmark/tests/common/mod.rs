@@ -134,6 +134,15 @@ pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> String {
     succeeds(child(body).envs(variables.iter().copied()))
 }
 
+/// Runs a file of `perfmark-runtime/viewer/tests` on what this test has saved in its folder.
+pub fn run_browser_tests(file: &str) {
+    let tests = concat!(env!("CARGO_MANIFEST_DIR"), "/../perfmark-runtime/viewer/tests");
+    let mut node = Command::new("node");
+    assert!(
+        node.args(["--test", &format!("{tests}/{file}")]).env("PAGES", folder()).status().unwrap().success()
+    );
+}
+
 /// A line of `/proc/self/status`, in bytes.
 pub fn memory(field: &str) -> u64 {
     let status = std::fs::read_to_string("/proc/self/status").unwrap();

@@ -1,0 +1,126 @@
+//! Reading many files as one trace, and files as they arrive: piped, joined, or copied while written.
+
+mod common;
+
+use common::*;
+use futures_lite::future::{block_on, pending, poll_once};
+use perfmark::{Outcome, Trace, linked, task, task_async, traced};
+use std::fs;
+use std::io::{Read, Write};
+use std::path::PathBuf;
+
+fn notices(trace: &Trace) -> String {
+    trace.notices().join("\n")
+}
+
+fn save(name: &str) -> PathBuf {
+    let path = folder().join(name);
+    mine().save(&path).unwrap();
+    path
+}
+
+#[traced(tag = "id", slow = "1ms")]
+fn call(id: usize) {
+    std::thread::spawn(linked!("job", id, move || spin(ms(2)))).join().unwrap();
+}
+
+#[test]
+fn a_folder_of_snapshots_has_each_call_once_with_its_links_and_the_true_loss() {
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        let (sender, saved) = std::sync::mpsc::channel();
+        perfmark::on_snapshot(move |_| _ = sender.send(()));
+        let open = task!("open");
+        let mut waiting = Box::pin(task_async!("waiting", slow = "1h"; pending::<()>()));
+        block_on(poll_once(&mut waiting));
+        for (id, calls) in [100, 30_000, 100, 5000, 30_000].into_iter().enumerate() {
+            leaves(calls);
+            block_on(poll_once(&mut waiting));
+            call(id);
+            saved.recv().unwrap();
+        }
+        std::mem::forget((open, waiting));
+    });
+    let trace = Trace::open(folder().join("snapshots")).unwrap();
+    assert_eq!((trace.named("call").count(), notices(&trace).matches("snapshot: call took").count()), (5, 5));
+    for call in trace.named("call") {
+        let jobs: Vec<_> = call.linked_to().map(|job| job.tag("id")).collect();
+        assert_eq!(jobs, [call.tag("id")]);
+    }
+    assert_eq!(only(&trace, "open").outcome(), Outcome::Unfinished);
+    assert_eq!(only(&trace, "waiting").outcome(), Outcome::Unfinished);
+    let missing = 2 * (65_200 - trace.named("leaf").count() as u64);
+    assert!((missing..missing + 10).contains(&trace.lost_marks()), "{} {missing}", trace.lost_marks());
+}
+
+#[test]
+fn a_bad_file_in_a_folder_is_named_and_skipped() {
+    leaf();
+    save("good.perfmark");
+    fs::write(folder().join("bad.perfmark"), "not a trace").unwrap();
+    let trace = Trace::open(folder()).unwrap();
+    assert_eq!(trace.named("leaf").count(), 1);
+    ["skipped", "bad.perfmark"].into_iter().for_each(|part| assert_has(&notices(&trace), part));
+    assert!(trace.count("leaf").is_err());
+
+    assert!(Trace::open_all(files_in("")).is_err(), "a file that is asked for by name must open");
+    fs::remove_file(folder().join("good.perfmark")).unwrap();
+    assert_has(&Trace::open(folder()).unwrap_err().to_string(), "bad.perfmark");
+}
+
+fn black_box_and_file() -> [Vec<u8>; 2] {
+    let variables = [("PERFMARK_BLACKBOX", "box"), ("PERFMARK_BUFFER", "16k")];
+    isolated(&variables, || leaves(3));
+    drop(task!("in the file"));
+    [files_in("box").remove(0), save("file.perfmark")].map(|path| fs::read(path).unwrap())
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn joined_files_open_from_a_disk_and_through_a_pipe() {
+    use std::os::fd::AsRawFd;
+    let [black_box, file] = black_box_and_file();
+    let old = include_bytes!("files/v1-black-box.perfmark").to_vec();
+    for parts in [[&black_box, &file, &old], [&old, &black_box, &file], [&file, &old, &black_box]] {
+        let joined = [parts, parts].concat().into_iter().flatten().copied().collect::<Vec<u8>>();
+        fs::write(folder().join("joined"), &joined).unwrap();
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        let writing = std::thread::spawn(move || writer.write_all(&joined).unwrap());
+        for path in [format!("/dev/fd/{}", reader.as_raw_fd()).into(), folder().join("joined")] {
+            let trace = Trace::open(path).unwrap();
+            assert_eq!(["leaf", "in the file", "serve"].map(|name| trace.named(name).count()), [3, 1, 1]);
+        }
+        writing.join().unwrap();
+    }
+}
+
+#[traced(tag = "number")]
+fn numbered(number: u64) {
+    leaf();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_black_box_that_was_copied_while_written_has_only_true_tasks() {
+    isolated(&[("PERFMARK_BLACKBOX", "box")], || {
+        let mut numbers = 0..;
+        for calls_between_reads in [0, 3, 100, 700, 20_000] {
+            numbers.by_ref().take(20_000).for_each(numbered);
+            let mut live = fs::File::open(&files_in("box")[0]).unwrap();
+            let mut copy = fs::File::create("copy.perfmark").unwrap();
+            while std::io::copy(&mut (&mut live).take(64 << 10), &mut copy).unwrap() > 0 {
+                numbers.by_ref().take(calls_between_reads).for_each(numbered);
+            }
+
+            let trace = Trace::open("copy.perfmark").unwrap();
+            let whole: Vec<_> = trace.named("numbered").filter(|call| !call.start_is_lost()).collect();
+            let number = |call: &perfmark::Task<'_>| call.tag("number").unwrap().as_u64().unwrap();
+            assert!(whole.windows(2).all(|pair| number(&pair[0]) + 1 == number(&pair[1])));
+            assert!(whole.iter().all(|call| call.outcome() == Outcome::Finished));
+            assert!(whole.iter().skip(1).all(|call| call.children().count() == 1));
+            match calls_between_reads {
+                0..=100 => assert!(whole.len() > 4000, "{}", whole.len()),
+                _ => assert_has(&notices(&trace), "the copy is torn"),
+            }
+        }
+    });
+}

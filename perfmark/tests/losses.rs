@@ -1,0 +1,209 @@
+//! What a trace says once its rings have lapped, or its sites were off: with default settings.
+
+mod common;
+
+use common::*;
+use futures_lite::future::{block_on, poll_once, yield_now};
+use perfmark::{ErrorKind, Format, Outcome, Trace, task, traced};
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+/// More calls than a ring holds.
+const LAP: usize = 20_000;
+
+#[traced]
+async fn two_polls() {
+    yield_now().await;
+}
+
+fn notices(trace: &Trace) -> String {
+    trace.notices().join("\n")
+}
+
+fn text(trace: &Trace, format: Format) -> String {
+    let mut bytes = Vec::new();
+    trace.write(format, &mut bytes).unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+#[test]
+fn a_parent_does_not_get_the_time_of_its_lost_children() {
+    let parent = task!("parent");
+    drop((task!("long child"), spin(ms(50))));
+    leaves(LAP);
+    drop(parent);
+
+    let trace = mine();
+    let (parent, summary) = (only(&trace, "parent"), trace.summary());
+    let children: Duration = parent.children().map(|child| child.duration()).sum();
+    assert!(parent.lost_time() >= ms(50));
+    assert_eq!(parent.self_time() + parent.lost_time() + children, parent.duration());
+    assert_eq!(summary.lost_time(), parent.lost_time());
+    assert!(summary.sites().iter().all(|row| row.name != "(lost)"));
+    assert_has(&summary.to_string(), "(lost)");
+    assert_has(&text(&trace, Format::Folded), "\nparent;(lost) ");
+}
+
+#[test]
+fn a_future_whose_end_may_be_overwritten_is_unknown() {
+    isolated(&[], || {
+        let mut future = Box::pin(two_polls());
+        std::thread::scope(|scope| _ = scope.spawn(|| block_on(poll_once(&mut future))));
+        block_on(future);
+        leaves(LAP);
+        block_on(two_polls());
+
+        let trace = perfmark::dump();
+        let [unknown, finished] = trace.named("two_polls").collect::<Vec<_>>()[..] else { panic!() };
+        assert_eq!((unknown.outcome(), unknown.polls()), (Outcome::Unknown, 1));
+        assert_eq!(unknown.duration(), unknown.busy());
+        assert!(!trace.stacks().contains("two_polls"));
+        let summary = trace.summary();
+        let row = summary.sites().iter().find(|row| row.name == "two_polls").unwrap();
+        assert_eq!((row.unknown, row.p50, row.p99), (1, finished.duration(), finished.duration()));
+        assert_has(&notices(&trace), "the end of 1 task is unknown");
+    });
+}
+
+#[test]
+fn a_future_is_pending_if_no_thread_can_have_lost_its_end() {
+    isolated(&[], || {
+        leaves(LAP);
+        let mut future = Box::pin(two_polls());
+        std::thread::scope(|scope| _ = scope.spawn(|| block_on(poll_once(&mut future))));
+        let trace = perfmark::dump();
+        assert_eq!(only(&trace, "two_polls").outcome(), Outcome::Unfinished);
+        assert_has(&trace.stacks(), "two_polls");
+    });
+}
+
+#[traced(tag = "id")]
+async fn request(id: u64) {
+    for _ in 0..3 {
+        leaves(10);
+        tokio::task::yield_now().await;
+    }
+    tokio::time::sleep(Duration::from_micros(id % 3 * 500)).await;
+}
+
+/// Each request's time, as the program sees it from outside the traced call.
+async fn serve(requests: u64) -> HashMap<u64, Duration> {
+    let clients = (0..50).map(|client| {
+        tokio::spawn(async move {
+            let mut times = Vec::new();
+            for id in (client..requests).step_by(50) {
+                let start = Instant::now();
+                request(id).await;
+                times.push((id, start.elapsed()));
+            }
+            times
+        })
+    });
+    let mut times = HashMap::new();
+    for client in clients.collect::<Vec<_>>() {
+        times.extend(client.await.unwrap());
+    }
+    times
+}
+
+#[test]
+fn on_four_tokio_workers_the_summary_agrees_with_the_programs_timers() {
+    isolated(&[], || {
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(4).enable_time().build();
+        let runtime = runtime.unwrap();
+        let times = runtime.block_on(serve(if NATIVE { 20_000 } else { 4000 }));
+        // A future that was stretched to the dump would be longer than any true one.
+        std::thread::sleep(*times.values().max().unwrap() + ms(50));
+
+        let trace = perfmark::dump();
+        assert!(trace.lost_marks() > 100_000 && !trace.stacks().contains("pending"));
+        let at_most = |time: Duration| time.mul_f64(1.01) + Duration::from_micros(20);
+        let mut own_times = Vec::new();
+        for task in trace.named("request") {
+            assert!(matches!(task.outcome(), Outcome::Finished | Outcome::Unknown), "{task:?}");
+            let Some(id) = task.tag("id") else { continue };
+            let own = times[&id.as_u64().unwrap()];
+            assert!(task.duration() <= at_most(own), "{task:?}: {:?} of {own:?}", task.duration());
+            own_times.extend((task.outcome() == Outcome::Finished && !task.start_is_lost()).then_some(own));
+        }
+        own_times.sort();
+        assert!(own_times.len() > 50);
+
+        let summary = trace.summary();
+        let row = summary.sites().iter().find(|row| row.name == "request").unwrap();
+        assert!(row.max <= at_most(*times.values().max().unwrap()), "{summary}");
+        let [low, high] = [45, 55].map(|percent| own_times[own_times.len() * percent / 100]);
+        assert!((low.mul_f64(0.9)..=at_most(high)).contains(&row.p50), "{low:?} to {high:?}\n{summary}");
+    });
+}
+
+#[test]
+fn the_advised_buffer_is_enough() {
+    let run = || {
+        leaves(5 * LAP);
+        eprintln!("{}", notices(&perfmark::dump()));
+    };
+    let advice = isolated(&[], run);
+    ["complete for the last", "PERFMARK_KEEP=all"].into_iter().for_each(|part| assert_has(&advice, part));
+    let buffer = advice.split_once("needs PERFMARK_BUFFER=").unwrap().1.split(';').next().unwrap();
+    assert_eq!(buffer, "4MiB");
+    assert_eq!(isolated(&[("PERFMARK_BUFFER", buffer)], run).trim(), "");
+}
+
+#[test]
+fn no_setting_that_is_in_force_is_advised() {
+    let advice = isolated(&[("PERFMARK_KEEP", "all"), ("PERFMARK_MEMORY", "1MiB")], || {
+        leaves(40 * LAP);
+        eprintln!("{}", notices(&perfmark::dump()));
+    });
+    assert_has(&advice, "needs PERFMARK_MEMORY=");
+    assert!(!advice.contains("PERFMARK_KEEP") && !advice.contains("=1MiB"), "{advice}");
+}
+
+#[test]
+fn a_narrowed_trace_says_only_what_is_true_of_it() {
+    isolated(&[], || {
+        leaves(LAP);
+        drop((task!("late"), leaves(3)));
+        let trace = perfmark::dump();
+        let late = trace.caused_by(only(&trace, "late"));
+        assert_has(&notices(&trace), "lost");
+        assert_eq!((notices(&late), late.lost_marks(), late.count("leaf").unwrap()), (String::new(), 0, 3));
+    });
+}
+
+#[test]
+fn a_notice_says_when_sites_were_off_and_count_refuses() {
+    isolated(&[], || {
+        leaf();
+        perfmark::set_filter("-leaf");
+        drop((task!("other"), leaf()));
+        perfmark::set_filter("");
+        leaf();
+        let trace = perfmark::dump();
+        assert_has(&notices(&trace), "leaf switched off from");
+        assert_eq!(trace.count("leaf").unwrap_err().kind(), ErrorKind::SiteOff);
+        assert_eq!(trace.count("other").unwrap(), 1);
+        assert_eq!(trace.to_string(), "leaf\nother\nleaf\n");
+        assert!(!format!("{}{}", trace.summary(), text(&trace, Format::Folded)).contains("off"));
+
+        perfmark::set_enabled(false);
+        perfmark::set_enabled(true);
+        perfmark::dump().save("off.perfmark").unwrap();
+        assert_has(&notices(&Trace::open("off.perfmark").unwrap()), "recording was off from");
+        perfmark::clear();
+        leaf();
+        assert_eq!(notices(&perfmark::dump()), "");
+    });
+}
+
+#[test]
+fn a_trace_ends_when_its_rings_were_read() {
+    let _open = task!("open");
+    let trace = mine();
+    std::thread::sleep(ms(20));
+    trace.save(folder().join("later.perfmark")).unwrap();
+    let reopened = Trace::open(folder().join("later.perfmark")).unwrap();
+    assert_eq!(only(&reopened, "open").duration(), only(&trace, "open").duration());
+    assert_eq!(reopened.end(), trace.end());
+}
