@@ -4,10 +4,11 @@
 mod calls;
 mod memory;
 mod saving;
+mod scaling;
 
 use std::process::Command;
 
-const GROUPS: [(&str, fn()); 12] = [
+const GROUPS: [(&str, fn()); 13] = [
     ("calls", calls::default_path),
     ("armed", calls::armed),
     ("keep-all", calls::keep_all),
@@ -16,6 +17,7 @@ const GROUPS: [(&str, fn()); 12] = [
     ("disk", calls::black_box_on_disk),
     ("first-mark", calls::first_mark),
     ("saving", saving::a_million_tasks),
+    ("scaling", scaling::ten_times_as_much),
     ("page", saving::a_page),
     ("thread-memory", memory::of_a_thread),
     ("dump-100", || memory::of_a_dump(100)),

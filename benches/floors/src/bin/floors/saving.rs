@@ -14,7 +14,7 @@ pub fn a_million_tasks() {
     }
     assert_eq!(perfmark::dump().count("nested").expect("nothing is lost"), TASKS as usize);
     for (format, target, most_bytes) in
-        [("json", Some(7.0), None), ("pftrace", Some(4.0), Some(30.0)), ("perfmark", None, None)]
+        [("json", Some(7.0), None), ("pftrace", Some(4.0), Some(30.0)), ("perfmark", None, Some(10.0))]
     {
         let path = std::env::temp_dir().join(format!("perfmark-floors-{}.{format}", std::process::id()));
         let mut bytes = 0;
