@@ -161,8 +161,7 @@ impl Arguments {
             braces(closure.inputs_end.span, quote!((#(#body)*)))
         });
         let (site, items) = self.site("Linked");
-        let (private, reference, is_on, entry) =
-            (&site.private, site::reference(), site::is_on(), site.entry());
+        let (private, reference, entry) = (&site.private, site::reference(), site.entry());
         let (link, high, low, guard) = (local("link"), local("high"), local("low"), local("guard"));
         let sent = quote!(#private::send_from(#reference));
         let (send, received) = if closure.capture.is_some() {
@@ -172,13 +171,8 @@ impl Arguments {
             head[bars[0]].set_span(located_at(closure.inputs_begin.span));
             (quote!(let (#high, #low) = #private::spell(#sent);), quote!(#private::unspell(&*#high, &*#low)))
         };
-        let start = quote! {
-            let #guard = #private::Started::guard(if #is_on {
-                #private::Started::linked(#reference, #entry, #received)
-            } else {
-                #private::Started::OFF
-            });
-        };
+        let started = site::started_if_on(private, quote!(linked), quote!(#entry, #received));
+        let start = quote!(let #guard = #private::Started::guard #started;);
         let body = Body::new(&block);
         let body = body.outer(body.after(start));
         Ok(quote!({ #items #send #(#head)* #body }))

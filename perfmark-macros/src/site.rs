@@ -18,6 +18,15 @@ pub fn is_on() -> TokenStream {
     quote!(__PERFMARK_SITE.is_on())
 }
 
+/// Calls this method of `Started` if the site is on. Only then are the arguments evaluated.
+pub fn started_if_on(private: &TokenStream, method: TokenStream, arguments: TokenStream) -> TokenStream {
+    let word = local("word");
+    quote!((match __PERFMARK_SITE.word() {
+        #private::Some(#word) => #private::Started::#method(#word, #arguments),
+        #private::None => #private::Started::OFF,
+    }))
+}
+
 /// A local that the user's code cannot see.
 pub fn local(name: &str) -> Ident {
     Ident::new(&format!("__perfmark_{name}"), Span::mixed_site())
@@ -116,8 +125,7 @@ impl Site<'_> {
     pub fn guard(&self) -> TokenStream {
         let (private, site) = (&self.private, reference());
         let started = if self.has_entry() {
-            let (is_on, entry) = (is_on(), self.entry());
-            quote!((if #is_on { #private::Started::with(#site, #entry) } else { #private::Started::OFF }))
+            started_if_on(private, quote!(with), self.entry())
         } else if self.slow.is_some() {
             quote!(#private::Started::plain(#site))
         } else {

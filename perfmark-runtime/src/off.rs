@@ -26,10 +26,17 @@ impl Callsite {
     }
 
     #[inline(always)]
+    pub fn word(&'static self) -> Option<SiteWord> {
+        None
+    }
+
+    #[inline(always)]
     pub(crate) fn may_be_on(&self) -> bool {
         false
     }
 }
+
+pub struct SiteWord(());
 
 #[derive(Clone, Copy)]
 pub(crate) struct Token;
@@ -72,14 +79,11 @@ impl FutureTask {
     }
 
     #[inline(always)]
-    pub(crate) fn is_live(&self) -> bool {
-        false
-    }
-
     pub(crate) fn enter(&mut self) -> Opened {
         Opened::NONE
     }
 
+    #[inline(always)]
     pub(crate) fn leave(&mut self, _: Opened, _: Ending) {}
 }
 
@@ -97,7 +101,7 @@ macro_rules! nothing {
 
 nothing! {
     fn start(&'static Callsite) -> Opened = Opened::NONE;
-    fn start_with(&'static Callsite, Entry<'_>) -> Opened = Opened::NONE;
+    fn start_with(SiteWord, Entry<'_>) -> Opened = Opened::NONE;
     fn stop(Token);
     fn stop_slow(&'static Callsite, Opened, Duration);
     fn then(Token, &'static Callsite, Option<Entry<'_>>) -> Token = Token;

@@ -2,7 +2,7 @@
 //! every reordering that the memory model allows.
 #![cfg(all(target_arch = "x86_64", unix))]
 
-use cells::{Cell, Cells, Lapping};
+use cells::{Cell, Cells, Cursor, Lapping};
 use loom::sync::{Arc, atomic};
 use vocabulary::{Position, Slot};
 
@@ -29,10 +29,10 @@ impl Shared {
 
     /// As the fast path does, it writes its first `ahead` slots without a claim.
     fn write(&self, slots: u64, ahead: u64) {
-        let position = self.published.load(atomic::Ordering::Relaxed);
-        let ahead = &self.cells[(position % CAPACITY) as usize..][..ahead as usize];
-        let mut batch = self.ring().batch(Position(position), ahead);
-        (0..slots).for_each(|_| batch.push(slot_at(batch.position().0)));
+        let cursor = Cursor(self.published.load(atomic::Ordering::Relaxed));
+        let ahead = &self.cells[(cursor.position().0 % CAPACITY) as usize..][..ahead as usize];
+        let mut batch = self.ring().batch(cursor, ahead);
+        (0..slots).for_each(|_| batch.push(slot_at(batch.cursor().position().0)));
         batch.publish();
     }
 }

@@ -58,6 +58,13 @@ pub fn text(text: &str) {
 }
 
 #[inline(never)]
+#[traced(ret)]
+pub fn result(id: u64) -> u64 {
+    nothing();
+    id
+}
+
+#[inline(never)]
 #[traced(slow = "10s")]
 pub fn not_slow() {
     nothing();
@@ -110,5 +117,10 @@ pub fn ready() {
 
 #[traced]
 pub async fn pending() {
+    std::future::pending::<()>().await;
+}
+
+#[traced(slow = "1h")]
+pub async fn pending_with_limit() {
     std::future::pending::<()>().await;
 }

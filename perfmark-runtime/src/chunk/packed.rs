@@ -1,7 +1,7 @@
 //! The chunk: consecutive slots of one track, packed.
 
 use super::{Opening, Timebase};
-use crate::codec::{self, Items, Packer};
+use crate::codec::{self, Items, Packed};
 use crate::record::about::About;
 use crate::vocabulary::{Anchor, Nanos, Position, Slot};
 use std::ops::Range;
@@ -40,11 +40,9 @@ pub enum Until {
 impl Chunk {
     /// This chunk with other slots. `scratch` is for reuse.
     pub fn with_slots(self, slots: &[Slot], scratch: &mut Vec<u8>) -> Self {
-        scratch.resize(scratch.len().max(Packer::room_for(slots.len())), 0);
-        let mut packer = Packer::new(self.start, scratch);
-        slots.iter().for_each(|&slot| packer.push(slot));
-        let has_loose_stops = packer.has_loose_stops();
-        Self { len: slots.len() as u64, has_loose_stops, bytes: packer.finish().into(), ..self }
+        scratch.resize(scratch.len().max(codec::room_to_pack(slots.len())), 0);
+        let Packed { bytes, has_loose_stops } = codec::pack(self.start, [slots.iter().copied()], scratch);
+        Self { len: slots.len() as u64, has_loose_stops, bytes: bytes.into(), ..self }
     }
 
     pub fn end(&self) -> Position {
@@ -53,9 +51,9 @@ impl Chunk {
 
     /// Its slots from `position` on, which are put in `scratch`.
     pub fn slots_from<'a>(&self, position: Position, scratch: &'a mut Vec<Slot>) -> &'a [Slot] {
-        scratch.clear();
-        codec::unpack(self.start, &self.bytes, scratch);
-        scratch.truncate(self.len as usize);
+        scratch.resize(self.len as usize, Slot::default());
+        let whole = codec::unpack(self.start, &self.bytes, scratch);
+        scratch.truncate(whole);
         scratch.get(position.since(self.start) as usize..).unwrap_or_default()
     }
 

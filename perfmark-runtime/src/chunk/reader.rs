@@ -88,7 +88,7 @@ impl Reader {
                 Placed { mark, position, time, converter: &converter }.own_time()
             };
             // It is nearly always the first mark, so the whole chunk is seldom unpacked.
-            let beginning = Chunk { bytes: chunk.bytes[..chunk.bytes.len().min(64)].into(), ..chunk.clone() };
+            let beginning = Chunk { len: chunk.len.min(16), ..chunk.clone() };
             let found = beginning.items_from(chunk.start, &mut self.slots).marks().find_map(&mut time_of);
             found.or_else(|| chunk.items_from(chunk.start, &mut self.slots).marks().find_map(&mut time_of))
         })

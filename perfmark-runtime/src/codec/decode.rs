@@ -60,14 +60,21 @@ impl<'a> Items<'a> {
             {
                 let position = self.position;
                 match first.head & KIND_AND_FLAGS {
-                    PLAIN_START => visit(position, Item::Mark(Mark { first, slots: self.take_slots(1) })),
-                    PLAIN_STOP => visit(position, Item::Mark(Mark { first, slots: self.take_slots(1) })),
+                    PLAIN_START => visit(position, self.take_plain(first, PLAIN_START)),
+                    PLAIN_STOP => visit(position, self.take_plain(first, PLAIN_STOP)),
                     _ => break,
                 }
             }
             let Some((position, item)) = self.next() else { return };
             visit(position, item);
         }
+    }
+
+    /// It writes the kind and the flags into the head again, since only then does the compiler know them.
+    #[inline(always)]
+    fn take_plain(&mut self, first: Slot, kind_and_flags: u64) -> Item<'a> {
+        let first = Slot { head: first.head & !KIND_AND_FLAGS | kind_and_flags, ..first };
+        Item::Mark(Mark { first, slots: self.take_slots(1) })
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use super::layout::{AUX_SHIFT, flag, flag_if, head, kind, part, stop_kind};
 use super::value::{self, Scalar};
-use super::{SiteWord, Token};
+use super::{BusyWord, SiteWord, Token};
 use crate::vocabulary::{Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, Value, WorkId};
 
 /// A mark's time as it was written. Only `raw` writes nanoseconds.
@@ -25,12 +25,12 @@ impl Stamp {
 /// What a future has behind it. Its first poll may be overwritten or lie on another track, so each
 /// later poll repeats this.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Progress<Time> {
+pub struct Progress<Time, Busy = Time> {
     pub id: WorkId,
     pub polls: u64,
     pub first_poll: Time,
     /// The time spent in those polls.
-    pub busy: Time,
+    pub busy: Busy,
 }
 
 /// The send or the receive of a link.
@@ -62,9 +62,11 @@ pub trait Sink {
         self.push_mark(Slot { head: word.head(kind::START), body: time.0 });
     }
 
+    /// The token is a plain one.
     #[inline(always)]
     fn stop(&mut self, token: Token, ending: Ending, time: Ticks) {
-        self.push_mark(Slot { head: token.head(stop_kind(ending)), body: time.0 });
+        let head = token.plain_head() + u64::from(stop_kind(ending) - kind::STOP);
+        self.push_mark(Slot { head, body: time.0 });
     }
 
     /// `declared` says that a [`declare`](Self::declare) came first.
@@ -76,16 +78,18 @@ pub trait Sink {
     }
 
     #[inline(always)]
-    fn later_poll(&mut self, word: SiteWord, progress: Progress<Ticks>, time: Ticks) {
+    fn later_poll(&mut self, word: SiteWord, progress: Progress<Ticks, BusyWord>, time: Ticks) {
         self.push_mark(Slot { head: word.head(kind::POLL) + flag::POLL_FOLLOWS, body: time.0 });
         push_progress(self, progress);
     }
 
-    /// It names the future, so that a poll whose start is overwritten is not taken for another task.
+    /// It names the future, so that a poll whose start is overwritten is not taken for another task. The
+    /// token is a plain one.
     #[inline(always)]
     fn poll_stop(&mut self, token: Token, future: ShortId, ending: Ending, time: Ticks) {
-        let kind_and_flag = u64::from(stop_kind(ending)) | flag::STOP_OF_POLL;
-        let head = u64::from(future.0) << AUX_SHIFT | token.site_bits() | kind_and_flag;
+        let kind_and_flag = u64::from(stop_kind(ending) - kind::STOP) + flag::STOP_OF_POLL;
+        let low_half = token.plain_head().wrapping_add(kind_and_flag) as u32;
+        let head = u64::from(future.0) << AUX_SHIFT | u64::from(low_half);
         self.push_mark(Slot { head, body: time.0 });
     }
 
@@ -98,7 +102,13 @@ pub trait Sink {
 
     /// Without an ending, the future was cancelled.
     #[inline(always)]
-    fn future_end(&mut self, word: SiteWord, progress: Progress<Ticks>, ending: Option<Ending>, time: Ticks) {
+    fn future_end(
+        &mut self,
+        word: SiteWord,
+        progress: Progress<Ticks, BusyWord>,
+        ending: Option<Ending>,
+        time: Ticks,
+    ) {
         self.push_mark(Slot { head: word.head(kind::FUTURE_END), body: time.0 });
         push_progress(self, progress);
         if let Some(ending) = ending {
@@ -134,10 +144,9 @@ pub trait Sink {
         value::encode(self, word.site_bits() | flag::ATTACHED | u64::from(kind::TAG), key, value);
     }
 
-    /// The same under the site's first key.
     #[inline(always)]
     fn attached_scalar(&mut self, word: SiteWord, value: Scalar) {
-        let head = value.type_bits | word.site_bits() | flag::ATTACHED | u64::from(kind::TAG);
+        let head = word.site_bits() + (value.key_and_type | flag::ATTACHED | u64::from(kind::TAG));
         self.push_mark(Slot { head, body: value.body });
     }
 
@@ -146,6 +155,12 @@ pub trait Sink {
     fn late_tag(&mut self, word: SiteWord, of_site: bool, key: u8, value: &Value<'_>) {
         let head = word.site_bits() | flag_if(of_site, flag::TAG_OF_SITE) | u64::from(kind::TAG);
         value::encode(self, head, key, value);
+    }
+
+    #[inline(always)]
+    fn late_scalar(&mut self, word: SiteWord, of_site: bool, value: Scalar) {
+        let head = word.site_bits() | flag_if(of_site, flag::TAG_OF_SITE) | u64::from(kind::TAG);
+        self.push_mark(Slot { head: head | value.key_and_type, body: value.body });
     }
 
     #[inline(always)]
@@ -243,9 +258,9 @@ pub(super) fn push_part<S: Sink + ?Sized>(sink: &mut S, key: u8, value: Value<'_
 }
 
 #[inline(always)]
-fn push_progress<S: Sink + ?Sized>(sink: &mut S, progress: Progress<Ticks>) {
+fn push_progress<S: Sink + ?Sized>(sink: &mut S, progress: Progress<Ticks, BusyWord>) {
     sink.push_other(Slot::more(progress.polls, progress.id.0));
-    sink.push_other(Slot::more(progress.busy.0, progress.first_poll.0));
+    sink.push_other(Slot { head: progress.busy.0, body: progress.first_poll.0 });
 }
 
 #[inline(always)]

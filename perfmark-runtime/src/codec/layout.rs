@@ -83,6 +83,8 @@ pub mod part {
 }
 
 pub const KIND_AND_FLAGS: u64 = 0xfff;
+/// What a `MORE` slot holds beside its body stands above its kind.
+pub const NARROW_SHIFT: u32 = 8;
 pub const SITE_SHIFT: u32 = 12;
 pub const SITE_BITS: u64 = (SiteId::LIMIT as u64) << SITE_SHIFT;
 pub const AUX_SHIFT: u32 = 32;
@@ -126,8 +128,8 @@ pub fn is_timed(kind: u8) -> bool {
 
 impl Slot {
     #[inline(always)]
-    pub(super) fn more(narrow: u64, body: u64) -> Self {
-        Self { head: narrow << 8 | u64::from(kind::MORE), body }
+    pub(super) const fn more(narrow: u64, body: u64) -> Self {
+        Self { head: narrow << NARROW_SHIFT | kind::MORE as u64, body }
     }
 
     #[inline(always)]
@@ -148,7 +150,7 @@ impl Slot {
     /// The 56 bits that a `MORE` slot has beside its body.
     #[inline(always)]
     pub(super) fn narrow(self) -> u64 {
-        self.head >> 8
+        self.head >> NARROW_SHIFT
     }
 
     #[inline(always)]

@@ -13,7 +13,7 @@ mod words;
 
 pub use decode::{Checkpoint, Closes, Item, Items, Mark, MarkKind, Part, TagOwner};
 pub use encode::{LinkEnd, Naming, Progress, Sink, Stamp};
-pub use pack::{Packer, unpack};
-pub use rewrite::{Rewrite, attach_to_previous};
+pub use pack::{Packed, pack, room_to_pack, unpack};
+pub use rewrite::{Rewrite, attach_to_previous, renew_ids};
 pub use value::{EncodedValue, Scalar};
-pub use words::{SiteWord, Token};
+pub use words::{BusyWord, SiteWord, Token};

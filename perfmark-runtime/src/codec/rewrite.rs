@@ -3,7 +3,7 @@
 use super::encode::push_part;
 use super::layout::{AUX_BITS, AUX_SHIFT, SITE_BITS, flag, head, is_timed, kind, part};
 use super::{Closes, Mark, Progress};
-use crate::vocabulary::{Nanos, SiteId, Slot, Value};
+use crate::vocabulary::{Nanos, SiteId, Slot, Value, WorkId};
 
 /// What changes when a mark moves to another track.
 pub struct Rewrite {
@@ -13,6 +13,23 @@ pub struct Rewrite {
     pub progress: Progress<Nanos>,
     /// For a stop that names its start's position: the low half of the new one.
     pub start: Option<u32>,
+}
+
+/// Gives the links and futures in slots of a version 1 file the ids of today.
+pub fn renew_ids(slots: &mut [Slot]) {
+    let mut before = Slot::default();
+    for slot in slots {
+        let has_id = match (before.kind(), slot.kind()) {
+            (_, kind::DECLARE) | (kind::POLL | kind::FUTURE_END, kind::MORE) => true,
+            // Unless it is the user's own.
+            (kind::SEND | kind::RECEIVE, kind::MORE) => slot.narrow() == 0,
+            _ => false,
+        };
+        if has_id {
+            slot.body = WorkId::of_version_1(slot.body).0;
+        }
+        before = *slot;
+    }
 }
 
 impl Mark<'_> {

@@ -30,8 +30,22 @@ const LENGTH_SHIFT: u32 = AUX_SHIFT + 16;
 /// A value that fits one slot, and so travels in two registers.
 #[derive(Clone, Copy)]
 pub struct Scalar {
-    pub(super) type_bits: u64,
+    pub(super) key_and_type: u64,
     pub(super) body: u64,
+}
+
+impl From<u64> for Scalar {
+    #[inline(always)]
+    fn from(number: u64) -> Self {
+        Self { key_and_type: u64::from(ty::U64) << TYPE_SHIFT, body: number }
+    }
+}
+
+impl From<i64> for Scalar {
+    #[inline(always)]
+    fn from(number: i64) -> Self {
+        Self { key_and_type: u64::from(ty::I64) << TYPE_SHIFT, body: number as u64 }
+    }
 }
 
 impl Scalar {
@@ -47,11 +61,21 @@ impl Scalar {
             Value::Char(letter) => (ty::CHAR, letter.into()),
             _ => return None,
         };
-        Some(Self { type_bits: u64::from(ty) << TYPE_SHIFT, body })
+        Some(Self { key_and_type: u64::from(ty) << TYPE_SHIFT, body })
+    }
+
+    /// Its key is 0 unless this gives it another.
+    #[inline(always)]
+    pub fn with_key(self, key: u8) -> Self {
+        Self { key_and_type: self.key_and_type | u64::from(key) << AUX_SHIFT, ..self }
+    }
+
+    pub fn key(self) -> u8 {
+        (self.key_and_type >> AUX_SHIFT) as u8
     }
 
     pub fn to_value(self) -> Value<'static> {
-        EncodedValue(&[Slot { head: self.type_bits, body: self.body }]).plain().unwrap_or(Value::None)
+        EncodedValue(&[Slot { head: self.key_and_type, body: self.body }]).plain().unwrap_or(Value::None)
     }
 }
 
@@ -66,8 +90,8 @@ pub(super) fn encode<S: Sink + ?Sized>(sink: &mut S, head: u64, key: u8, value: 
         Value::Duration(time) => (ty::DURATION, time.as_secs(), time.subsec_nanos().into()),
         Value::Pair(first, second) => (ty::PAIR, first as u64, second as u64),
         _ => {
-            let scalar = Scalar::of(value).unwrap_or(Scalar { type_bits: 0, body: 0 });
-            return push_first(sink, head | scalar.type_bits, scalar.body);
+            let scalar = Scalar::of(value).unwrap_or(Scalar { key_and_type: 0, body: 0 });
+            return push_first(sink, head | scalar.key_and_type, scalar.body);
         }
     };
     push_first(sink, head | u64::from(ty) << TYPE_SHIFT, low);

@@ -5,6 +5,7 @@ use super::read::{Failure, damaged};
 use super::ring::{Condition, FileRing, RingBytes};
 use super::{sections, version_1};
 use crate::chunk::{Losses, Reader, Reading, Recording, Site, Timebase, Track, Until, Window};
+use crate::codec;
 use crate::os;
 use crate::record::silence::Silence;
 use crate::vocabulary::{Nanos, human};
@@ -87,6 +88,9 @@ impl BoxReader {
         let ring = FileRing::new(bytes, len, self.version);
         let ring = ring.ok_or_else(|| damaged(offset, "a ring has an impossible size"))?;
         if let Some((about, condition)) = ring.read(&mut self.window)? {
+            if self.version == 1 {
+                codec::renew_ids(&mut self.window.slots);
+            }
             let mut chunks = self.window.cut(&about, about.ended.unwrap_or_default());
             if condition == Condition::Ruined {
                 // No checkpoint is left to count them.

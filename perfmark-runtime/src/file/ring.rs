@@ -10,7 +10,7 @@ use crate::chunk::Window;
 use crate::codec::Stamp;
 use crate::record::about::About;
 use crate::record::block::{self, HEADER_BYTES, TRAILER_BYTES, word};
-use crate::record::cells::{Lapping, indexes, oldest_intact};
+use crate::record::cells::{Cursor, Lapping, indexes, oldest_intact};
 use crate::vocabulary::{Position, Slot, Ticks, TrackId};
 use std::cell::RefCell;
 use std::fs::File;
@@ -178,6 +178,11 @@ impl<'a> FileRing<'a> {
         three[1]
     }
 
+    fn cursor(&self, index: usize) -> Position {
+        let word = self.word(index);
+        if self.version == 1 { Position(word) } else { Cursor(word).position() }
+    }
+
     fn trailer(&self) -> (Position, TrackId) {
         let first = (self.header_len / 8 + 2 * self.capacity) as usize;
         (Position(self.word(first)), TrackId(self.word(first + 1)))
@@ -208,11 +213,11 @@ impl Lapping for FileRing<'_> {
     }
 
     fn published(&self) -> Position {
-        Position(self.word(word::PUBLISHED)).min(Position::LIMIT)
+        self.cursor(word::PUBLISHED).min(Position::LIMIT)
     }
 
     fn oldest_intact(&self) -> Position {
-        oldest_intact(Position(self.word(word::CLAIMED)), self.published(), self.capacity)
+        oldest_intact(self.cursor(word::CLAIMED), self.published(), self.capacity)
     }
 
     fn copy(&self, range: Range<Position>, out: &mut Vec<Slot>) {

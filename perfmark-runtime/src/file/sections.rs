@@ -247,10 +247,10 @@ pub fn decode_chunk(input: &mut Decoder<'_>) -> Option<Chunk> {
     let opening = if has_opening { Some(Arc::new(decode_opening(input)?)) } else { None };
     let byte_len = input.number()?;
     let bytes = &input.0[..byte_len.min(input.0.len() as u64) as usize];
-    // A slot takes at least a byte.
-    (Position(start) <= Position::LIMIT && len <= byte_len).then(|| Chunk {
+    // A slot takes at least four bytes.
+    (Position(start) <= Position::LIMIT && len <= byte_len / 4).then(|| Chunk {
         start: Position(start),
-        len: len.min(bytes.len() as u64),
+        len: len.min(bytes.len() as u64 / 4),
         marks_before,
         excused: excused_from..excused_until,
         anchors,

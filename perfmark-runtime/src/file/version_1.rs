@@ -8,7 +8,7 @@ use crate::chunk::{
     Extent, Focus, Incident, Keeping, Losses, Moved, Reading, Recording, SITE_TEXT_LIMIT, SiteTable,
     Timebase, TrackBuilder,
 };
-use crate::codec::{Items, Mark, MarkKind, Progress, Stamp};
+use crate::codec::{self, Items, Mark, MarkKind, Progress, Stamp};
 use crate::record::about::{About, word};
 use crate::vocabulary::{Interval, Nanos, Position, Rate, Slot, TrackId, TrackSet};
 
@@ -74,6 +74,7 @@ pub fn add_list(recording: &mut Recording, input: &mut Decoder<'_>, is_cut: bool
     let words = input.numbers()?;
     let [end, _] = input.numbers()?;
     let mut slots: Vec<Slot> = Decoder(input.0).slots().collect();
+    codec::renew_ids(&mut slots);
     let mut about = about(&words);
     let mut builder = TrackBuilder::new();
     if is_cut {

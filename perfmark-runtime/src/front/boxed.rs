@@ -24,7 +24,8 @@ impl Begun {
     #[inline]
     pub fn new(is_future: bool, site: &'static Callsite, limit: Duration, tags: &[Value<'_>]) -> Self {
         if !is_future {
-            return Self::Call(slow_guard(site, limit, Started::with(site, None, tags)));
+            let started = site.word().map_or(Started::OFF, |word| Started::with(word, None, tags));
+            return Self::Call(slow_guard(site, limit, started));
         }
         let task = if limit == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(limit) };
         Self::Future(if tags.is_empty() { task } else { task.declare(None, tags) })

@@ -36,13 +36,11 @@ impl<F: Future> Future for Traced<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        let opened = if this.task.is_live() { this.task.enter() } else { Opened::NONE };
+        let opened = this.task.enter();
         let on_panic = Unwinding { task: this.task, opened };
         let poll = this.future.poll(cx);
         core::mem::forget(on_panic);
-        if this.task.is_live() {
-            this.task.leave(opened, if poll.is_ready() { Ending::Returned } else { Ending::Pending });
-        }
+        this.task.leave(opened, if poll.is_ready() { Ending::Returned } else { Ending::Pending });
         poll
     }
 }
@@ -62,9 +60,7 @@ struct Unwinding<'a> {
 impl Drop for Unwinding<'_> {
     #[inline(always)]
     fn drop(&mut self) {
-        if self.task.is_live() {
-            self.task.leave(self.opened, Ending::Panicked);
-        }
+        self.task.leave(self.opened, Ending::Panicked);
     }
 }
 

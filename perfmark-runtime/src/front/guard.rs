@@ -1,7 +1,7 @@
 //! The guards that end a synchronous task.
 
 use super::Link;
-use crate::backend::{self, Callsite, Opened, Token};
+use crate::backend::{self, Callsite, Opened, SiteWord, Token};
 use crate::vocabulary::{Entry, Value};
 use core::cell::Cell;
 use core::fmt;
@@ -51,17 +51,17 @@ impl Started {
 
     #[inline(always)]
     pub fn plain(site: &'static Callsite) -> Self {
-        Self(if site.may_be_on() { backend::start(site) } else { Opened::NONE })
+        Self(backend::start(site))
     }
 
     #[inline(always)]
-    pub fn with(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>]) -> Self {
-        Self(backend::start_with(site, Entry { sub, tags, owner: 0 }))
+    pub fn with(word: SiteWord, sub: Option<&str>, tags: &[Value<'_>]) -> Self {
+        Self(backend::start_with(word, Entry { sub, tags, owner: 0 }))
     }
 
     #[inline(always)]
-    pub fn linked(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>], link: Link) -> Self {
-        Self(backend::start_with(site, Entry { sub, tags, owner: link.id() }))
+    pub fn linked(word: SiteWord, sub: Option<&str>, tags: &[Value<'_>], link: Link) -> Self {
+        Self(backend::start_with(word, Entry { sub, tags, owner: link.id() }))
     }
 
     #[inline(always)]

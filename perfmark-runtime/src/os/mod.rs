@@ -6,6 +6,7 @@ mod per_process;
 mod portable;
 #[cfg(unix)]
 pub mod signal;
+mod thread_exit;
 #[cfg(unix)]
 mod unix;
 
@@ -13,6 +14,7 @@ pub use mapping::{Mapping, OnDemand, Scratch};
 pub use per_process::{Inherit, Inside, Locked, PerProcess, PerProcessOnce, forks, note_fork};
 #[cfg(not(unix))]
 pub use portable::*;
+pub use thread_exit::{AtExit, at_thread_exit, forget_thread_exit, thread_exit};
 #[cfg(unix)]
 pub use unix::*;
 

@@ -1,7 +1,6 @@
 //! What `unix.rs` offers, for Windows and wasm.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -42,19 +41,6 @@ pub fn around_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {
 
 pub fn write_to_stderr(text: &str) {
     _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
-}
-
-pub fn at_thread_exit(hook: fn()) -> bool {
-    struct RunOnDrop(Cell<fn()>);
-
-    impl Drop for RunOnDrop {
-        fn drop(&mut self) {
-            self.0.get()();
-        }
-    }
-
-    thread_local!(static HOOK: RunOnDrop = const { RunOnDrop(Cell::new(|| ())) });
-    HOOK.try_with(|slot| slot.0.set(hook)).is_ok()
 }
 
 pub fn stay_loaded() {}

@@ -1,10 +1,8 @@
 //! Unix system calls.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::ffi::c_void;
 use std::fs::File;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{io, mem};
 
 /// The monotonic clock, which all processes of one boot share.
@@ -59,40 +57,6 @@ pub fn at_exit(hook: extern "C" fn()) {
 pub fn around_fork(before: extern "C" fn(), in_parent: extern "C" fn(), in_child: extern "C" fn()) {
     // SAFETY: as in `at_exit`.
     unsafe { libc::pthread_atfork(Some(before), Some(in_parent), Some(in_child)) };
-}
-
-/// Calls `hook` when this thread ends. Every caller passes the same hook.
-///
-/// It is a pthread key's destructor that waits one round. So it runs after Rust's thread-local
-/// destructors and other keys', and their marks are still recorded.
-pub fn at_thread_exit(hook: fn()) -> bool {
-    /// The key plus one.
-    static KEY: AtomicUsize = AtomicUsize::new(0);
-
-    thread_local!(static WAITED: Cell<bool> = const { Cell::new(false) });
-
-    unsafe extern "C" fn run(hook: *mut c_void) {
-        // SAFETY: the key's only value is the `fn()` stored below.
-        let hook = unsafe { mem::transmute::<*mut c_void, fn()>(hook) };
-        if WAITED.replace(true) || !at_thread_exit(hook) {
-            hook();
-        }
-    }
-
-    if KEY.load(Ordering::Acquire) == 0 {
-        let mut key = 0;
-        // SAFETY: `key` is writable, and `stay_loaded` keeps `run` valid.
-        if unsafe { libc::pthread_key_create(&mut key, Some(run)) } != 0 {
-            return false;
-        }
-        if KEY.compare_exchange(0, key as usize + 1, Ordering::AcqRel, Ordering::Acquire).is_err() {
-            // SAFETY: no other thread has seen this key.
-            unsafe { libc::pthread_key_delete(key) };
-        }
-    }
-    let key = (KEY.load(Ordering::Acquire) - 1) as libc::pthread_key_t;
-    // SAFETY: the key was created above and is never deleted.
-    unsafe { libc::pthread_setspecific(key, hook as *const c_void) == 0 }
 }
 
 /// In a shared library, makes `dlclose` leave the code in place: thread destructors, signal handlers

@@ -3,7 +3,7 @@
 //! Anyone may change a file, so the writer only ever stores to a block. Its own state is in `Writer`.
 
 use super::about::{self, About};
-use super::cells::{Cell, Cells};
+use super::cells::{Cell, Cells, Cursor};
 use crate::os::Mapping;
 use crate::vocabulary::{Position, TrackSet};
 use std::io;
@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Where things stand in the header, in words. This is part of the file format.
 pub mod word {
+    /// These two are cursors.
     pub const CLAIMED: usize = 0;
     pub const PUBLISHED: usize = 1;
     /// The position at which the next checkpoint is due. The trailer repeats it, so that a reader can
@@ -74,7 +75,7 @@ impl Block {
 
     /// Prepares a zeroed block for a track whose first slot will stand at its floor.
     pub fn begin(&self, about: &About) {
-        self.header()[word::PUBLISHED].store(about.floor.0, Ordering::Release);
+        self.header()[word::PUBLISHED].store(Cursor::at(about.floor).0, Ordering::Release);
         self.set_trailer(1, about.id.0);
         // Backwards, so that a reader of the file who sees the id sees the rest.
         for (at, value) in about.to_words().into_iter().enumerate().rev() {

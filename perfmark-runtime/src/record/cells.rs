@@ -18,6 +18,24 @@ pub fn oldest_intact(claimed: Position, published: Position, capacity: u64) -> P
     claimed.max(published + CLAIMED_AHEAD).back(capacity)
 }
 
+/// A position counted in words, as the writer keeps and publishes it: a CPU can index by that in one step.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cursor(pub u64);
+
+impl Cursor {
+    pub const WORDS_IN_SLOT: u64 = 2;
+
+    #[inline(always)]
+    pub fn at(position: Position) -> Self {
+        Self(position.0 * Self::WORDS_IN_SLOT)
+    }
+
+    #[inline(always)]
+    pub fn position(self) -> Position {
+        Position(self.0 / Self::WORDS_IN_SLOT)
+    }
+}
+
 pub type Cell = [AtomicU64; 2];
 
 /// `Release`, so that a reader who sees either word also sees the claim made before it.
@@ -41,12 +59,12 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// Begins to write at `position`, which is the published one. `ahead` has the cells from there on,
+    /// Begins to write at `cursor`, which is the published one. `ahead` has the cells from there on,
     /// at most [`CLAIMED_AHEAD`] of them.
     #[inline(always)]
-    pub fn batch(self, position: Position, ahead: &'a [Cell]) -> Batch<'a> {
+    pub fn batch(self, cursor: Cursor, ahead: &'a [Cell]) -> Batch<'a> {
         debug_assert!(ahead.len() as u64 <= CLAIMED_AHEAD);
-        Batch { cells: self, position, ahead }
+        Batch { cells: self, cursor, ahead }
     }
 
     #[inline(always)]
@@ -74,7 +92,7 @@ impl<'a> Cells<'a> {
 /// Slots that become visible together.
 pub struct Batch<'a> {
     cells: Cells<'a>,
-    position: Position,
+    cursor: Cursor,
     /// The next cells, as far as they are known to be claimed and in a row. On the fast path it is
     /// used up at compile time.
     ahead: &'a [Cell],
@@ -83,23 +101,25 @@ pub struct Batch<'a> {
 impl<'a> Batch<'a> {
     #[inline(always)]
     pub fn push(&mut self, slot: Slot) {
-        let cell = self.ahead.split_off_first().unwrap_or_else(|| {
-            self.cells.claimed.store((self.position + 1).0, Ordering::Relaxed);
-            self.cells.cell(self.position)
-        });
-        store(cell, slot);
-        self.position += 1;
+        let next = Cursor(self.cursor.0 + Cursor::WORDS_IN_SLOT);
+        if let Some(cell) = self.ahead.split_off_first() {
+            store(cell, slot);
+        } else {
+            self.cells.claimed.store(next.0, Ordering::Relaxed);
+            store(self.cells.cell(self.cursor.position()), slot);
+        }
+        self.cursor = next;
     }
 
     #[inline(always)]
     pub fn publish(&self) {
-        self.cells.published.store(self.position.0, Ordering::Release);
+        self.cells.published.store(self.cursor.0, Ordering::Release);
     }
 
     /// Of the next slot.
     #[inline(always)]
-    pub fn position(&self) -> Position {
-        self.position
+    pub fn cursor(&self) -> Cursor {
+        self.cursor
     }
 
     #[inline(always)]
@@ -148,13 +168,13 @@ impl Lapping for Cells<'_> {
     }
 
     fn published(&self) -> Position {
-        Position(self.published.load(Ordering::Acquire)).min(Position::LIMIT)
+        Cursor(self.published.load(Ordering::Acquire)).position().min(Position::LIMIT)
     }
 
     fn oldest_intact(&self) -> Position {
         // With the fence, this is at least the claim behind every word that this thread has loaded.
         fence(Ordering::Acquire);
-        let claimed = Position(self.claimed.load(Ordering::Relaxed));
+        let claimed = Cursor(self.claimed.load(Ordering::Relaxed)).position();
         oldest_intact(claimed, self.published(), Cells::capacity(*self))
     }
 

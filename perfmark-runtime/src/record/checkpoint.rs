@@ -4,7 +4,6 @@
 //! links of each open task again, outermost first. So a long task outlives the lap, losses can be
 //! counted, and what follows a checkpoint can be read by itself.
 
-use super::about::About;
 use super::block::Block;
 use super::cells::{CLAIMED_AHEAD, Cells};
 use super::hooks::HOOKS;
@@ -31,16 +30,10 @@ pub struct Checkpoints {
 }
 
 impl Checkpoints {
-    pub fn new(block: &Block, about: &About) -> Self {
-        let next = about.floor + interval(block.cells().capacity(), 0);
+    pub fn new(block: &Block, first: Position, began: Anchor) -> Self {
+        let next = first + interval(block.cells().capacity(), 0);
         block.set_bound(next);
-        Self {
-            last: about.floor,
-            marks_before_last: 0,
-            time_of_last: about.began,
-            next,
-            scratch: Scratch::new(),
-        }
+        Self { last: first, marks_before_last: 0, time_of_last: began, next, scratch: Scratch::new() }
     }
 
     /// The position of the last one.
@@ -125,16 +118,16 @@ impl Group<'_> {
     /// `room` begins with the checkpoint that is being written, and `previous` is the one before.
     fn restate_open_tasks(&mut self, previous: Position, room: Range<Position>) {
         let mut has_room = true;
-        for level in 0..self.ledger.open.next_level() {
+        for level in 0..self.ledger.open.entries().len() {
             let entry = *self.ledger.open.entry_mut(level);
             let mut copy = LastCopy::Gone;
             if has_room {
                 let Located { origin, slots } = self.locate(entry, previous, room.start);
                 let len = slots.end.since(slots.start);
                 // The deepest entry stands for all the tasks that overflowed the stack.
-                let fits = len > 0 && self.position() + len < room.end && usize::from(level) < OPEN_LIMIT - 1;
+                let fits = len > 0 && self.position() + len < room.end && level + 1 < OPEN_LIMIT.into();
                 if fits || entry.is_task() {
-                    copy = LastCopy::At(self.position().since(room.start));
+                    copy = LastCopy::At(self.position().since(room.start) as u32);
                     let cells = self.stroke.cells();
                     if fits {
                         self.restate(
@@ -165,9 +158,9 @@ impl Group<'_> {
                     .take_while(|&offset| cells.peek(origin + offset).continues_group());
                 Located { origin, slots: origin..origin + 1 + rest.count() as u64 }
             }
-            LastCopy::At(offset) if checkpoint + offset >= oldest_intact => {
-                let copy = checkpoint + offset + 1;
-                let Some((origin, len)) = cells.peek(checkpoint + offset).as_restatement() else {
+            LastCopy::At(offset) if checkpoint + offset.into() >= oldest_intact => {
+                let copy = checkpoint + u64::from(offset) + 1;
+                let Some((origin, len)) = cells.peek(copy.back(1)).as_restatement() else {
                     return lost;
                 };
                 Located { origin, slots: copy..end.min(copy + len) }

@@ -1,34 +1,34 @@
 //! What a traced future remembers between polls, and the marks that it writes.
 
 use super::kept_tags::KeptTags;
-use super::site::Callsite;
-use super::thread::{Edge, record, try_record};
+use super::site::{Callsite, NOWHERE};
+use super::thread::{Edge, record, try_record_inlined};
 use super::writer::Opened;
 use super::{Group, slow};
-use crate::codec::{LinkEnd, Progress, Sink, SiteWord, Stamp, Token};
+use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp};
 use crate::vocabulary::{Ending, Nanos, SiteKind, Ticks, Value, WorkId};
 use std::time::Duration;
 
-/// The state of a traced future.
+/// The state of a traced future. Every byte here is added to the user's future.
 pub struct FutureTask {
-    /// `None` if the future is not recorded, or has ended.
-    site: Option<&'static Callsite>,
+    /// [`NOWHERE`] if the future is not recorded, or has ended.
+    site: &'static Callsite,
     /// `NONE` until the future is declared or polled.
     id: WorkId,
     first_poll: Ticks,
-    busy: Ticks,
+    busy: BusyWord,
     polls: u32,
-    /// In nanoseconds. A float, because every byte here is added to the user's future.
+    /// In nanoseconds.
     limit: f32,
     kept: Option<Box<KeptTags>>,
 }
 
 impl FutureTask {
     pub const OFF: Self = Self {
-        site: None,
+        site: &NOWHERE,
         id: WorkId::NONE,
         first_poll: Ticks(0),
-        busy: Ticks(0),
+        busy: BusyWord::ZERO,
         polls: 0,
         limit: f32::INFINITY,
         kept: None,
@@ -37,7 +37,9 @@ impl FutureTask {
     #[inline(always)]
     pub fn new(site: &'static Callsite) -> Self {
         let mut task = Self::OFF;
-        task.site = site.may_be_on().then_some(site);
+        if site.may_be_on() {
+            task.site = site;
+        }
         task
     }
 
@@ -51,11 +53,10 @@ impl FutureTask {
     /// future takes as its own.
     #[inline(never)]
     pub fn declare(mut self, sub: Option<&str>, tags: &[Value<'_>]) -> Self {
-        let Some(site) = self.site else { return Self::OFF };
-        let Some(word) = site.word() else { return Self::OFF };
+        let Some(word) = self.site.word() else { return Self::OFF };
         let declared = record(Edge::Opening, 1 + tags.len() as u64, |group, time| {
             let id = group.next_id();
-            if site.kind == SiteKind::Linked {
+            if self.site.kind == SiteKind::Linked {
                 group.send_link(word, LinkEnd { id, by_user: false }, Stamp::Ticks(time));
             }
             group.declare(word, id, false);
@@ -74,7 +75,7 @@ impl FutureTask {
     /// Adds tags that are encoded already, at any time in the future's life.
     #[cfg(feature = "tracing")]
     pub(crate) fn add_encoded_tags(&mut self, tags: &[crate::vocabulary::Slot]) {
-        let Some(word) = self.site.filter(|_| !tags.is_empty()).and_then(Callsite::word) else { return };
+        let Some(word) = self.site.word().filter(|_| !tags.is_empty()) else { return };
         record(Edge::Opening, 1, |group, _| {
             if self.id == WorkId::NONE {
                 self.id = group.next_id();
@@ -86,8 +87,18 @@ impl FutureTask {
     }
 
     #[inline(always)]
-    pub(crate) fn is_live(&self) -> bool {
-        self.site.is_some()
+    fn is_live(&self) -> bool {
+        !std::ptr::eq(self.site, &NOWHERE)
+    }
+
+    #[inline(always)]
+    fn was_polled(&self) -> bool {
+        self.polls > 0
+    }
+
+    #[inline(always)]
+    fn progress(&self) -> Progress<Ticks, BusyWord> {
+        Progress { id: self.id, polls: self.polls.into(), first_poll: self.first_poll, busy: self.busy }
     }
 
     /// Begins a poll. While the site is off, polls are counted but not recorded.
@@ -96,58 +107,65 @@ impl FutureTask {
     /// is large anyway.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn enter(&mut self) -> Opened {
-        let site = self.site;
-        let is_ordinary = self.polls > 0 || self.id == WorkId::NONE;
-        let opened = try_record(
-            || Some(site?.raw_word()).filter(|word| word.is_on() && is_ordinary),
-            #[inline(always)]
-            |group, word, time| match self.polls {
-                0 => {
-                    self.id = group.next_id();
-                    self.write_first_poll(group, word, false, time)
-                }
-                _ => self.write_later_poll(group, word, time),
-            },
-        );
+        let word = self.site.raw_word();
+        let opened = if !word.is_on() {
+            (!self.is_live()).then_some(Opened::NONE)
+        } else if self.polls as i32 > 0 {
+            // The count is far from its end, so it need not saturate.
+            try_record_inlined(
+                #[inline(always)]
+                |group| {
+                    group.open_now(
+                        word,
+                        #[inline(always)]
+                        |group, time| self.write_later_poll(group, word, time),
+                    )
+                },
+            )
+        } else if self.id == WorkId::NONE {
+            try_record_inlined(
+                #[inline(always)]
+                |group| {
+                    group.open_now(
+                        word,
+                        #[inline(always)]
+                        |group, time| {
+                            self.id = group.next_id();
+                            self.write_first_poll(group, word, false, time);
+                        },
+                    )
+                },
+            )
+        } else {
+            None
+        };
         opened.unwrap_or_else(|| self.enter_general())
     }
 
     #[inline(always)]
-    fn write_first_poll(
-        &mut self,
-        group: &mut Group<'_>,
-        word: SiteWord,
-        declared: bool,
-        time: Ticks,
-    ) -> Opened {
+    fn write_first_poll(&mut self, group: &mut Group<'_>, word: SiteWord, declared: bool, time: Ticks) {
         self.first_poll = time;
         self.polls = 1;
-        let token = group.open(word);
         group.first_poll(word, self.id, declared, time);
-        Opened { token, time }
     }
 
     #[inline(always)]
-    fn write_later_poll(&mut self, group: &mut Group<'_>, word: SiteWord, time: Ticks) -> Opened {
+    fn write_later_poll(&mut self, group: &mut Group<'_>, word: SiteWord, time: Ticks) {
         let progress = self.progress();
-        self.polls = self.polls.saturating_add(1);
-        let token = group.open(word);
+        self.polls += 1;
         group.later_poll(word, progress, time);
         group.work_for(progress.id);
-        Opened { token, time }
-    }
-
-    #[inline(always)]
-    fn progress(&self) -> Progress<Ticks> {
-        Progress { id: self.id, polls: self.polls.into(), first_poll: self.first_poll, busy: self.busy }
     }
 
     #[inline(never)]
     fn enter_general(&mut self) -> Opened {
-        let Some(site) = self.site else { return Opened::NONE };
+        let site = self.site;
         let mut write = |group: &mut Group<'_>, word: SiteWord, time: Ticks| {
-            if self.polls > 0 {
-                return self.write_later_poll(group, word, time);
+            let opened = Opened { token: group.open(word), time };
+            if self.was_polled() {
+                self.polls = self.polls.min(u32::MAX - 1);
+                self.write_later_poll(group, word, time);
+                return opened;
             }
             let declared = self.id != WorkId::NONE;
             if declared {
@@ -155,7 +173,7 @@ impl FutureTask {
             } else {
                 self.id = group.next_id();
             }
-            let opened = self.write_first_poll(group, word, declared, time);
+            self.write_first_poll(group, word, declared, time);
             if site.kind == SiteKind::Linked {
                 group.join_sender(word, self.id, time);
             }
@@ -164,77 +182,74 @@ impl FutureTask {
         let opened =
             site.word().and_then(|word| record(Edge::Opening, 2, |group, time| write(group, word, time)));
         opened.unwrap_or_else(|| {
-            self.site = self.site.filter(|_| self.polls > 0);
+            if !self.was_polled() {
+                self.site = &NOWHERE;
+            }
             self.polls = self.polls.saturating_add(1);
             Opened::NONE
         })
     }
 
+    /// A poll that added tags takes the general path, since they are on top of the writer's stack.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn leave(&mut self, opened: Opened, ending: Ending) {
-        if ending != Ending::Panicked
-            && opened.token.is_open()
-            && !self.has_limit()
-            && let Some(time) = try_record(
-                || Some(()),
-                #[inline(always)]
-                |group, (), time| self.write_stop(group, opened.token, ending, time),
-            )
-        {
-            match ending {
-                Ending::Pending => self.add_busy(opened, time),
-                _ => self.site = None,
+        if ending == Ending::Panicked {
+            self.leave_general(opened, ending);
+        } else if !opened.token.is_open() {
+            if ending == Ending::Returned && self.is_live() {
+                self.end_between_polls(Some(ending));
             }
+        } else if let Some(time) = try_record_inlined(
+            #[inline(always)]
+            |group| {
+                let time = group.close_now(opened.token)?;
+                group.poll_stop(opened.token, self.id.short(), ending, time);
+                Some(time)
+            },
+        ) {
+            self.after_poll(opened, ending, time);
         } else {
             self.leave_general(opened, ending);
         }
     }
 
-    #[inline(always)]
-    fn write_stop(&self, group: &mut Group<'_>, token: Token, ending: Ending, time: Ticks) -> Ticks {
-        group.poll_stop(token, self.id.short(), ending, time);
-        group.close(token);
-        time
-    }
-
-    #[inline(always)]
-    fn add_busy(&mut self, opened: Opened, end: Ticks) {
-        self.busy.0 = self.busy.0.wrapping_add(end.since(opened.time).0);
-    }
-
     #[inline(never)]
     fn leave_general(&mut self, opened: Opened, ending: Ending) {
-        let is_pending = ending == Ending::Pending;
         if !opened.token.is_open() {
-            if !is_pending {
-                self.end_between_polls(Some(ending));
-            }
-            return;
+            return self.end_between_polls(Some(ending));
         }
-        if is_pending
+        if ending == Ending::Pending
             && self.keeps_tags()
             && let Some(tags) = KeptTags::of_poll(opened.token)
         {
             tags.add_to(&mut self.kept);
         }
-        let written =
-            record(Edge::Closing, 1, |group, time| self.write_stop(group, opened.token, ending, time));
-        let time = written.unwrap_or(opened.time);
-        self.add_busy(opened, time);
-        if !is_pending {
-            self.finish(opened.token.start(), time);
+        let written = record(Edge::Closing, 1, |group, time| {
+            let token = group.close(opened.token);
+            group.poll_stop(token, self.id.short(), ending, time);
+            time
+        });
+        self.after_poll(opened, ending, written.unwrap_or(opened.time));
+    }
+
+    #[inline(always)]
+    fn after_poll(&mut self, opened: Opened, ending: Ending, time: Ticks) {
+        match ending {
+            Ending::Pending => self.busy.add(time.since(opened.time)),
+            _ => self.finish(opened.token.start(), time),
         }
     }
 
     /// Ends a future that was cancelled (`None`), or whose last poll was not recorded.
     #[inline(never)]
     pub(crate) fn end_between_polls(&mut self, ending: Option<Ending>) {
-        let Some(site) = self.site.filter(|_| self.polls > 0) else { return };
-        let progress = self.progress();
+        if !self.is_live() || !self.was_polled() {
+            return;
+        }
         let written = record(Edge::Opening, 1, |group, time| {
             let position = group.position();
-            group.future_end(site.word_even_if_off(), progress, ending, time);
-            group.work_for(progress.id);
+            group.future_end(self.site.word_even_if_off(), self.progress(), ending, time);
+            group.work_for(self.id);
             (position.low_half(), time)
         });
         let (last_mark, time) = written.unwrap_or_default();
@@ -244,22 +259,26 @@ impl FutureTask {
     /// `last_mark` is the low half of the position of its last poll, or of its end.
     #[inline(always)]
     fn finish(&mut self, last_mark: u32, time: Ticks) {
-        if let Some(site) = self.site.take()
-            && self.has_limit()
-        {
-            let took = slow::watched_time(self.first_poll, time);
-            if took.0 as f32 > self.limit {
-                self.repeat_tags(site);
-                slow::report(site, took, Nanos(self.limit as u64), last_mark);
-            }
+        if self.has_limit() {
+            self.hold_to_limit(last_mark, time);
+        }
+        self.site = &NOWHERE;
+    }
+
+    #[inline(never)]
+    fn hold_to_limit(&self, last_mark: u32, time: Ticks) {
+        let took = slow::watched_time(self.first_poll, time);
+        if took.0 as f32 > self.limit && self.is_live() {
+            self.repeat_tags();
+            slow::report(self.site, took, Nanos(self.limit as u64), last_mark);
         }
     }
 
     #[cold]
-    fn repeat_tags(&self, site: &Callsite) {
+    fn repeat_tags(&self) {
         if let Some(kept) = &self.kept {
             record(Edge::Closing, 0, |group, _| {
-                group.declare(site.word_even_if_off(), self.id, true);
+                group.declare(self.site.word_even_if_off(), self.id, true);
                 group.copy(kept.slots());
             });
         }

@@ -4,14 +4,14 @@
 //! constant that the crate's root puts together, and this file is the only one that names it.
 
 use super::slow::Overrun;
-use super::{Backlog, Writer};
+use super::{Backlog, NewTrack, Writer};
 use std::io;
 
 pub struct Hooks {
     /// Applies the settings, unless this process has done so already.
     pub set_up: fn(),
     /// Makes the ring of the calling thread, which has this name.
-    pub open_ring: fn(String) -> io::Result<Writer>,
+    pub open_ring: fn(String) -> io::Result<NewTrack>,
     /// Takes what a ring holds when its writer is done.
     pub close_ring: fn(Writer),
     /// Sees slots before they can be overwritten. It runs in the middle of a mark, so it must not

@@ -23,12 +23,12 @@ impl KeptTags {
     /// The tags of the poll that is still open under this token. `None` if it has none.
     pub fn of_poll(token: Token) -> Option<Self> {
         let find = |writer: &mut super::Writer| {
-            writer.ledger.open.notes_of(token.level()).next()?;
+            writer.ledger.open.notes_of(token).next()?;
             let checkpoint = writer.checkpoints.last();
             let group = writer.group();
             let cells = group.stroke.cells();
             let mut found = Self::empty();
-            for note in group.ledger.open.notes_of(token.level()) {
+            for note in group.ledger.open.notes_of(token) {
                 let slots = group.locate(note, checkpoint, group.position()).slots;
                 if cells.peek(slots.start).is_tag() {
                     found.copy(cells, slots);

@@ -4,7 +4,7 @@
 //! used ones leave by a tail call when the fast path does not apply, and so save few registers.
 
 use super::site::Callsite;
-use super::thread::{Edge, record, try_record};
+use super::thread::{Edge, record, try_record, try_record_inlined};
 use super::writer::Opened;
 use super::{Group, switch};
 use crate::codec::{LinkEnd, Scalar, Sink, SiteWord, Stamp, Token};
@@ -13,28 +13,25 @@ use std::thread::panicking;
 
 const NO_ENTRY: Entry<'static> = Entry { sub: None, tags: &[], owner: 0 };
 
-/// The site's word, if a start needs nothing but that.
-#[inline(always)]
-fn ordinary_word(site: &Callsite) -> Option<SiteWord> {
-    Some(site.raw_word()).filter(|word| word.is_on())
-}
-
 /// Starts a task on the fast path, or else by `otherwise`.
 #[inline(always)]
 fn start_fast(
-    site: &'static Callsite,
-    describe: impl FnOnce(&mut Group<'_>, SiteWord),
+    word: SiteWord,
+    describe: impl FnOnce(&mut Group<'_>),
     otherwise: impl FnOnce() -> Opened,
 ) -> Opened {
     if !panicking()
         && let Some(opened) = try_record(
-            || ordinary_word(site),
             #[inline(always)]
-            |group, word, time| {
-                let token = group.open(word);
-                group.start(word, time);
-                describe(group, word);
-                Opened { token, time }
+            |group| {
+                group.open_now(
+                    word,
+                    #[inline(always)]
+                    |group, time| {
+                        group.start(word, time);
+                        describe(group);
+                    },
+                )
             },
         )
     {
@@ -55,8 +52,7 @@ fn write_start(group: &mut Group<'_>, word: SiteWord, time: Ticks, entry: &Entry
 }
 
 #[inline(never)]
-fn start_general(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
-    let Some(word) = site.word() else { return Opened::NONE };
+fn start_general(word: SiteWord, entry: &Entry<'_>) -> Opened {
     let unwinding = panicking();
     // With the stop, which is not written either if the start is not.
     let marks = 2 + entry.tags.len() as u64 + u64::from(entry.owner != 0);
@@ -67,60 +63,92 @@ fn start_general(site: &'static Callsite, entry: &Entry<'_>) -> Opened {
     opened.unwrap_or(Opened::NONE)
 }
 
-#[inline(never)]
+#[inline(always)]
 pub fn start(site: &'static Callsite) -> Opened {
-    start_fast(site, |_, _| (), || start_general(site, &NO_ENTRY))
+    #[cold]
+    #[inline(never)]
+    fn for_the_first_time(site: &'static Callsite) -> Opened {
+        site.word().map_or(Opened::NONE, start_plain)
+    }
+    match site.raw_word() {
+        word if word.is_on() => start_plain(word),
+        word if word.is_unregistered() => for_the_first_time(site),
+        _ => Opened::NONE,
+    }
+}
+
+#[inline(never)]
+fn start_plain(word: SiteWord) -> Opened {
+    start_fast(word, |_| (), || start_general(word, &NO_ENTRY))
 }
 
 /// Chooses, at compile time, the cheapest way to pass the entry.
 #[inline(always)]
-pub fn start_with(site: &'static Callsite, entry: Entry<'_>) -> Opened {
+pub fn start_with(word: SiteWord, entry: Entry<'_>) -> Opened {
     if let Entry { sub: None, tags: [only], owner: 0 } = entry {
-        if let Some(tag) = Scalar::of(only) {
-            return start_scalar(site, tag);
+        match *only {
+            Value::U64(number) => return start_unsigned(word, number),
+            Value::I64(number) => return start_signed(word, number),
+            Value::Text(text) => return start_text(word, text),
+            _ => {}
         }
-        if let Value::Text(text) = only {
-            return start_text(site, text);
+        if let Some(tag) = Scalar::of(only) {
+            return start_scalar(word, tag);
         }
     }
-    start_general(site, &entry)
+    start_general(word, &entry)
 }
 
 #[inline(never)]
-fn start_scalar(site: &'static Callsite, tag: Scalar) -> Opened {
+fn start_unsigned(word: SiteWord, number: u64) -> Opened {
+    start_with_scalar(word, number)
+}
+
+#[inline(never)]
+fn start_signed(word: SiteWord, number: i64) -> Opened {
+    start_with_scalar(word, number)
+}
+
+#[inline(never)]
+fn start_scalar(word: SiteWord, tag: Scalar) -> Opened {
+    start_with_scalar(word, tag)
+}
+
+#[inline(always)]
+fn start_with_scalar(word: SiteWord, tag: impl Into<Scalar> + Copy) -> Opened {
     #[cold]
     #[inline(never)]
-    fn otherwise(site: &'static Callsite, tag: Scalar) -> Opened {
-        start_general(site, &Entry { tags: &[tag.to_value()], ..NO_ENTRY })
+    fn otherwise(word: SiteWord, tag: impl Into<Scalar>) -> Opened {
+        start_general(word, &Entry { tags: &[tag.into().to_value()], ..NO_ENTRY })
     }
-    start_fast(site, |group, word| group.attached_scalar(word, tag), || otherwise(site, tag))
+    start_fast(word, |group| group.attached_scalar(word, tag.into()), || otherwise(word, tag))
 }
 
 #[inline(never)]
-fn start_text(site: &'static Callsite, text: &str) -> Opened {
+fn start_text(word: SiteWord, text: &str) -> Opened {
     #[inline(never)]
-    fn otherwise(site: &'static Callsite, text: &str) -> Opened {
-        start_general(site, &Entry { tags: &[Value::Text(text)], ..NO_ENTRY })
+    fn otherwise(word: SiteWord, text: &str) -> Opened {
+        start_general(word, &Entry { tags: &[Value::Text(text)], ..NO_ENTRY })
     }
     /// Knowing the number of slots, the compiler needs no loop and few registers.
     #[inline(never)]
-    fn of_length<const LEAST: usize, const MOST: usize>(site: &'static Callsite, text: &str) -> Opened {
+    fn of_length<const LEAST: usize, const MOST: usize>(word: SiteWord, text: &str) -> Opened {
         if !(LEAST..=MOST).contains(&text.len()) {
-            return otherwise(site, text);
+            return otherwise(word, text);
         }
         start_fast(
-            site,
+            word,
             #[inline(always)]
-            |group, word| group.attached_tag(word, 0, &Value::Text(text)),
-            || otherwise(site, text),
+            |group| group.attached_tag(word, 0, &Value::Text(text)),
+            || otherwise(word, text),
         )
     }
     if text.len() <= 8 {
-        of_length::<0, 8>(site, text)
+        of_length::<0, 8>(word, text)
     } else if text.len() <= 23 {
-        of_length::<9, 23>(site, text)
+        of_length::<9, 23>(word, text)
     } else {
-        of_length::<24, 38>(site, text)
+        of_length::<24, 38>(word, text)
     }
 }
 
@@ -130,30 +158,33 @@ fn ending_of(token: Token) -> Ending {
 
 #[inline(always)]
 fn write_stop(group: &mut Group<'_>, token: Token, ending: Ending, time: Ticks) -> Ticks {
+    let token = group.close(token);
     group.stop(token, ending, time);
-    group.close(token);
     time
 }
 
 /// Gives the time of the stop, or 0 if it was not written.
 #[inline(never)]
 pub fn stop(token: Token) -> Ticks {
-    #[cold]
-    #[inline(never)]
-    fn otherwise(token: Token) -> Ticks {
-        let ending = ending_of(token);
-        record(Edge::Closing, 1, |group, time| write_stop(group, token, ending, time)).unwrap_or_default()
-    }
     if !panicking()
         && let Some(time) = try_record(
-            || Some(()),
             #[inline(always)]
-            |group, (), time| write_stop(group, token, Ending::Returned, time),
+            |group| {
+                let time = group.close_now(token)?;
+                group.stop(token, Ending::Returned, time);
+                Some(time)
+            },
         )
     {
         return time;
     }
-    otherwise(token)
+    stop_general(token)
+}
+
+#[inline(never)]
+fn stop_general(token: Token) -> Ticks {
+    let ending = ending_of(token);
+    record(Edge::Closing, 1, |group, time| write_stop(group, token, ending, time)).unwrap_or_default()
 }
 
 #[inline(always)]
@@ -169,12 +200,13 @@ pub fn then(token: Token, site: &'static Callsite, entry: Option<Entry<'_>>) -> 
 fn then_plain(token: Token, site: &'static Callsite) -> Token {
     if token.is_open()
         && !panicking()
-        && let Some(next) = try_record(
-            || ordinary_word(site),
+        && let Some(next) = try_record_inlined(
             #[inline(always)]
-            |group, word, time| group.replace(token, word, time),
+            |group| {
+                let word = Some(site.raw_word()).filter(|word| word.is_on())?;
+                group.replace_now(token, word)
+            },
         )
-        && next.is_open()
     {
         return next;
     }
@@ -183,12 +215,15 @@ fn then_plain(token: Token, site: &'static Callsite) -> Token {
 
 #[inline(never)]
 fn then_general(token: Token, site: &'static Callsite, entry: &Entry<'_>) -> Token {
-    let Some(word) = site.word().filter(|_| token.is_open()) else {
+    let Some(word) = site.word() else {
         if token.is_open() {
             stop(token);
         }
-        return start_general(site, entry).token;
+        return Token::NONE;
     };
+    if !token.is_open() {
+        return start_general(word, entry).token;
+    }
     let ending = ending_of(token);
     let unwinding = panicking();
     let next = record(Edge::Opening, 3 + entry.tags.len() as u64, |group, time| {
@@ -214,8 +249,38 @@ pub fn event(site: &'static Callsite, sub: Option<&str>, tags: &[Value<'_>]) {
     });
 }
 
-#[inline(never)]
+/// Chooses, at compile time, the cheapest way to pass the tags.
+#[inline(always)]
 pub fn tag(site: &'static Callsite, first_key: u8, tags: &[Value<'_>]) {
+    if let [only] = tags
+        && let Some(value) = Scalar::of(only)
+    {
+        return tag_scalar(site, value.with_key(first_key));
+    }
+    tag_general(site, first_key, tags);
+}
+
+#[inline(never)]
+fn tag_scalar(site: &'static Callsite, value: Scalar) {
+    #[cold]
+    #[inline(never)]
+    fn otherwise(site: &'static Callsite, value: Scalar) {
+        tag_general(site, value.key(), &[value.to_value()]);
+    }
+    let written = try_record(
+        #[inline(always)]
+        |group| {
+            let word = Some(site.raw_word()).filter(|word| word.is_on())?;
+            group.note_tag();
+            group.late_scalar(word, site.kind != SiteKind::Tags, value);
+            Some(())
+        },
+    );
+    written.unwrap_or_else(|| otherwise(site, value));
+}
+
+#[inline(never)]
+fn tag_general(site: &'static Callsite, first_key: u8, tags: &[Value<'_>]) {
     let Some((first, rest)) = tags.split_first() else { return };
     at_site(site, tags.len(), |group, word, _| {
         group.note_tag();

@@ -17,6 +17,7 @@ pub mod name;
 mod open;
 mod pen;
 mod ring;
+mod seat;
 pub mod silence;
 #[allow(missing_docs, reason = "only expansions use it")]
 pub mod site;
@@ -32,11 +33,11 @@ pub use checkpoint::Backlog;
 pub use contain::is_formatting_tag;
 pub use hooks::{Hooks, set_up};
 pub use ring::{Ring, next_track_id};
-pub use writer::{Group, Writer};
+pub use writer::{Group, NewTrack, Writer};
 
 /// What `front` calls.
 pub mod backend {
-    pub(crate) use crate::codec::Token;
+    pub(crate) use crate::codec::{SiteWord, Token};
     pub(crate) use crate::record::contain::{abandon_tag, contain};
     pub use crate::record::future::FutureTask;
     pub(crate) use crate::record::marks::*;

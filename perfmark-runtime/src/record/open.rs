@@ -3,9 +3,10 @@
 
 use crate::codec::Token;
 use crate::vocabulary::Position;
+use std::sync::atomic::{Ordering, compiler_fence};
 
-/// Entries on the stack. A level is one byte, which needs no bounds check.
-pub const OPEN_LIMIT: usize = u8::MAX as usize;
+/// Entries on the stack. Its depth is one byte, which needs no bounds check.
+pub const OPEN_LIMIT: u8 = u8::MAX;
 
 /// Tags and received links that one task keeps when the ring laps, after its entry tags.
 pub const NOTES_KEPT: u8 = 24;
@@ -14,11 +15,14 @@ pub const SENDS_KEPT: u8 = 8;
 
 /// A task, or a *note*: a tag or a link of the task before it.
 ///
+/// A task begins as its own token, so that its stop knows it by one comparison. An entry that has more
+/// to say is a [`Token::carrying`] these bits:
+///
 /// ```text
-/// | from raw: 1 | notes so far: 7 | copy: 24 | position of its group: 32 |
+/// | from raw: 1 | notes so far: 5 | last copy: 18 |
 /// ```
 #[derive(Clone, Copy)]
-pub struct Entry(u64);
+pub struct Entry(Token);
 
 /// Where the last checkpoint put an entry's group.
 #[derive(Clone, Copy)]
@@ -26,26 +30,20 @@ pub enum LastCopy {
     /// The group is newer than that checkpoint.
     NotYet,
     /// It is announced so many slots after the checkpoint's first.
-    At(u64),
+    At(u32),
     /// There was no room.
     Gone,
 }
 
 impl Entry {
-    const FROM_RAW: u64 = 1 << 63;
-    const NOTES_SHIFT: u32 = 56;
-    const COPY_SHIFT: u32 = 32;
-    const COPY_GONE: u64 = 0xff_ffff;
-
-    #[inline(always)]
-    fn new(position: Position, notes: u8) -> Self {
-        Self(u64::from(position.low_half()) | u64::from(notes) << Self::NOTES_SHIFT)
-    }
+    const FROM_RAW: u32 = 1 << 23;
+    const NOTES_SHIFT: u32 = 18;
+    const COPY_GONE: u32 = (1 << Self::NOTES_SHIFT) - 1;
 
     /// The low half of the position at which its group was first written.
     #[inline(always)]
     pub fn start(self) -> u32 {
-        self.0 as u32
+        self.0.start()
     }
 
     #[inline(always)]
@@ -54,7 +52,7 @@ impl Entry {
     }
 
     pub fn last_copy(self) -> LastCopy {
-        match self.0 >> Self::COPY_SHIFT & Self::COPY_GONE {
+        match self.0.carried() & Self::COPY_GONE {
             0 => LastCopy::NotYet,
             Self::COPY_GONE => LastCopy::Gone,
             offset => LastCopy::At(offset),
@@ -68,101 +66,123 @@ impl Entry {
             LastCopy::Gone => Self::COPY_GONE,
         };
         debug_assert!(bits <= Self::COPY_GONE);
-        self.0 = self.0 & !(Self::COPY_GONE << Self::COPY_SHIFT) | bits << Self::COPY_SHIFT;
+        self.0 = Token::carrying(self.start(), self.0.carried() & !Self::COPY_GONE | bits);
     }
 
     #[inline(always)]
     fn notes(self) -> u8 {
-        (self.0 >> Self::NOTES_SHIFT) as u8 & 0x7f
+        ((self.0.carried() & !Self::FROM_RAW) >> Self::NOTES_SHIFT) as u8
     }
 }
 
 pub struct OpenStack {
-    /// At most `OPEN_LIMIT + 1`, which it is while the stack overflows.
-    depth: usize,
+    /// The index of the top entry.
+    depth: u8,
     /// Open tasks from `raw` that found the stack full.
     raw_overflow: u64,
-    /// The last one takes the writes that overflow.
-    entries: [Entry; OPEN_LIMIT + 1],
+    /// The first is no task's, and stands under all.
+    entries: [Entry; OPEN_LIMIT as usize + 1],
 }
 
 impl OpenStack {
     pub fn new() -> Self {
-        Self { depth: 0, raw_overflow: 0, entries: [Entry(0); OPEN_LIMIT + 1] }
+        Self { depth: 0, raw_overflow: 0, entries: [Entry(Token::NONE); OPEN_LIMIT as usize + 1] }
     }
 
+    /// Outermost first. The last one of a full stack stands for all the tasks that found no room.
     #[inline(always)]
-    pub fn overflows(&self) -> bool {
-        self.depth > OPEN_LIMIT
-    }
-
-    /// The level that the next task gets.
-    #[inline(always)]
-    pub fn next_level(&self) -> u8 {
-        self.depth.min(OPEN_LIMIT) as u8
-    }
-
-    /// Outermost first, without those that overflowed.
     pub fn entries(&self) -> &[Entry] {
-        &self.entries[..self.next_level().into()]
+        &self.entries[1..usize::from(self.depth) + 1]
     }
 
-    pub fn entry_mut(&mut self, level: u8) -> &mut Entry {
-        &mut self.entries[usize::from(level)]
+    pub fn entry_mut(&mut self, index: usize) -> &mut Entry {
+        &mut self.entries[index + 1]
     }
 
-    /// The notes of the task at this level.
-    pub fn notes_of(&self, level: u8) -> impl Iterator<Item = Entry> {
-        let above = self.entries().get(usize::from(level) + 1..).unwrap_or_default();
+    /// The notes of an open task.
+    #[inline(always)]
+    pub fn notes_of(&self, token: Token) -> impl Iterator<Item = Entry> {
+        let above = self.index_of(token).map_or(&[][..], |index| &self.entries()[index + 1..]);
         above.iter().copied().take_while(|entry| !entry.is_task())
     }
 
-    /// While the stack overflows, it is only the latest task to have begun.
     pub fn innermost_task(&self) -> Option<Entry> {
-        self.entries[..self.depth].iter().copied().rfind(|entry| entry.is_task())
+        self.entries().iter().copied().rfind(|entry| entry.is_task())
     }
 
-    /// Makes a task the innermost, in place of all from its level on.
+    /// `None` if it is full.
     #[inline(always)]
-    pub fn open_at(&mut self, level: u8, start: Position) {
-        self.entries[usize::from(level)] = Entry::new(start, 0);
-        self.depth = usize::from(level) + 1;
+    pub fn push(&mut self, token: Token) -> Option<Token> {
+        self.grow().then(|| self.set_top(token))
     }
 
-    /// A guard that outlived its parent finds its entry gone, or taken by another task.
+    /// The first half of a push. It gives false if the stack is full.
     #[inline(always)]
-    pub fn has(&self, token: Token) -> bool {
-        let level = usize::from(token.level());
-        level < self.depth && self.entries[level].start() == token.start()
+    pub fn grow(&mut self) -> bool {
+        // Adding first and undoing takes fewer instructions than asking first.
+        self.depth = self.depth.wrapping_add(1);
+        let has_room = self.depth != 0;
+        if !has_room {
+            self.undo_growth();
+        }
+        has_room
     }
 
+    #[cold]
+    #[inline]
+    fn undo_growth(&mut self) {
+        // Or the compiler would ask first after all.
+        compiler_fence(Ordering::SeqCst);
+        self.depth = OPEN_LIMIT;
+    }
+
+    #[inline(always)]
+    pub fn set_top(&mut self, token: Token) -> Token {
+        self.entries[usize::from(self.depth)] = Entry(token);
+        token
+    }
+
+    /// Whether it is the top entry, and nothing has happened to it. Then the token is a plain one.
+    #[inline(always)]
+    pub fn is_fresh_top(&self, token: Token) -> bool {
+        self.entries[usize::from(self.depth)].0 == token
+    }
+
+    #[inline(always)]
+    pub fn pop(&mut self) {
+        self.depth = self.depth.wrapping_sub(1);
+    }
+
+    /// Takes a task off, with all above it.
     #[inline(always)]
     pub fn close(&mut self, token: Token) {
-        if self.has(token) {
-            self.depth = token.level().into();
+        if let Some(index) = self.index_of(token) {
+            self.depth = index as u8;
         }
+    }
+
+    /// A guard that outlived its parent finds its entry gone.
+    #[inline(always)]
+    fn index_of(&self, token: Token) -> Option<usize> {
+        if token.is_off_the_stack() {
+            return None;
+        }
+        self.entries().iter().rposition(|entry| entry.start() == token.start())
     }
 
     /// Adds the group at `position` to the innermost task, unless that has `limit` notes already.
     #[inline(always)]
     pub fn note(&mut self, position: Position, limit: u8) {
-        if (1..OPEN_LIMIT - 1).contains(&self.depth) {
-            let notes = self.entries[self.depth - 1].notes();
-            if notes < limit {
-                self.entries[self.depth] = Entry::new(position, notes + 1);
-                self.depth += 1;
-            }
+        let notes = self.entries[usize::from(self.depth)].notes();
+        if (1..OPEN_LIMIT - 1).contains(&self.depth) && notes < limit {
+            self.push(Token::carrying(position.low_half(), u32::from(notes + 1) << Entry::NOTES_SHIFT));
         }
     }
 
     /// Opens a task that has no guard to remember it.
     pub fn open_raw(&mut self, start: Position) {
-        let level = self.next_level();
-        self.open_at(level, start);
-        if self.overflows() {
+        if self.push(Token::carrying(start.low_half(), Entry::FROM_RAW)).is_none() {
             self.raw_overflow += 1;
-        } else {
-            self.entry_mut(level).0 |= Entry::FROM_RAW;
         }
     }
 
@@ -173,7 +193,9 @@ impl OpenStack {
             self.raw_overflow -= 1;
             return None;
         }
-        self.depth = self.entries().iter().rposition(|entry| entry.0 & Entry::FROM_RAW != 0)?;
-        Some(self.entries[self.depth].start())
+        let index = self.entries().iter().rposition(|entry| entry.0.carried() & Entry::FROM_RAW != 0)?;
+        let start = self.entries()[index].start();
+        self.depth = index as u8;
+        Some(start)
     }
 }

@@ -3,18 +3,19 @@
 #![allow(unsafe_code)]
 
 use super::block::{Block, Header, cells_of};
-use super::cells::{Batch, CLAIMED_AHEAD, Cell, Cells};
+use super::cells::{Batch, CLAIMED_AHEAD, Cell, Cells, Cursor};
 use crate::vocabulary::{Position, Slot};
 use std::ptr::NonNull;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 pub struct Pen {
     /// It only grows.
-    position: Position,
-    /// The fast path starts only below this. It stays 0 under the OS clock.
-    fast_limit: Position,
-    /// Offset by a position below `fast_limit`, it gives that position's cell.
-    lap_origin: *const Cell,
+    pub(super) cursor: Cursor,
+    /// The fast path starts only below this. It only grows, and stays 0 under the OS clock.
+    fast_limit: Cursor,
+    /// Offset by a cursor below `fast_limit`, it gives that cursor's cell.
+    lap_origin: *const AtomicU64,
     header: NonNull<Header>,
     cells: NonNull<[Cell]>,
     /// Keeps what the pointers point to alive.
@@ -28,9 +29,9 @@ impl Pen {
     pub fn new(block: Arc<Block>, position: Position) -> Self {
         let cells = block.cells().cells;
         Self {
-            position,
-            fast_limit: Position(0),
-            lap_origin: cells.as_ptr(),
+            cursor: Cursor::at(position),
+            fast_limit: Cursor(0),
+            lap_origin: cells.as_ptr().cast(),
             header: block.header().into(),
             cells: cells.into(),
             _block: block,
@@ -39,7 +40,7 @@ impl Pen {
 
     #[inline(always)]
     pub fn position(&self) -> Position {
-        self.position
+        self.cursor.position()
     }
 
     pub fn cells(&self) -> Cells<'_> {
@@ -50,14 +51,19 @@ impl Pen {
     /// Lets the fast path write from now until `limit`, or until the ring is about to wrap.
     pub fn allow_fast_path(&mut self, limit: Position) {
         let capacity = self.cells().capacity();
-        let lap_start = Position(self.position.0 & !(capacity - 1));
-        self.lap_origin = self.cells.as_ptr().cast::<Cell>().wrapping_sub(lap_start.0 as usize);
-        self.fast_limit = limit.min((lap_start + capacity).back(CLAIMED_AHEAD));
+        let lap_start = Position(self.position().0 & !(capacity - 1));
+        self.lap_origin = self.cells.as_ptr().cast::<Cell>().wrapping_sub(lap_start.0 as usize).cast();
+        self.fast_limit = Cursor::at(limit.min((lap_start + capacity).back(CLAIMED_AHEAD)));
+    }
+
+    #[inline(always)]
+    pub fn fast_limit(&self) -> Cursor {
+        self.fast_limit
     }
 
     #[inline(always)]
     pub fn is_fast(&self) -> bool {
-        self.position < self.fast_limit
+        self.cursor < self.fast_limit
     }
 
     #[inline(always)]
@@ -65,27 +71,26 @@ impl Pen {
         self.stroke_with(&[])
     }
 
-    /// A stroke that starts with its first cells at hand, if the fast path applies.
+    /// A stroke that starts with its first cells at hand.
+    ///
+    /// # Safety
+    /// The position is below a fast limit that this pen has had.
     #[inline(always)]
-    pub fn fast_stroke(&mut self) -> Option<Stroke<'_>> {
-        if !self.is_fast() {
-            return None;
-        }
-        let first = self.lap_origin.wrapping_add(self.position.0 as usize);
-        // SAFETY: the position only grows, so one below the limit lies in the lap in which
-        // `allow_fast_path` set it, and at least `CLAIMED_AHEAD` cells before the ring's end.
-        Some(self.stroke_with(unsafe { std::slice::from_raw_parts(first, CLAIMED_AHEAD as usize) }))
+    pub unsafe fn fast_stroke(&mut self) -> Stroke<'_> {
+        debug_assert!(self.is_fast());
+        let first = self.lap_origin.wrapping_add(self.cursor.0 as usize).cast();
+        // SAFETY: the position only grows, so one below a limit lies in the lap in which
+        // `allow_fast_path` set that, and at least `CLAIMED_AHEAD` cells before the ring's end.
+        self.stroke_with(unsafe { std::slice::from_raw_parts(first, CLAIMED_AHEAD as usize) })
     }
 
     #[inline(always)]
     fn stroke_with<'a>(&'a mut self, ahead: &'a [Cell]) -> Stroke<'a> {
         // SAFETY: as in `memory`. That would borrow all of `self`, and the stroke needs the position.
         let (header, cells) = unsafe { (self.header.as_ref(), self.cells.as_ref()) };
-        Stroke {
-            batch: cells_of(header, cells).batch(self.position, ahead),
-            header,
-            home: &mut self.position,
-        }
+        // SAFETY: it began at a position, and moves by whole slots. Knowing that saves a shift.
+        unsafe { std::hint::assert_unchecked(self.cursor.0.is_multiple_of(Cursor::WORDS_IN_SLOT)) };
+        Stroke { batch: cells_of(header, cells).batch(self.cursor, ahead), header, home: &mut self.cursor }
     }
 
     fn memory(&self) -> (&Header, &[Cell]) {
@@ -98,7 +103,7 @@ impl Pen {
 pub struct Stroke<'a> {
     batch: Batch<'a>,
     header: &'a Header,
-    home: &'a mut Position,
+    home: &'a mut Cursor,
 }
 
 impl<'a> Stroke<'a> {
@@ -109,14 +114,14 @@ impl<'a> Stroke<'a> {
 
     #[inline(always)]
     pub fn publish(self) {
-        *self.home = self.batch.position();
+        *self.home = self.batch.cursor();
         self.batch.publish();
     }
 
     /// Of the next slot.
     #[inline(always)]
     pub fn position(&self) -> Position {
-        self.batch.position()
+        self.batch.cursor().position()
     }
 
     #[inline(always)]

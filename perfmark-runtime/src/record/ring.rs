@@ -22,7 +22,7 @@ pub struct Ring {
 }
 
 impl Ring {
-    /// Only `Writer::new` makes a ring, so each has exactly one writer.
+    /// Only `NewTrack::new` makes a ring, so each has exactly one writer.
     pub(super) fn new(block: Arc<Block>, about: &About) -> Self {
         block.begin(about);
         Self { id: about.id, forks: os::forks(), block }

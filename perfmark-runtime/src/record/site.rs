@@ -27,6 +27,12 @@ pub struct Registration(pub &'static Callsite);
 
 inventory::collect!(Registration);
 
+/// Stands for a site where there is none, so that one test of a word answers both questions.
+pub(super) static NOWHERE: Callsite = Callsite {
+    word: AtomicU64::new(SiteWord::OFF.to_bits()),
+    ..Callsite::new(SiteKind::Task, "", None, "", "", 0, &[])
+};
+
 impl Callsite {
     pub const fn new(
         kind: SiteKind,
@@ -56,7 +62,7 @@ impl Callsite {
         self.word().is_some()
     }
 
-    /// The one test that is inlined into a function without tags.
+    /// Unlike [`is_on`](Self::is_on), it never registers the site.
     #[inline(always)]
     pub(crate) fn may_be_on(&self) -> bool {
         self.raw_word() != SiteWord::OFF
@@ -69,11 +75,11 @@ impl Callsite {
 
     /// `None` while it is off.
     #[inline(always)]
-    pub(crate) fn word(&'static self) -> Option<SiteWord> {
+    pub fn word(&'static self) -> Option<SiteWord> {
         match self.raw_word() {
-            SiteWord::OFF => None,
-            SiteWord::UNREGISTERED => switch::register(self),
-            word => Some(word),
+            word if word.is_on() => Some(word),
+            word if word.is_unregistered() => switch::register(self),
+            _ => None,
         }
     }
 

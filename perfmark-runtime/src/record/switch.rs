@@ -88,7 +88,7 @@ impl Switch {
     /// Switches recording, the filter or both, in one step for each site.
     pub fn set(&mut self, enabled: bool, filter: Option<Filter>) {
         if enabled && !self.is_enabled() {
-            GENERATION.store(generation().checked_add(1).unwrap_or(1), Relaxed);
+            GENERATION.store(generation() % SiteWord::LAST_GENERATION + 1, Relaxed);
         }
         let word = if enabled { SiteWord::on(SiteId::NONE, generation()) } else { SiteWord::OFF };
         WORD.store(word.to_bits(), Relaxed);

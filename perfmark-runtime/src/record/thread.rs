@@ -2,27 +2,25 @@
 #![allow(unsafe_code)]
 
 use super::hooks::HOOKS;
+use super::seat::Seat;
 use super::{Group, Ring, Writer, clock, homeless};
-use crate::os::{self, Inside, warn};
+use crate::os::{self, AtExit, Inside, warn};
 use crate::vocabulary::{Position, Ticks};
 use std::cell::Cell;
-use std::ptr::{self, NonNull};
+use std::io;
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
-
-/// No mark yet.
-const UNSET: *mut Writer = ptr::null_mut();
-/// The writer is in use. A mark that interrupts that is dropped and counted.
-const BUSY: *mut Writer = ptr::without_provenance_mut(1);
-/// The thread is ending, or got no ring. Late marks never start a new one.
-const ENDED: *mut Writer = ptr::without_provenance_mut(2);
+use std::thread::LocalKey;
 
 // None has a destructor, so they are plain loads and can be used at any point of a thread's life.
 thread_local! {
-    /// One of the states above, or a `Box` that only `retire` releases.
-    static WRITER: Cell<*mut Writer> = const { Cell::new(UNSET) };
-    /// Null, or that writer's ring.
-    static RING: Cell<*const Ring> = const { Cell::new(ptr::null()) };
+    static SEAT: Cell<Seat> = const { Cell::new(Seat::VACANT) };
+    /// The same, for code that is inlined into other crates. That exports a thread-local, and each use of
+    /// it then takes an instruction more.
+    static EXPORTED_SEAT: Cell<Seat> = const { Cell::new(Seat::VACANT) };
+    /// The thread is ending, or got no ring. Late marks never start a new one.
+    static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     /// In a forked child, past every position that an inherited guard may name.
     static FIRST_POSITION: Cell<Position> = const { Cell::new(Position(0)) };
 }
@@ -35,60 +33,56 @@ pub enum Edge {
     Closing,
 }
 
-/// `LocalKey::set` is not always inlined.
 #[inline(always)]
-fn set_writer(state: *mut Writer) {
-    compiler_fence(Ordering::SeqCst);
-    WRITER.with(
+fn seat() -> Seat {
+    seat_in(&SEAT)
+}
+
+/// `LocalKey::get` is not always inlined, and may panic.
+#[inline(always)]
+fn seat_in(local: &'static LocalKey<Cell<Seat>>) -> Seat {
+    let seat = local.try_with(
         #[inline(always)]
-        |writer| writer.set(state),
+        |seat| seat.get(),
     );
+    seat.unwrap_or(Seat::VACANT)
+}
+
+fn set_seat(seat: Seat) {
+    compiler_fence(Ordering::SeqCst);
+    SEAT.set(seat);
+    EXPORTED_SEAT.set(seat);
     compiler_fence(Ordering::SeqCst);
 }
 
-/// Lends the thread's writer to `work`, if the thread has one and is not using it already. If `work`
-/// panics, the thread records nothing more.
+/// Lends the thread's writer to `work`, if the thread has one and is not using it already.
 #[inline(always)]
 pub fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
-    let mut writer = NonNull::new(WRITER.get()).filter(|state| state.addr().get() > ENDED.addr())?;
-    set_writer(BUSY);
-    // SAFETY: the pointer is none of the special states, so it is the box from `attach`. While the
-    // state is `BUSY`, nothing else can reach or free that box.
-    let result = work(unsafe { writer.as_mut() });
-    set_writer(writer.as_ptr());
-    Some(result)
+    seat().with_writer(work)
 }
 
-/// Runs `write` with a group and the time, if that takes nothing out of the ordinary and `check` gives
-/// something to pass on.
-///
-/// The compiler takes a thread-local for a call, and saves whatever is live across it. So `check`
-/// comes after it, and does the loads that the caller would otherwise do first.
+/// Runs `write`, if that takes nothing out of the ordinary. It may give up before it has written
+/// anything.
 #[inline(always)]
-pub fn try_record<T, R>(
-    check: impl FnOnce() -> Option<T>,
-    write: impl FnOnce(&mut Group<'_>, T, Ticks) -> R,
-) -> Option<R> {
-    with_writer(
-        #[inline(always)]
-        |writer| {
-            let checked = check()?;
-            let mut group = writer.fast_group()?;
-            let result = write(&mut group, checked, clock::counter());
-            group.publish();
-            Some(result)
-        },
-    )?
+pub fn try_record<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
+    seat().with_fast_group(write)
 }
 
-/// The same in every case: first mark, checkpoint, OS clock. If it cannot write, it counts `marks` as
-/// lost.
+/// The same, for code that is inlined into other crates.
+#[inline(always)]
+pub fn try_record_inlined<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
+    seat_in(&EXPORTED_SEAT).with_fast_group(write)
+}
+
+/// Runs `write` with a group and the time in every case: first mark, checkpoint, OS clock. If it cannot
+/// write, it counts `marks` as lost.
 #[inline(always)]
 pub fn record<R>(edge: Edge, marks: u64, write: impl FnOnce(&mut Group<'_>, Ticks) -> R) -> Option<R> {
-    if WRITER.get().addr() <= ENDED.addr() {
-        attach_or_count(edge, marks);
+    let mut seat = seat();
+    if seat.is_shut() {
+        seat = attach_or_count(edge, marks);
     }
-    with_writer(
+    seat.with_writer(
         #[inline(always)]
         |writer| {
             let now = if writer.pen.is_fast() { clock::counter() } else { prepare(writer, edge) };
@@ -102,17 +96,22 @@ pub fn record<R>(edge: Edge, marks: u64, write: impl FnOnce(&mut Group<'_>, Tick
 
 #[cold]
 #[inline(never)]
-fn attach_or_count(edge: Edge, marks: u64) {
-    if WRITER.get() == UNSET {
+fn attach_or_count(edge: Edge, marks: u64) -> Seat {
+    if is_new() {
         if edge == Edge::Closing {
             // A guard from before a fork: its task belongs to the parent.
-            return;
+            return seat();
         }
         os::keeping_errno(attach);
     }
-    if WRITER.get().addr() <= ENDED.addr() {
+    if seat().is_shut() {
         count_lost(marks);
     }
+    seat()
+}
+
+fn is_new() -> bool {
+    seat() == Seat::VACANT && !HAS_ENDED.get()
 }
 
 /// Writes a checkpoint if one is due, and gives the time.
@@ -125,26 +124,17 @@ fn prepare(writer: &mut Writer, edge: Edge) -> Ticks {
 }
 
 fn count_lost(marks: u64) {
-    // What a traced allocator sees of perfmark setting a ring up is none of the host's work.
-    if with_ring(|ring| ring.count_dropped(marks)).is_none() && Inside::try_enter().is_some() {
-        homeless::count(marks);
+    match seat().ring() {
+        Some(ring) => ring.count_dropped(marks),
+        // What a traced allocator sees of perfmark setting a ring up is none of the host's work.
+        None if Inside::try_enter().is_none() => {}
+        None => homeless::count(marks),
     }
-}
-
-/// Private, since `read` must not end the thread's ring.
-fn with_ring<R>(read: impl FnOnce(&Ring) -> R) -> Option<R> {
-    // SAFETY: a non-null `RING` lives until this thread runs `retire`, which no caller's `read` does.
-    unsafe { RING.get().as_ref() }.map(read)
 }
 
 /// The calling thread's ring, if it has one.
 pub fn ring() -> Option<Arc<Ring>> {
-    let ring = Some(RING.get()).filter(|ring| !ring.is_null())?;
-    // SAFETY: a non-null `RING` came from `Arc::as_ptr`, and the thread's writer still has that `Arc`.
-    unsafe {
-        Arc::increment_strong_count(ring);
-        Some(Arc::from_raw(ring))
-    }
+    seat().ring().cloned()
 }
 
 /// Where the calling thread's ring is to begin.
@@ -155,29 +145,33 @@ pub fn first_position() -> Position {
 fn attach() {
     let Some(_inside) = Inside::try_enter() else { return };
     super::set_up();
-    // A signal handler may have made the first mark since the caller looked.
-    if WRITER.get() != UNSET {
-        return;
+    // A signal handler may have made the first mark since the caller looked, or the system may have
+    // freed the thread-locals of an ending thread.
+    match os::thread_exit() {
+        AtExit::Nothing => {}
+        // SAFETY: it is the value from `take_seat`, and `retire` has not had it.
+        AtExit::Value(seat) => return set_seat(unsafe { Seat::from_raw(seat) }),
+        AtExit::HasRun => return HAS_ENDED.set(true),
     }
-    let opened = if os::at_thread_exit(retire) {
-        (HOOKS.open_ring)(thread_name())
-    } else {
-        Err(std::io::Error::other("no thread destructor can be set"))
-    };
-    match opened {
-        Ok(writer) => {
-            let writer = Box::new(writer);
-            RING.set(Arc::as_ptr(writer.ring()));
-            set_writer(Box::into_raw(writer));
-        }
-        Err(cause) => {
-            static WARNED: AtomicBool = AtomicBool::new(false);
-            set_writer(ENDED);
-            if !WARNED.swap(true, Ordering::Relaxed) {
-                warn(format_args!("a thread gets no ring, so its marks are counted as lost: {cause}"));
-            }
+    if let Err(cause) = take_seat() {
+        static WARNED: AtomicBool = AtomicBool::new(false);
+        HAS_ENDED.set(true);
+        if !WARNED.swap(true, Ordering::Relaxed) {
+            warn(format_args!("a thread gets no ring, so its marks are counted as lost: {cause}"));
         }
     }
+}
+
+fn take_seat() -> io::Result<()> {
+    let seat = Seat::new((HOOKS.open_ring)(thread_name())?);
+    // SAFETY: `retire` takes a seat of this thread, and nothing else is given to `at_thread_exit`.
+    if unsafe { os::at_thread_exit(retire, seat.to_raw()) } {
+        set_seat(seat);
+        return Ok(());
+    }
+    // SAFETY: the seat is this thread's, and was given to nobody.
+    unsafe { retire(seat.to_raw()) };
+    Err(io::Error::other("no thread destructor can be set"))
 }
 
 /// `thread::current` panics late in a thread's end, as in a C library's destructor. A scope gets the
@@ -189,21 +183,23 @@ fn thread_name() -> String {
     std::thread::current().name().unwrap_or_default().to_owned()
 }
 
-fn retire() {
-    let writer = WRITER.get();
-    set_writer(ENDED);
-    RING.set(ptr::null());
-    compiler_fence(Ordering::SeqCst);
-    if writer.addr() > ENDED.addr() {
-        let _inside = Inside::enter();
-        // SAFETY: it came from `Box::into_raw` in `attach`, was not in use, and `WRITER` no longer has it.
-        (HOOKS.close_ring)(*unsafe { Box::from_raw(writer) });
+/// # Safety
+/// It is this thread's seat, and none of the thread's marks will go on afterwards.
+#[inline(never)]
+unsafe fn retire(seat: NonNull<()>) {
+    HAS_ENDED.set(true);
+    set_seat(Seat::VACANT);
+    let _inside = Inside::enter();
+    // SAFETY: the thread-locals had the only other copies.
+    if let Some(writer) = unsafe { Seat::from_raw(seat).leave() } {
+        (HOOKS.close_ring)(writer);
     }
 }
 
 /// In a forked child, lets go of the parent's ring without writing to it.
 pub fn forget_parent() {
-    with_writer(|writer| FIRST_POSITION.set(writer.pen.position()));
-    set_writer(UNSET);
-    RING.set(ptr::null());
+    FIRST_POSITION.set(FIRST_POSITION.get().max(seat().cursor().position()));
+    set_seat(Seat::VACANT);
+    HAS_ENDED.set(false);
+    os::forget_thread_exit();
 }

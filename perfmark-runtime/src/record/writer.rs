@@ -7,7 +7,7 @@ use super::open::{NOTES_KEPT, OpenStack, SENDS_KEPT};
 use super::pen::{Pen, Stroke};
 use super::{Ring, clock, next_track_id};
 use crate::codec::{LinkEnd, Sink, SiteWord, Stamp, Token};
-use crate::vocabulary::{Ending, Position, Slot, Ticks, TrackId, TrackSet, WorkId};
+use crate::vocabulary::{Anchor, Ending, Position, Slot, Ticks, TrackId, TrackSet, WorkId};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -37,20 +37,38 @@ pub(super) struct Ledger {
     pub open: OpenStack,
 }
 
-impl Writer {
-    /// A new track in a zeroed block. Its first slot will stand at `first`.
+/// A new track, and the right to be its one writer. A `Writer` is too large to pass around.
+pub struct NewTrack {
+    ring: Arc<Ring>,
+    first: Position,
+    began: Anchor,
+}
+
+impl NewTrack {
+    /// The block is zeroed. The first slot will stand at `first`.
     pub fn new(block: Arc<Block>, name: String, thread_id: u64, first: Position) -> Self {
-        let id = next_track_id();
-        let about = About { id, thread_id, name, began: clock::now(), floor: first, ..About::default() };
+        let began = clock::now();
+        let about = About { id: next_track_id(), thread_id, name, began, floor: first, ..About::default() };
+        Self { ring: Arc::new(Ring::new(block, &about)), first, began }
+    }
+
+    pub fn ring(&self) -> &Arc<Ring> {
+        &self.ring
+    }
+}
+
+impl Writer {
+    #[inline(always)]
+    pub fn new(NewTrack { ring, first, began }: NewTrack) -> Self {
         Self {
+            checkpoints: Checkpoints::new(&ring.block, first, began),
+            pen: Pen::new(ring.block.clone(), first),
             ledger: Ledger {
                 other_slots: first.0,
-                last_id: WorkId::before_first_of(id),
+                last_id: WorkId::new(ring.id(), 0),
                 open: OpenStack::new(),
             },
-            ring: Arc::new(Ring::new(block.clone(), &about)),
-            checkpoints: Checkpoints::new(&block, &about),
-            pen: Pen::new(block, first),
+            ring,
         }
     }
 
@@ -71,14 +89,7 @@ impl Writer {
     /// The caller runs [`prepare`](Self::prepare) first, unless the pen is fast.
     #[inline(always)]
     pub fn group(&mut self) -> Group<'_> {
-        Group { stroke: self.pen.stroke(), ledger: &mut self.ledger, other_slots: 0 }
-    }
-
-    /// `None` if writing takes anything out of the ordinary.
-    #[inline(always)]
-    pub(super) fn fast_group(&mut self) -> Option<Group<'_>> {
-        let stroke = self.pen.fast_stroke().filter(|_| !self.ledger.open.overflows())?;
-        Some(Group { stroke, ledger: &mut self.ledger, other_slots: 0 })
+        Group::new(self.pen.stroke(), &mut self.ledger)
     }
 
     /// Hands over the last slots, and notes that no more will come.
@@ -110,7 +121,12 @@ impl Sink for Group<'_> {
     }
 }
 
-impl Group<'_> {
+impl<'a> Group<'a> {
+    #[inline(always)]
+    pub(super) fn new(stroke: Stroke<'a>, ledger: &'a mut Ledger) -> Self {
+        Self { stroke, ledger, other_slots: 0 }
+    }
+
     #[inline(always)]
     pub fn publish(self) {
         self.ledger.other_slots = self.ledger.other_slots.wrapping_add(self.other_slots);
@@ -126,32 +142,52 @@ impl Group<'_> {
     /// Announces that the next mark is a start or a poll.
     #[inline(always)]
     pub fn open(&mut self, word: SiteWord) -> Token {
-        self.open_at(self.ledger.open.next_level(), word)
+        let token = Token::new(word, self.position());
+        self.ledger.open.push(token).unwrap_or(token.off_the_stack())
     }
 
+    /// On the fast path, has `write` write a start or a poll at this time. `None` if the stack is full.
     #[inline(always)]
-    fn open_at(&mut self, level: u8, word: SiteWord) -> Token {
-        self.ledger.open.open_at(level, self.position());
-        Token::new(word, self.position(), level)
-    }
-
-    /// Announces a stop.
-    #[inline(always)]
-    pub fn close(&mut self, token: Token) {
-        self.ledger.open.close(token);
-    }
-
-    /// Stops a task and starts the next in its place. It gives [`Token::NONE`], and writes nothing, if
-    /// the task is not on the stack.
-    #[inline(always)]
-    pub fn replace(&mut self, token: Token, word: SiteWord, time: Ticks) -> Token {
-        if !self.ledger.open.has(token) {
-            return Token::NONE;
+    pub fn open_now(&mut self, word: SiteWord, write: impl FnOnce(&mut Self, Ticks)) -> Option<Opened> {
+        if !self.ledger.open.grow() {
+            return None;
         }
+        let start = self.position();
+        let time = clock::counter();
+        write(self, time);
+        Some(Opened { token: self.ledger.open.set_top(Token::new(word, start)), time })
+    }
+
+    /// Announces a stop, and gives the plain token for it.
+    #[inline(always)]
+    pub fn close(&mut self, token: Token) -> Token {
+        self.ledger.open.close(token);
+        token.made_plain()
+    }
+
+    /// The same on the fast path, where it gives the time. The token is then a plain one. `None` if the
+    /// task has notes, is older than a checkpoint, or stops out of turn.
+    #[inline(always)]
+    pub fn close_now(&mut self, token: Token) -> Option<Ticks> {
+        if !self.ledger.open.is_fresh_top(token) {
+            return None;
+        }
+        let time = clock::counter();
+        self.ledger.open.pop();
+        Some(time)
+    }
+
+    /// Stops a task and starts the next in its place, where [`close_now`](Self::close_now) would work.
+    #[inline(always)]
+    pub fn replace_now(&mut self, token: Token, word: SiteWord) -> Option<Token> {
+        if !self.ledger.open.is_fresh_top(token) {
+            return None;
+        }
+        let time = clock::counter();
         self.stop(token, Ending::Returned, time);
-        let next = self.open_at(token.level(), word);
+        let next = self.ledger.open.set_top(Token::new(word, self.position()));
         self.start(word, time);
-        next
+        Some(next)
     }
 
     /// Announces that the next mark is a start that has no guard.

@@ -2,7 +2,7 @@
 
 use super::install::SETTINGS;
 use crate::os::warn;
-use crate::record::Writer;
+use crate::record::NewTrack;
 use crate::record::block::Block;
 use crate::store::{Limits, registry};
 use crate::vocabulary::Position;
@@ -19,14 +19,14 @@ pub fn are_fixed() -> bool {
 }
 
 /// A new track, whose first slot will stand at `first`.
-pub fn open_ring(name: String, thread_id: u64, first: Position) -> io::Result<Writer> {
+pub fn open_ring(name: String, thread_id: u64, first: Position) -> io::Result<NewTrack> {
     if !are_fixed() {
         let _no_install_meanwhile = SETTINGS.lock();
         FIXED.store(true, Ordering::Release);
     }
-    let writer = Writer::new(new_block(Limits::current().ring_slots)?, name, thread_id, first);
-    registry::add(writer.ring());
-    Ok(writer)
+    let track = NewTrack::new(new_block(Limits::current().ring_slots)?, name, thread_id, first);
+    registry::add(track.ring());
+    Ok(track)
 }
 
 fn new_block(slots: usize) -> io::Result<Arc<Block>> {

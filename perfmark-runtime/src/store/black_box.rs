@@ -101,6 +101,9 @@ impl BlackBox {
     }
 
     /// `None`, after one line on stderr, if the file has no room for another ring.
+    ///
+    /// Its frame is large, and inlined it would cost every thread a page of stack.
+    #[inline(never)]
     pub fn block(&mut self, slots: usize) -> Option<Arc<Block>> {
         let block = self.recycle().map_or_else(|| self.grow(slots), Ok).inspect_err(|cause| {
             if self.state.missing_tracks == 0 {

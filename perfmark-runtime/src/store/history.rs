@@ -7,7 +7,7 @@
 use super::log::{Log, Words};
 use super::{Limits, read_ring, registry};
 use crate::chunk::{Chunk, Window};
-use crate::codec::Packer;
+use crate::codec::{self, Packed};
 use crate::os::OnDemand;
 use crate::record::{Backlog, clock};
 use crate::vocabulary::{Anchor, Position, TrackId};
@@ -102,14 +102,10 @@ pub fn keep(backlog: Backlog<'_>) {
     if len == 0 || !Limits::current().keeps_all {
         return;
     }
-    let Some(buffer) = scratch.bytes(Packer::room_for(len as usize)) else { return };
-    let mut packer = Packer::new(positions.start, buffer);
-    for piece in cells.peek_all(positions.clone()) {
-        piece.for_each(|slot| packer.push(slot));
-    }
-    let has_loose_stops = packer.has_loose_stops();
-    Label { track, start: positions.start, len, marks_before, anchors, has_loose_stops }
-        .append_with(packer.finish());
+    let Some(buffer) = scratch.bytes(codec::room_to_pack(len as usize)) else { return };
+    let Packed { bytes, has_loose_stops } =
+        codec::pack(positions.start, cells.peek_all(positions.clone()), buffer);
+    Label { track, start: positions.start, len, marks_before, anchors, has_loose_stops }.append_with(bytes);
 }
 
 /// Begins a history with what the rings hold already.

@@ -26,7 +26,7 @@ fn tasks(zero: u64, readings: &[Read], (ticks, nanos): (u64, u64)) -> Vec<(u64, 
     for reading in readings {
         match *reading {
             Start(ticks) => {
-                open.push(Token::new(word, Position(slots.len() as u64), 0));
+                open.push(Token::new(word, Position(slots.len() as u64)));
                 slots.start(word, Ticks(ticks));
             }
             Stop(ticks) => slots.stop(open.pop().unwrap(), Ending::Returned, Ticks(ticks)),

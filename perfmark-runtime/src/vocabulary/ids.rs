@@ -27,37 +27,48 @@ impl SiteId {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct TrackId(pub u64);
 
-/// Names a link or a future: the track that made it, above that track's own count.
+/// Names a link or a future, by the track that made it and that track's own count.
+///
+/// ```text
+/// | high bits of the track: 16 | count: 40 | low bits of the track: 8 |
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkId(pub u64);
 
 impl WorkId {
     pub const NONE: Self = Self(0);
+    const COUNT_SHIFT: u32 = 8;
     const COUNT_BITS: u32 = 40;
 
-    /// The one before a track's first.
-    pub fn before_first_of(track: TrackId) -> Self {
-        Self(track.0 << Self::COUNT_BITS)
+    /// A track's first has the count 1.
+    pub fn new(track: TrackId, count: u64) -> Self {
+        let high_bits = track.0 >> Self::COUNT_SHIFT << Self::COUNT_BITS;
+        Self((high_bits | count) << Self::COUNT_SHIFT | u64::from(track.0 as u8))
+    }
+
+    /// Version 1 files have the whole track above the count.
+    pub fn of_version_1(bits: u64) -> Self {
+        Self::new(TrackId(bits >> Self::COUNT_BITS), bits & ((1 << Self::COUNT_BITS) - 1))
     }
 
     #[inline(always)]
     pub fn next(self) -> Self {
-        Self(self.0.wrapping_add(1))
+        Self(self.0.wrapping_add(1 << Self::COUNT_SHIFT))
     }
 
     #[inline(always)]
     pub fn maker(self) -> TrackId {
-        TrackId(self.0 >> Self::COUNT_BITS)
+        let high_bits = self.0 >> (Self::COUNT_SHIFT + Self::COUNT_BITS);
+        TrackId(high_bits << Self::COUNT_SHIFT | self.short().maker().0)
     }
 
     #[inline(always)]
     pub fn short(self) -> ShortId {
-        ShortId((self.0 as u32) << 8 | u32::from(self.maker().0 as u8))
+        ShortId(self.0 as u32)
     }
 }
 
-/// The low 24 bits of a [`WorkId`]'s count above the low 8 of its track. It is what a poll's stop has
-/// room for.
+/// The low half of a [`WorkId`]. It is what a poll's stop has room for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ShortId(pub u32);
 

@@ -10,18 +10,23 @@ const CALLS: u32 = 100_000;
 /// A name, the most instructions for one call with its loop, and the code that makes so many calls.
 type Case = (&'static str, f64, fn(u32));
 
-const CASES: [Case; 8] = [
-    ("plain", 110.0, |calls| (0..calls).for_each(|_| plain())),
-    ("integer", 128.0, |calls| (0..calls).for_each(|id| integer(id.into()))),
-    ("text", 159.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
-    ("slow", 118.0, |calls| (0..calls).for_each(|_| not_slow())),
-    ("ready", 144.0, |calls| (0..calls).for_each(|_| ready())),
-    ("pending", 149.0, |calls| {
+const CASES: [Case; 10] = [
+    ("plain", 80.0, |calls| (0..calls).for_each(|_| plain())),
+    ("integer", 95.0, |calls| (0..calls).for_each(|id| integer(id.into()))),
+    ("text", 131.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
+    ("result", 235.0, |calls| (0..calls).for_each(|id| _ = black_box(result(id.into())))),
+    ("slow", 93.0, |calls| (0..calls).for_each(|_| not_slow())),
+    ("ready", 115.0, |calls| (0..calls).for_each(|_| ready())),
+    ("pending", 115.0, |calls| {
         let mut future = std::pin::pin!(pending());
         (0..calls).for_each(|_| poll(future.as_mut()));
     }),
-    ("phase", 63.0, phases),
-    ("off", 9.5, |calls| {
+    ("limited", 115.0, |calls| {
+        let mut future = std::pin::pin!(pending_with_limit());
+        (0..calls).for_each(|_| poll(future.as_mut()));
+    }),
+    ("phase", 45.0, phases),
+    ("off", 10.5, |calls| {
         perfmark::set_enabled(false);
         (0..calls).for_each(|_| plain());
     }),

@@ -63,7 +63,14 @@ pub fn default_path() {
 
 pub fn armed() {
     perfmark::on_snapshot(|snapshot| panic!("{}", snapshot.reason()));
-    race([(Contender::new("`slow`, armed, on a call that is not slow", |_| not_slow()), Some(1.15))]);
+    let mut waiting = std::pin::pin!(pending_with_limit());
+    race([
+        (Contender::new("`slow`, armed, on a call that is not slow", |_| not_slow()), Some(1.15)),
+        (
+            Contender::new("`slow`, armed, on a poll that stays pending", |_| poll(waiting.as_mut())),
+            Some(1.3),
+        ),
+    ]);
 }
 
 /// Also the mean, since the history is filled in bursts that a median would not see.
