@@ -80,11 +80,13 @@ mod imp {
     }
 
     fn make_key() {
+        if key().is_some() {
+            return;
+        }
         let mut made = 0;
         // SAFETY: `made` is writable, and `stay_loaded` keeps `run` valid.
-        if key().is_none()
-            && unsafe { libc::pthread_key_create(&mut made, Some(run)) } == 0
-            && KEY.compare_exchange(0, made as usize + 1, Ordering::AcqRel, Ordering::Acquire).is_err()
+        let is_made = unsafe { libc::pthread_key_create(&mut made, Some(run)) } == 0;
+        if is_made && KEY.compare_exchange(0, made as usize + 1, Ordering::AcqRel, Ordering::Acquire).is_err()
         {
             // SAFETY: no other thread has seen this key.
             unsafe { libc::pthread_key_delete(made) };
