@@ -46,6 +46,7 @@ fn a_folder_of_snapshots_has_each_call_once_with_its_links_and_the_true_loss() {
         let jobs: Vec<_> = call.linked_to().map(|job| job.tag("id")).collect();
         assert_eq!(jobs, [call.tag("id")]);
     }
+    assert_eq!(notices(&trace).matches("it covers the whole call").count(), 5);
     assert_eq!(only(&trace, "open").outcome(), Outcome::Unfinished);
     assert_eq!(only(&trace, "waiting").outcome(), Outcome::Unfinished);
     let missing = 2 * (65_200 - trace.named("leaf").count() as u64);
@@ -65,6 +66,44 @@ fn a_bad_file_in_a_folder_is_named_and_skipped() {
     assert!(Trace::open_all(files_in("")).is_err(), "a file that is asked for by name must open");
     fs::remove_file(folder().join("good.perfmark")).unwrap();
     assert_has(&Trace::open(folder()).unwrap_err().to_string(), "bad.perfmark");
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_to_nothing_in_a_folder_is_named() {
+    save("good.perfmark");
+    std::os::unix::fs::symlink("nowhere", folder().join("gone.perfmark")).unwrap();
+    assert_has(&notices(&Trace::open(folder()).unwrap()), "gone.perfmark");
+}
+
+#[test]
+fn advice_is_for_its_own_process_however_far_apart_the_files_are() {
+    isolated(&[], || {
+        leaves(30_000);
+        perfmark::dump().save("lapped.perfmark").unwrap();
+    });
+    let alone = notices(&Trace::open(folder()).unwrap());
+    fs::write(folder().join("old.perfmark"), include_bytes!("files/v1-black-box.perfmark")).unwrap();
+    leaf();
+    save("later.perfmark");
+    assert_has(&notices(&Trace::open(folder()).unwrap()), &alone);
+}
+
+#[test]
+fn a_snapshot_of_an_open_task_is_judged_as_of_its_time() {
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        let (sender, saved) = std::sync::mpsc::channel();
+        perfmark::on_snapshot(move |_| _ = sender.send(()));
+        let _open = task!("open");
+        perfmark::snapshot("early");
+        saved.recv().unwrap();
+        leaves(50_000);
+        perfmark::dump().save("snapshots/later.perfmark").unwrap();
+    });
+    assert_has(
+        &notices(&Trace::open(folder().join("snapshots")).unwrap()),
+        "early; it covers the whole call",
+    );
 }
 
 fn black_box_and_file() -> [Vec<u8>; 2] {
@@ -121,6 +160,11 @@ fn a_black_box_that_was_copied_while_written_has_only_true_tasks() {
                 0..=100 => assert!(whole.len() > 4000, "{}", whole.len()),
                 _ => assert_has(&notices(&trace), "the copy is torn"),
             }
+
+            let both = Trace::open_all(["copy.perfmark".into(), files_in("box").remove(0)]).unwrap();
+            let shown = 2 * both.tasks().count() as u64;
+            let written = 5 * numbers.start;
+            assert!(both.lost_marks() + shown <= written, "{} of {written}", both.lost_marks());
         }
     });
 }

@@ -45,6 +45,37 @@ fn a_parent_does_not_get_the_time_of_its_lost_children() {
 }
 
 #[test]
+fn a_future_keeps_its_lost_polls_although_its_last_one_lost_marks_too() {
+    #[traced]
+    async fn long() {
+        spin(ms(30));
+        yield_now().await;
+        drop((task!("child"), spin(ms(10))));
+        leaves(LAP);
+    }
+    block_on(long());
+    let trace = mine();
+    assert!(only(&trace, "long").lost_time() >= ms(40));
+    assert_eq!(trace.summary().lost_time(), only(&trace, "long").lost_time());
+}
+
+#[test]
+fn polls_that_were_lost_inside_a_task_count_once() {
+    let mut future = Box::pin(perfmark::task_async!("future"; async {
+        spin(ms(30));
+        yield_now().await;
+    }));
+    let host = task!("host");
+    block_on(poll_once(&mut future));
+    leaves(LAP);
+    drop(host);
+    block_on(future);
+    let trace = mine();
+    assert!(only(&trace, "future").lost_time() >= ms(30));
+    assert_eq!(trace.summary().lost_time(), only(&trace, "host").lost_time());
+}
+
+#[test]
 fn a_future_whose_end_may_be_overwritten_is_unknown() {
     isolated(&[], || {
         let mut future = Box::pin(two_polls());
@@ -58,6 +89,7 @@ fn a_future_whose_end_may_be_overwritten_is_unknown() {
         assert_eq!((unknown.outcome(), unknown.polls()), (Outcome::Unknown, 1));
         assert_eq!(unknown.duration(), unknown.busy());
         assert!(!trace.stacks().contains("two_polls"));
+        assert_has(&trace.stacks(), "among the lost marks is not listed");
         let summary = trace.summary();
         let row = summary.sites().iter().find(|row| row.name == "two_polls").unwrap();
         assert_eq!((row.unknown, row.p50, row.p99), (1, finished.duration(), finished.duration()));
@@ -170,6 +202,16 @@ fn a_narrowed_trace_says_only_what_is_true_of_it() {
         assert_has(&notices(&trace), "lost");
         assert_eq!((notices(&late), late.lost_marks(), late.count("leaf").unwrap()), (String::new(), 0, 3));
     });
+}
+
+#[test]
+fn the_last_moments_say_that_a_long_task_lost_marks_before_them() {
+    let _long = task!("long");
+    leaves(LAP);
+    std::thread::sleep(ms(20));
+    let last = mine().last(ms(10));
+    assert_eq!(last.lost_marks(), 0);
+    assert_has(&notices(&last), "lost marks outside the part");
 }
 
 #[test]

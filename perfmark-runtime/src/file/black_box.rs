@@ -93,7 +93,8 @@ impl BoxReader {
             }
             let mut chunks = self.window.cut(&about, about.ended.unwrap_or_default());
             if condition == Condition::Ruined {
-                // No checkpoint is left to count them.
+                // No checkpoint is left to count them. At the floor, it makes no gap in another copy.
+                chunks[0].start = about.floor;
                 chunks[0].marks_before = about.marks_below_floor;
             }
             self.tracks.push((Track::new(about, chunks), condition));

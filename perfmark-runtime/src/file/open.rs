@@ -39,7 +39,9 @@ fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
     let entries = folder.read_dir().and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut files: Vec<PathBuf> = entries.map_err(|cause| Error::at("read", folder, cause))?;
     files.retain(|file| {
-        file.is_file() && file.extension().is_some_and(|end| end.eq_ignore_ascii_case("perfmark"))
+        // A link to nothing is kept, so that it gets named.
+        (file.is_file() || !file.exists())
+            && file.extension().is_some_and(|end| end.eq_ignore_ascii_case("perfmark"))
     });
     files.sort();
     if files.is_empty() {

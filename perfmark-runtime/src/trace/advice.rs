@@ -15,27 +15,31 @@ impl Trace {
     pub(super) fn advice(&self, losses: &[&Loss]) -> String {
         let Some(latest) = losses.iter().max_by_key(|loss| loss.time.until) else { return String::new() };
         let keeping = self.model.recordings[latest.recording].keeping;
-        let complete = self.scope.time.until - latest.time.until;
+        let shown = self.time_of_process(latest.recording);
+        let complete = shown.until - latest.time.until;
         let mut clauses = Vec::new();
         if !complete.is_zero() {
             clauses.push(format!("complete for the last {complete}"));
         }
         match self.needed_memory(losses, keeping) {
             Some(memory) => {
-                clauses.push(format!(
-                    "{} needs PERFMARK_MEMORY={}",
-                    self.scope.time.length(),
-                    human::size(memory)
-                ));
+                clauses.push(format!("{} needs PERFMARK_MEMORY={}", shown.length(), human::size(memory)));
             }
             None => {
-                clauses.extend(self.needed_buffer(losses, complete, keeping));
+                clauses.extend(self.needed_buffer(losses, shown, complete, keeping));
                 if keeping.reads_all && !keeping.keeps_all {
                     clauses.push("PERFMARK_KEEP=all keeps the whole run".to_owned());
                 }
             }
         }
         clauses.iter().map(|clause| format!("; {clause}")).collect()
+    }
+
+    /// The part of the trace's time in which one of its processes was recorded.
+    fn time_of_process(&self, recording: usize) -> Interval {
+        let (own, shown) = (self.model.times[recording], self.scope.time);
+        let from = own.from.max(shown.from);
+        Interval { from, until: own.until.min(shown.until).max(from) }
     }
 
     /// `None` unless it is the cap on memory that lost them.
@@ -54,20 +58,26 @@ impl Trace {
         (ring_is_over_cap && losses.iter().any(has_ended)).then(|| keeping.buffer.saturating_mul(2))
     }
 
-    fn needed_buffer(&self, losses: &[&Loss], complete: Nanos, keeping: Keeping) -> Option<String> {
+    fn needed_buffer(
+        &self,
+        losses: &[&Loss],
+        shown: Interval,
+        complete: Nanos,
+        keeping: Keeping,
+    ) -> Option<String> {
         // A version 1 file does not say what its rings held, but they were no smaller than what is left.
         let in_force = losses.iter().map(|loss| slots_of(loss).1.saturating_mul(SLOT_BYTES)).min()?;
         let in_force =
             if keeping.buffer > 0 { keeping.buffer } else { in_force.checked_next_power_of_two()? };
         let buffer_for = |time: Nanos| {
-            let last = Interval::since(self.scope.time.until - time);
+            let last = Interval::since(shown.until - time);
             let slots = losses.iter().map(|loss| slots_since(loss, last)).fold(0.0, f64::max);
             ((slots * 1.05) as u64)
                 .saturating_mul(SLOT_BYTES)
                 .max(in_force.saturating_add(1))
                 .checked_next_power_of_two()
         };
-        let whole = self.scope.time.length();
+        let whole = shown.length();
         let part = round_up(Nanos(complete.0.saturating_mul(10)));
         let is_whole_in_reach =
             complete.is_zero() || whole <= part || buffer_for(whole)? <= REASONABLE_BUFFER;

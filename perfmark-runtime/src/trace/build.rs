@@ -62,6 +62,7 @@ fn add_recording(model: &mut Model, names: &mut Names, recording: &Recording) {
     let mut futures = Futures::new(model);
     let mut links = Vec::new();
     let mut focus = FocusFinder::new(recording);
+    let mut until = shift.apply(recording.read_at());
     for (track_index, track) in recording.tracks.iter().enumerate() {
         let first_row = model.rows.len() as RowId;
         focus.begin_track(track.about.id);
@@ -76,11 +77,12 @@ fn add_recording(model: &mut Model, names: &mut Names, recording: &Recording) {
         let marks = fold.marks().saturating_sub(missing);
         let rows = first_row..model.rows.len() as RowId;
         model.tracks.push(TrackRows { recording: index, index: track_index, rows, marks });
-        model.time.until = model.time.until.max(end);
+        until = until.max(end);
     }
     model.coverage.end_recording(recording, |time| shift.apply(time));
     model.time.from = model.time.from.min(shift.apply(shown_since(recording)));
-    model.time.until = model.time.until.max(shift.apply(recording.read_at()));
+    model.time.until = model.time.until.max(until);
+    model.times.push(Interval { from: shift.apply(shown_since(recording).max(recording.zero)), until });
 
     futures.join(model, recording, index);
     links::resolve(model, &links, first_span);

@@ -2,7 +2,7 @@
 
 use super::model::{IncidentRow, Missing, RowId};
 use super::{Task, Trace};
-use crate::vocabulary::{Nanos, human};
+use crate::vocabulary::{Interval, Nanos, human};
 use std::collections::HashMap;
 
 impl Trace {
@@ -24,18 +24,17 @@ impl Trace {
 
     /// For each, its process, its time and one or two sentences.
     pub(super) fn say_why_taken(&self) -> Vec<(usize, Nanos, String)> {
-        let mut covered: HashMap<RowId, String> = HashMap::new();
+        let mut covered: HashMap<(RowId, Nanos), String> = HashMap::new();
         let mut sentences = Vec::new();
         for row in self.incidents() {
             let incident = self.model.incident(row);
             let mut text = format!("snapshot: {}", incident.reason);
             let mut time = row.time;
             if let Some(task) = row.task.filter(|&task| self.scope.has_task(task)) {
-                text = format!(
-                    "{text}; {}",
-                    covered.entry(task).or_insert_with(|| self.say_what_is_covered(task))
-                );
                 time = time.min(self.model.extent(task).until);
+                let covered =
+                    covered.entry((task, time)).or_insert_with(|| self.say_what_is_covered(task, time));
+                text = format!("{text}; {covered}");
             }
             sentences.push((row.recording, time, text));
             if incident.skipped > 0 {
@@ -50,22 +49,28 @@ impl Trace {
         sentences
     }
 
-    /// How much of what happened inside a task is still there.
-    fn say_what_is_covered(&self, task: RowId) -> String {
+    /// How much is still there of what happened inside a task, until the time of its snapshot.
+    fn say_what_is_covered(&self, task: RowId, until: Nanos) -> String {
         let model = &*self.model;
-        let extent = model.extent(task);
+        let from = model.extent(task).from;
+        let extent = Interval { from, until: until.max(from) };
         if model.start_is_lost(task) {
             return format!("it covers only the last {} of the call", extent.length());
         }
         let slices = model.rows_of_task(task);
         let gaps = slices.flat_map(|id| model.coverage.gaps_in(model.track_of(id), model.row(id).time()));
         let lost_polls = model.missing_in(task).iter().filter(|missing| missing.kind == Missing::Polls);
-        let holes = gaps.map(|gap| gap.time.until).chain(lost_polls.map(|polls| polls.time.until));
-        let complete_since = holes.fold(self.scope.time.from, Nanos::max).max(extent.from).min(extent.until);
+        let holes = gaps.map(|gap| gap.time).chain(lost_polls.map(|polls| polls.time));
+        // One that begins with the snapshot may seem a little earlier, as files differ about the clock.
+        let is_earlier = |hole: &Interval| hole.from + Nanos(hole.length().0 / 2) < extent.until;
+        let ends = holes.filter(is_earlier).map(|hole| hole.until);
+        let complete_since = ends.fold(self.scope.time.from, Nanos::max).max(extent.from).min(extent.until);
         if self.hides_part_of(task, complete_since) {
             "it has only part of the call".to_owned()
         } else if complete_since == extent.from {
             "it covers the whole call".to_owned()
+        } else if let Some(span) = model.span_of(task).filter(|span| span.slices < span.polls) {
+            format!("it has only {} of the call's {}", span.slices, human::counted(span.polls, "poll"))
         } else {
             format!("it covers the last {} of the call's {}", extent.until - complete_since, extent.length())
         }

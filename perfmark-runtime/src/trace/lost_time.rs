@@ -2,7 +2,7 @@
 
 use super::Trace;
 use super::model::{Missing, MissingTime, Model, NONE, RowId, flag};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Interval, Nanos};
 use std::collections::BTreeMap;
 
 /// What tables and flame graphs call it.
@@ -45,35 +45,51 @@ impl Trace {
         }
 
         // A future's lost polls lay within what its parent has lost, as far as that goes.
-        let mut beyond_parents: Vec<(RowId, Nanos)> = Vec::new();
+        let mut beyond_parents: Vec<(&MissingTime, Nanos)> = Vec::new();
         for entry in entries().filter(|entry| entry.kind == Missing::Polls) {
-            let task = model.task_of(entry.row);
             let parent = Some(model.row(entry.row).parent).filter(|&parent| parent != NONE);
             let room = parent.and_then(|parent| lost.get_mut(&model.task_of(parent)));
             beyond_parents.push((
-                task,
+                entry,
                 amount_of(entry) - room.map_or(Nanos::ZERO, |room| take(room, amount_of(entry))),
             ));
         }
 
-        // The rest may have been polled inside any task whose thread has polled such futures.
-        let mut hosts: BTreeMap<usize, Vec<RowId>> = BTreeMap::new();
+        // The rest may have been polled inside any task that lost marks at the time, if its thread has
+        // polled such futures.
+        let mut hosts: BTreeMap<usize, Vec<Host>> = BTreeMap::new();
         for entry in entries().filter(|entry| entry.kind == Missing::InSlice) {
-            hosts.entry(model.track_of(entry.row)).or_default().push(model.task_of(entry.row));
+            let host = Host { task: model.task_of(entry.row), time: entry.time, room: amount_of(entry) };
+            hosts.entry(model.track_of(entry.row)).or_default().push(host);
         }
-        for (future, mut amount) in beyond_parents {
-            for (_, tasks) in hosts.iter_mut().filter(|(track, _)| may_have_polled(model, **track, future)) {
-                while let Some(room) =
-                    tasks.last().filter(|_| !amount.is_zero()).and_then(|task| lost.get_mut(task))
-                {
-                    amount = amount - take(room, amount);
-                    tasks.pop_if(|_| room.is_zero());
+        hosts.values_mut().for_each(|hosts| hosts.sort_by_key(|host| host.time.until));
+        for (polls, mut amount) in beyond_parents {
+            let future = model.task_of(polls.row);
+            for (_, hosts) in hosts.iter_mut().filter(|(track, _)| may_have_polled(model, **track, future)) {
+                let first = hosts.partition_point(|host| host.time.until <= polls.time.from);
+                for host in &mut hosts[first..] {
+                    if amount.is_zero() || host.time.from >= polls.time.until {
+                        break;
+                    }
+                    let Some(of_host) = lost.get_mut(&host.task).filter(|_| host.task != future) else {
+                        continue;
+                    };
+                    let at_most = amount.min(host.time.shared_with(polls.time));
+                    amount = amount - take(of_host, take(&mut host.room, at_most));
                 }
             }
         }
         lost.retain(|_, amount| !amount.is_zero());
         lost
     }
+}
+
+/// A task that was innermost while marks were lost. Those of one track follow each other in time.
+struct Host {
+    task: RowId,
+    time: Interval,
+    /// What no future's polls have claimed yet.
+    room: Nanos,
 }
 
 /// Takes as much as there is, and gives what it took.

@@ -221,6 +221,8 @@ pub struct Model {
     pub recordings: Vec<Recording>,
     /// By recording.
     pub shifts: Vec<Shift>,
+    /// By recording: the time that it shows.
+    pub times: Vec<Interval>,
     pub tracks: Vec<TrackRows>,
     pub rows: Vec<Row>,
     pub spans: Vec<Span>,

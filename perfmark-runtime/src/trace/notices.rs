@@ -1,6 +1,6 @@
 //! What a reader must be told about a trace: why it was taken, what it lacks, why it is empty.
 
-use super::model::Kind;
+use super::model::{Kind, Missing};
 use super::reach::FOREIGN_TASK;
 use super::{Thread, Trace};
 use crate::chunk::{Extent, Recording};
@@ -131,7 +131,18 @@ impl Trace {
         let marks = self.model.unknown_marks;
         let marks = (marks > 0)
             .then(|| format!("a newer perfmark is needed to read {}", human::counted(marks, "mark")));
-        ends.into_iter().chain(marks)
+        let elsewhere = self.has_losses_out_of_view().then(|| {
+            "some of its tasks lost marks outside the part that the trace was narrowed to".to_owned()
+        });
+        ends.into_iter().chain(marks).chain(elsewhere)
+    }
+
+    /// A task is shown whole although the trace is narrowed, so it may lack more than the trace does.
+    fn has_losses_out_of_view(&self) -> bool {
+        let mut lost = self.model.missing.iter().filter(|entry| entry.kind != Missing::LeftOut);
+        !self.scope.is_whole
+            && self.losses().next().is_none()
+            && lost.any(|entry| self.scope.has_task(self.model.task_of(entry.row)))
     }
 
     fn why_empty(&self) -> Option<&'static str> {

@@ -92,6 +92,7 @@ impl Trace {
                 format!("{count} times between {from} and {until}, for {total} in all")
             }
         };
-        Some((from, format!("{subject} {when}; what ran then is not in the trace")))
+        let effect = "what ran then is not in the trace, and counts as time of the tasks around it";
+        Some((from, format!("{subject} {when}; {effect}")))
     }
 }

@@ -43,6 +43,9 @@ impl Trace {
             text.push_str("pending futures\n");
             pending.into_iter().for_each(|task| self.write_frame(&mut text, task));
         }
+        if self.lost_marks() > 0 {
+            text.push_str("(a future whose last poll is among the lost marks is not listed)\n");
+        }
         text
     }
 

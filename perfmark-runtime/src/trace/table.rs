@@ -94,7 +94,7 @@ impl fmt::Display for Summary {
             )];
             rows.extend(self.sites.iter().map(|row| self.site_cells(row, with_futures)));
             if !self.lost_time.is_zero() {
-                let mut cells = titles(&[LOST_NAME, "", "", &self.lost_time.to_string()]);
+                let mut cells = titles(&[LOST_NAME, "", "", &format!("≥{}", self.lost_time)]);
                 cells.resize(rows[0].len(), String::new());
                 rows.insert(1 + self.sites.partition_point(|row| row.self_time >= self.lost_time()), cells);
             }
