@@ -106,6 +106,36 @@ fn a_snapshot_of_an_open_task_is_judged_as_of_its_time() {
     );
 }
 
+#[test]
+fn marks_that_were_cleared_between_two_files_are_missed() {
+    isolated(&[], || {
+        let in_thread = || std::thread::spawn(leaf).join().unwrap();
+        for (between, is_whole) in [((|| ()) as fn(), true), (leaf, false), (in_thread, false)] {
+            leaf();
+            perfmark::dump().save("before.perfmark").unwrap();
+            between();
+            perfmark::clear();
+            leaf();
+            perfmark::dump().save("after.perfmark").unwrap();
+            perfmark::clear();
+
+            let both = Trace::open_all(["before.perfmark", "after.perfmark"]).unwrap();
+            both.caused_by_this_thread().save("mine.perfmark").unwrap();
+            for trace in [both, Trace::open("mine.perfmark").unwrap()] {
+                assert_eq!(trace.count("leaf").ok(), is_whole.then_some(2));
+                assert_eq!(notices(&trace).contains("clear() dropped marks"), !is_whole);
+            }
+        }
+    });
+}
+
+#[test]
+fn a_trace_narrowed_to_a_task_of_another_dump_cannot_be_counted_once_saved() {
+    leaf();
+    perfmark::dump().caused_by(only(&mine(), "leaf")).save(folder().join("foreign.perfmark")).unwrap();
+    assert_has(&Trace::open(folder()).unwrap().count("leaf").unwrap_err().to_string(), "another dump");
+}
+
 fn black_box_and_file() -> [Vec<u8>; 2] {
     let variables = [("PERFMARK_BLACKBOX", "box"), ("PERFMARK_BUFFER", "16k")];
     isolated(&variables, || leaves(3));
@@ -119,7 +149,10 @@ fn joined_files_open_from_a_disk_and_through_a_pipe() {
     use std::os::fd::AsRawFd;
     let [black_box, file] = black_box_and_file();
     let old = include_bytes!("files/v1-black-box.perfmark").to_vec();
-    for parts in [[&black_box, &file, &old], [&old, &black_box, &file], [&file, &old, &black_box]] {
+    // It was copied while a second ring was added.
+    let ring = &black_box[black_box.len() - (16 + 1024 + (16 << 10) + 16)..];
+    let growing = [&black_box[..], &ring[..16], &[0; 4096]].concat();
+    for parts in [[&black_box, &file, &old], [&old, &growing, &file], [&file, &old, &black_box]] {
         let joined = [parts, parts].concat().into_iter().flatten().copied().collect::<Vec<u8>>();
         fs::write(folder().join("joined"), &joined).unwrap();
         let (reader, mut writer) = std::io::pipe().unwrap();

@@ -211,7 +211,57 @@ fn the_last_moments_say_that_a_long_task_lost_marks_before_them() {
     std::thread::sleep(ms(20));
     let last = mine().last(ms(10));
     assert_eq!(last.lost_marks(), 0);
-    assert_has(&notices(&last), "lost marks outside the part");
+    assert_has(&notices(&last), "lack marks from outside the part");
+}
+
+#[test]
+fn a_saved_excerpt_says_why_it_cannot_account_for_a_future() {
+    let mut future = Box::pin(two_polls());
+    std::thread::scope(|scope| _ = scope.spawn(|| block_on(poll_once(&mut future))));
+    let _here = task!("here");
+    block_on(future);
+    let name = std::thread::current().name().unwrap().to_owned();
+    perfmark::dump().on_threads(|thread| thread.name() == name).save(folder().join("part.perfmark")).unwrap();
+    assert_has(&notices(&Trace::open(folder()).unwrap()), "lack marks from outside the part");
+}
+
+#[test]
+fn a_trace_is_not_called_complete_while_threads_were_evicted() {
+    isolated(&[("PERFMARK_MEMORY", "64k")], || {
+        leaves(LAP);
+        spin(ms(200));
+        let start = Instant::now();
+        (0..100).for_each(|_| std::thread::spawn(|| leaves(100)).join().unwrap());
+        let notices = notices(&perfmark::dump());
+        let complete = notices.split_once("complete for the last ").unwrap().1.split(';').next().unwrap();
+        let (number, unit) = complete.split_once(' ').unwrap();
+        let scale = [("µs", 1e-6), ("ms", 1e-3), ("s", 1.0)].iter().find(|known| known.0 == unit).unwrap().1;
+        assert!(number.parse::<f64>().unwrap() * scale < start.elapsed().as_secs_f64(), "{notices}");
+    });
+}
+
+#[test]
+fn the_advice_for_an_ended_thread_is_enough() {
+    let run = || {
+        std::thread::spawn(|| leaves(5 * LAP)).join().unwrap();
+        eprintln!("{}", notices(&perfmark::dump()));
+    };
+    let advice = isolated(&[("PERFMARK_BUFFER", "1MiB"), ("PERFMARK_MEMORY", "1MiB")], run);
+    assert_has(&advice, "needs PERFMARK_BUFFER=4MiB and PERFMARK_MEMORY=8MiB");
+    assert_eq!(isolated(&[("PERFMARK_BUFFER", "4MiB"), ("PERFMARK_MEMORY", "8MiB")], run).trim(), "");
+}
+
+#[test]
+fn a_receive_whose_send_is_lost_does_not_take_the_next_use_of_its_id() {
+    use perfmark::raw::{Generation, MarkRecorder, ThreadRecorder};
+    isolated(&[], || {
+        let link = |id| ThreadRecorder.link(Generation::current().unwrap(), id);
+        drop((task!("sender"), link(7)));
+        std::thread::spawn(move || drop((task!("receiver"), link(-7)))).join().unwrap();
+        leaves(LAP);
+        drop((task!("later sender"), link(7)));
+        assert_eq!(only(&perfmark::dump(), "receiver").linked_from().count(), 0);
+    });
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::{SiteTable, Timebase, Track};
 use crate::record::about::About;
 use crate::record::silence::Silence;
-use crate::vocabulary::{Interval, Nanos, Position, TrackId, TrackSet, WorkId};
+use crate::vocabulary::{Interval, Nanos, Position, Ticks, TrackId, TrackSet, WorkId};
 use std::fmt;
 
 #[derive(Clone)]
@@ -80,6 +80,10 @@ pub struct Reading {
     pub at: Nanos,
     pub extent: Extent,
     pub losses: Losses,
+    /// `at` as the marks' own clock has it, and the time of the latest mark that any `clear()` has
+    /// dropped. They tell whether marks were dropped between two readings. 0 where a file does not say.
+    pub ticks: Ticks,
+    pub last_cleared_mark: Ticks,
 }
 
 /// How much of a reading a recording has.

@@ -26,28 +26,19 @@ struct Json<'a> {
 
 pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     let timeline = Timeline::new(trace);
-    let named = |name: &str| {
-        let mut text = br#","name":"#.to_vec();
-        string(&mut text, name);
-        text
-    };
-    let ends = trace.model.labels.iter().map(|label| [&named(&label.name)[..], b"}"].concat());
-    let labels = trace.model.labels.iter().map(|label| {
-        let mut text = named(&label.name);
-        text.extend(br#","args":{"#);
-        let source = trace.model.sites[label.site as usize].location();
-        if !source.is_empty() {
-            arg(&mut text, "perfmark_source", Value::Text(&source));
-        }
-        text
-    });
     let mut json = Json {
         timeline: &timeline,
         out: Vec::with_capacity(BUFFER + 4096),
-        labels: labels.collect(),
-        ends: ends.collect(),
+        labels: vec![Vec::new(); trace.model.labels.len()],
+        ends: vec![Vec::new(); trace.model.labels.len()],
         millis: Default::default(),
     };
+    if trace.scope.is_whole {
+        (0..trace.model.labels.len()).for_each(|label| json.prepare_label(label));
+    } else {
+        let rows = trace.scope.with_tasks.iter().map(|id| trace.model.row(id));
+        rows.filter(|row| !row.is_link()).for_each(|row| json.prepare_label(row.label as usize));
+    }
     json.out.extend(br#"{"displayTimeUnit":"ns","traceEvents":["#);
     json.processes();
     for thread in &timeline.threads {
@@ -67,6 +58,22 @@ fn prefix(phase: char, pid: u32, tid: u32) -> Vec<u8> {
 }
 
 impl Json<'_> {
+    fn prepare_label(&mut self, index: usize) {
+        let model = self.timeline.model;
+        let text = &mut self.labels[index];
+        if !text.is_empty() {
+            return;
+        }
+        text.extend(br#","name":"#);
+        string(text, &model.labels[index].name);
+        self.ends[index] = [&text[..], b"}"].concat();
+        text.extend(br#","args":{"#);
+        let source = model.sites[model.labels[index].site as usize].location();
+        if !source.is_empty() {
+            arg(text, "perfmark_source", Value::Text(&source));
+        }
+    }
+
     fn processes(&mut self) {
         for (index, process) in self.timeline.processes.iter().enumerate() {
             let start = self.out.len();

@@ -53,7 +53,8 @@ pub fn thin_out(trace: &Trace, summary: &Summary) -> Thinned {
         }
     }
 
-    let (mut notices, mut remarks) = Default::default();
+    let mut notices = Default::default();
+    let mut remarks = Default::default();
     describe(lengths.len(), shortest, stride, &mut notices, &mut remarks);
     let kept = RowSet::of_rows(rows.iter().zip(kept).filter_map(|(id, is_kept)| is_kept.then_some(id)));
     Thinned { trace: trace.thinned(kept, remarks), notices }

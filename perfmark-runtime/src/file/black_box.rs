@@ -8,7 +8,7 @@ use crate::chunk::{Losses, Reader, Reading, Recording, Site, Timebase, Track, Un
 use crate::codec;
 use crate::os;
 use crate::record::silence::Silence;
-use crate::vocabulary::{Nanos, human};
+use crate::vocabulary::{Nanos, Ticks, human};
 use std::fs::File;
 
 /// The state is the first section.
@@ -111,8 +111,10 @@ impl BoxReader {
         let is_running = original.is_some_and(os::is_locked);
         let last_mark = self.last_mark(recording.timebase);
         let at = if is_running { self.began } else { last_mark };
+        let BoxState { cleared, losses, .. } = self.state;
+        // It does not say what a `clear()` dropped, so that may have been anything.
         let reading =
-            Reading { cleared: self.state.cleared, at, losses: self.state.losses, ..Reading::default() };
+            Reading { cleared, at, losses, last_cleared_mark: Ticks(u64::MAX), ..Reading::default() };
         recording.readings = vec![reading];
         recording.remarks.push(self.fate(is_running, original).to_owned());
         self.remark_on_damage(recording);

@@ -66,6 +66,16 @@ impl Input<'_> {
     fn header(&mut self) -> io::Result<Vec<u8>> {
         self.take(SECTION_HEADER as u64)
     }
+
+    /// Skips all before it. It is empty if there is none.
+    fn header_of_next_file(&mut self) -> io::Result<Vec<u8>> {
+        loop {
+            let header = self.header()?;
+            if header.is_empty() || header.starts_with(MAGIC) && version_of(&header).is_ok() {
+                return Ok(header);
+            }
+        }
+    }
 }
 
 fn read_joined(input: &mut Input<'_>) -> Result<Vec<Recording>, Failure> {
@@ -134,9 +144,15 @@ impl Part {
             }
             let Ok(header) = Header::try_from(header) else { break (may_end, Vec::new()) };
             match Heading::parse(&header) {
+                // A ring that was being added may be cut, so another file may begin within its length.
+                Some(Heading { kind: Some(Section::Ring), .. }) | None if may_end => {
+                    break (true, input.header_of_next_file()?);
+                }
                 Some(heading) if may_end => _ = input.take(heading.len)?,
-                None if may_end => break (true, Vec::new()),
-                Some(Heading { kind: Some(Section::End), .. }) => break (true, input.header()?),
+                Some(Heading { kind: Some(Section::End), len, .. }) => {
+                    input.take(len)?;
+                    break (true, input.header()?);
+                }
                 Some(heading) if self.section(input, heading)? => {}
                 Some(_) => break (false, Vec::new()),
                 None => return Err(damaged(offset, "a section's header fails its check")),

@@ -8,7 +8,7 @@ use crate::chunk::{
 };
 use crate::record::about::About;
 use crate::record::silence::{Silence, Silenced};
-use crate::vocabulary::{Interval, Nanos, Position, Rate, SiteId, TrackId, TrackSet, WorkId};
+use crate::vocabulary::{Interval, Nanos, Position, Rate, SiteId, Ticks, TrackId, TrackSet, WorkId};
 use std::sync::Arc;
 
 /// All of a recording but its sites and tracks.
@@ -33,14 +33,17 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
         .list(&recording.silences, encode_silence)
         .list(&recording.incidents, encode_incident)
         .list(&recording.futures, encode_future)
-        .texts(&recording.remarks);
+        .texts(&recording.remarks)
+        .list(&recording.readings, |out, reading| {
+            _ = out.numbers(&[reading.ticks.0, reading.last_cleared_mark.0])
+        });
     out.0
 }
 
 pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
     let pid = input.number()? as u32;
     let [uses_counter, enabled, notes_polls, keeps_all, reads_all, is_black_box] = input.flags()?;
-    Some(Recording {
+    let mut recording = Recording {
         pid,
         uses_counter,
         enabled,
@@ -68,7 +71,18 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
         remarks: input.list(|input| input.text(usize::MAX))?,
         sites: SiteTable::default(),
         tracks: Vec::new(),
-    })
+    };
+    _ = decode_optional_fields(input, &mut recording);
+    Some(recording)
+}
+
+/// A file may end before any of them.
+fn decode_optional_fields(input: &mut Decoder<'_>, recording: &mut Recording) -> Option<()> {
+    for (reading, [at, last_cleared]) in recording.readings.iter_mut().zip(input.list(Decoder::numbers)?) {
+        reading.ticks = Ticks(at);
+        reading.last_cleared_mark = Ticks(last_cleared);
+    }
+    Some(())
 }
 
 fn encode_reading(out: &mut Encoder, reading: &Reading) {
@@ -90,6 +104,7 @@ fn decode_reading(input: &mut Decoder<'_>) -> Option<Reading> {
             _ => Extent::Cut,
         },
         losses: decode_losses(input)?,
+        ..Reading::default()
     })
 }
 

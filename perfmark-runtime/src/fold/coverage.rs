@@ -32,6 +32,8 @@ pub enum Cause {
     Evicted,
     /// Their thread had no ring.
     Homeless,
+    /// `clear()` dropped them after one reading and before the next, and nobody counted them.
+    Cleared,
     /// A file is cut or torn, and nobody counted them.
     Uncounted,
 }
@@ -159,7 +161,7 @@ impl Coverage {
             process.has_holes = true;
             self.losses.push(Loss { cause, recording: index, track: None, time, marks, works_for });
         };
-        for Reading { cleared, at, extent, losses } in latest_since_each_clear(&recording.readings) {
+        for Reading { cleared, at, extent, losses, .. } in latest_since_each_clear(&recording.readings) {
             // The marks of tracks that an earlier reading has are counted there.
             let departed = process.departed.iter().filter(|(read_at, _)| (cleared..at).contains(read_at));
             let known = departed.fold(0, |sum: u64, (_, marks)| sum.saturating_add(*marks));
@@ -174,6 +176,20 @@ impl Coverage {
         for reading in recording.readings.iter().filter(|reading| reading.extent == Extent::Cut) {
             lose(process, Cause::Uncounted, reading.at, 0, TrackSet::ALL);
         }
+        for pair in recording.readings.windows(2).filter(|pair| has_cleared_marks_between(&pair[0], &pair[1]))
+        {
+            let time = Interval { from: to_trace(pair[0].at), until: to_trace(pair[1].cleared) };
+            let (track, works_for) = (None, TrackSet::ALL);
+            process.has_holes = true;
+            self.losses.push(Loss {
+                cause: Cause::Cleared,
+                recording: index,
+                track,
+                time,
+                marks: 0,
+                works_for,
+            });
+        }
         process.has_holes |= recording.readings.iter().any(|reading| reading.extent != Extent::Whole);
         process.hide(TrackSet::ALL, all_tracks_known_since(recording).map_or(Nanos::MAX, &to_trace));
 
@@ -183,6 +199,10 @@ impl Coverage {
             OffTime { time: Interval { from, until }, sites: silence.sites.clone() }
         }));
     }
+}
+
+fn has_cleared_marks_between(earlier: &Reading, later: &Reading) -> bool {
+    later.cleared > earlier.at && later.last_cleared_mark > earlier.ticks
 }
 
 /// Each has counted all that those before it had. A narrowed one has only its own part.

@@ -221,7 +221,7 @@ macro_rules! recorder {
             }
 
             fn reset_for_all(&self) {
-                self.ring().into_iter().for_each(|ring| registry::clear_ring(&ring, &mut Window::default()));
+                self.ring().into_iter().for_each(|ring| _ = registry::clear_ring(&ring, &mut Window::default()));
             }
         }
     )*};

@@ -11,7 +11,7 @@ use std::sync::atomic::AtomicU64;
 
 pub struct Pen {
     /// It only grows.
-    pub(super) cursor: Cursor,
+    cursor: Cursor,
     /// The fast path starts only below this. It only grows, and stays 0 under the OS clock.
     fast_limit: Cursor,
     /// Offset by a cursor below `fast_limit`, it gives that cursor's cell.
@@ -41,6 +41,16 @@ impl Pen {
     #[inline(always)]
     pub fn position(&self) -> Position {
         self.cursor.position()
+    }
+
+    /// Reads the cursor of a pen that may be in use further up the stack.
+    ///
+    /// # Safety
+    /// `pen` points to a pen or to zeroes, which nothing writes during the call.
+    #[inline(always)]
+    pub unsafe fn cursor_of(pen: *const Self) -> Cursor {
+        // SAFETY: the caller's promise.
+        unsafe { (*pen).cursor }
     }
 
     pub fn cells(&self) -> Cells<'_> {

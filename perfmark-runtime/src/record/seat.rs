@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 use super::cells::Cursor;
+use super::pen::Pen;
 use super::{Group, NewTrack, Ring, Writer};
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
@@ -86,7 +87,7 @@ impl Seat {
     #[inline(always)]
     pub fn cursor(self) -> Cursor {
         // SAFETY: the bytes are a writer's or zeroes. Only this thread writes them, and not during this read.
-        unsafe { (*self.writer()).pen.cursor }
+        unsafe { Pen::cursor_of(&raw const (*self.writer()).pen) }
     }
 
     /// Lends the writer to `work`, unless it is in use. If `work` panics, the gate stays shut.

@@ -54,7 +54,12 @@ pub fn read_process(reach: Reach, earlier: Option<(Track, Anchor)>) -> Recording
     let is_gone = |track: &mut Track| track.about.ended.is_some() && track.slots() == 0;
     tracks.extract_if(.., is_gone).for_each(|track| contents.losses.evict(&track.about));
 
-    let reading = Reading { cleared: contents.cleared, losses: contents.losses, ..Reading::default() };
+    let reading = Reading {
+        cleared: contents.cleared,
+        losses: contents.losses,
+        last_cleared_mark: contents.last_cleared_mark,
+        ..Reading::default()
+    };
     let mut recording = finish(tracks, began, reading, reach);
     add_guests(&mut recording);
     recording
@@ -91,7 +96,7 @@ fn finish(mut tracks: Vec<Track>, began: Anchor, reading: Reading, reach: Reach)
     tracks.iter_mut().for_each(|track| track.sites = recording.sites.clone());
     recording.tracks = tracks;
     recording.silences.retain(|silence| silence.until.is_none_or(|until| until.nanos > reading.cleared));
-    recording.set_reading(Reading { at: recording.timebase.at(began), ..reading });
+    recording.set_reading(Reading { at: recording.timebase.at(began), ticks: began.ticks, ..reading });
     recording
 }
 

@@ -2,9 +2,10 @@
 
 use super::{Limits, history, read_ring};
 use crate::chunk::{Losses, Track, Window};
+use crate::codec::{Mark, Stamp};
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::{Ring, Writer, clock, homeless};
-use crate::vocabulary::{Nanos, TrackId};
+use crate::vocabulary::{Nanos, Ticks, TrackId};
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ struct Registry {
     bytes: u64,
     evicted: Losses,
     cleared: Nanos,
+    last_cleared_mark: Ticks,
 }
 
 impl Inherit for Registry {}
@@ -86,16 +88,26 @@ pub fn clear() {
     // First, so that it cannot take a chunk with marks from above the new floors.
     history::clear();
     let mut window = Window::default();
-    registry.live.values().for_each(|ring| clear_ring(ring, &mut window));
-    *registry = Registry { live: std::mem::take(&mut registry.live), cleared, ..Registry::default() };
+    let of_live = registry.live.values().filter_map(|ring| clear_ring(ring, &mut window));
+    let of_ended = registry.ended.iter().chain(&registry.emptied).filter_map(|track| track.about.ended);
+    let of_evicted = (registry.evicted.evicted > 0 && registry.ended.is_empty()).then(clock::ticks);
+    let last_marks = of_live.chain(of_ended.map(|end| end.ticks)).chain(of_evicted);
+    let last_cleared_mark = last_marks.fold(registry.last_cleared_mark, Ticks::max);
+    let live = std::mem::take(&mut registry.live);
+    *registry = Registry { live, cleared, last_cleared_mark, ..Registry::default() };
     homeless::forget();
 }
 
-/// The same for one track.
-pub fn clear_ring(ring: &Ring, window: &mut Window) {
+/// The same for one track. It gives the time of the last mark that it hides.
+pub fn clear_ring(ring: &Ring, window: &mut Window) -> Option<Ticks> {
     let about = ring.about();
     window.read(&ring.cells(), about.floor, u64::MAX);
     ring.raise_floor(window.end(), window.marks_before_end(&about));
+    let time_of = |(_, mark): (_, Mark<'_>)| match mark.stamp()? {
+        Stamp::Ticks(ticks) => Some(ticks),
+        Stamp::Nanos(_) => Some(clock::ticks()),
+    };
+    window.items().marks().filter_map(time_of).last()
 }
 
 /// What the registry held at one moment.
@@ -104,6 +116,7 @@ pub struct Contents {
     pub ended: Vec<Arc<Track>>,
     pub losses: Losses,
     pub cleared: Nanos,
+    pub last_cleared_mark: Ticks,
 }
 
 pub fn contents() -> Contents {
@@ -114,5 +127,6 @@ pub fn contents() -> Contents {
         ended: registry.emptied.iter().chain(&registry.ended).cloned().collect(),
         losses: Losses { homeless, homeless_until, ..registry.evicted },
         cleared: registry.cleared,
+        last_cleared_mark: registry.last_cleared_mark,
     }
 }

@@ -18,8 +18,11 @@ impl Trace {
         let shown = self.time_of_process(latest.recording);
         let complete = shown.until - latest.time.until;
         let mut clauses = Vec::new();
-        if !complete.is_zero() {
-            clauses.push(format!("complete for the last {complete}"));
+        let of_no_track =
+            self.losses().filter(|loss| loss.recording == latest.recording && loss.track.is_none());
+        let all_complete = of_no_track.map(|loss| shown.until - loss.time.until).fold(complete, Nanos::min);
+        if !all_complete.is_zero() {
+            clauses.push(format!("complete for the last {all_complete}"));
         }
         match self.needed_memory(losses, keeping) {
             Some(memory) => {
@@ -45,17 +48,13 @@ impl Trace {
     /// `None` unless it is the cap on memory that lost them.
     pub(super) fn needed_memory(&self, losses: &[&Loss], keeping: Keeping) -> Option<u64> {
         let recording = &self.model.recordings[losses.first()?.recording];
-        let has_ended =
-            |loss: &&Loss| loss.track.is_some_and(|track| self.model.track(track).about.ended.is_some());
-        if keeping.keeps_all && keeping.reads_all {
-            let kept: u64 = recording.tracks.iter().map(Track::slots).sum();
-            let lost = losses.iter().map(|loss| slots_of(loss).0).fold(0, u64::saturating_add);
-            let needed = keeping.memory.max(1 << 20) as f64 * (1.1 + 1.1 * lost as f64 / kept.max(1) as f64);
-            return (needed as u64).checked_next_power_of_two();
+        if !(keeping.keeps_all && keeping.reads_all) {
+            return None;
         }
-        let ring_is_over_cap =
-            !keeping.is_black_box && keeping.buffer > 0 && keeping.buffer >= keeping.memory;
-        (ring_is_over_cap && losses.iter().any(has_ended)).then(|| keeping.buffer.saturating_mul(2))
+        let kept: u64 = recording.tracks.iter().map(Track::slots).sum();
+        let lost = losses.iter().map(|loss| slots_of(loss).0).fold(0, u64::saturating_add);
+        let needed = keeping.memory.max(1 << 20) as f64 * (1.1 + 1.1 * lost as f64 / kept.max(1) as f64);
+        (needed as u64).checked_next_power_of_two()
     }
 
     fn needed_buffer(
@@ -84,7 +83,13 @@ impl Trace {
         let (time, text) =
             if is_whole_in_reach { (whole, whole.to_string()) } else { (part, without_zeroes(part)) };
         let buffer = buffer_for(time).filter(|&buffer| buffer <= LARGEST_BUFFER)?;
-        Some(format!("{text} needs PERFMARK_BUFFER={}", human::size(buffer)))
+        // What an ended thread leaves behind counts against the cap on memory.
+        let has_ended =
+            |loss: &&Loss| loss.track.is_some_and(|track| self.model.track(track).about.ended.is_some());
+        let is_capped = !keeping.is_black_box && keeping.buffer > 0 && losses.iter().any(has_ended);
+        let memory = (is_capped && buffer >= keeping.memory)
+            .then(|| format!(" and PERFMARK_MEMORY={}", human::size(2 * buffer)));
+        Some(format!("{text} needs PERFMARK_BUFFER={}{}", human::size(buffer), memory.unwrap_or_default()))
     }
 
     /// One line on how much of the run survives, if not all of it.

@@ -49,8 +49,13 @@ pub struct Futures {
 
 impl Futures {
     pub fn new(model: &Model) -> Self {
-        let (polls, declared, late_stops) = Default::default();
-        Self { polls, declared, late_stops, first_span: model.spans.len(), first_tag: model.tags.len() }
+        Self {
+            polls: Vec::new(),
+            declared: Vec::new(),
+            late_stops: Vec::new(),
+            first_span: model.spans.len(),
+            first_tag: model.tags.len(),
+        }
     }
 
     /// Adds a slice that has ended, or a future's end.

@@ -16,7 +16,11 @@ pub fn resolve(model: &mut Model, links: &[RowId], first_span: usize) {
     sends.sort_unstable_by_key(|&id| (key(model.row(id)), model.order(id)));
     for &id in &receives {
         let receive = *model.row(id);
-        let send = send_of(model, &sends, &receive).unwrap_or(NONE);
+        // With marks missing, a later send of a user's id may be its next use, and the true one lost.
+        let may_be_later = !(receive.has(flag::BY_USER) && model.coverage.has_holes(model.recording_of(id)));
+        let send = send_of(model, &sends, &receive);
+        let send =
+            send.filter(|&send| may_be_later || model.row(send).start <= receive.start).unwrap_or(NONE);
         model.row_mut(id).other = send;
         if receive.has(flag::ADOPTS) && receive.parent != NONE {
             adopt(model, model.task_of(receive.parent), receive.link_id(), send);

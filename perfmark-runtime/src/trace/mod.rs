@@ -31,6 +31,7 @@ mod clock_tests;
 pub(crate) use lost_time::LOST_NAME;
 pub(crate) use notices::Notice;
 pub use query::Trace;
+pub(crate) use reach::FOREIGN_TASK;
 pub(crate) use row_set::RowSet;
 pub use summary::{LinkSummary, SiteSummary, Summary};
 pub use task::{CounterPoint, Event, Task, Thread};

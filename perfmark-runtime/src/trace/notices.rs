@@ -132,7 +132,7 @@ impl Trace {
         let marks = (marks > 0)
             .then(|| format!("a newer perfmark is needed to read {}", human::counted(marks, "mark")));
         let elsewhere = self.has_losses_out_of_view().then(|| {
-            "some of its tasks lost marks outside the part that the trace was narrowed to".to_owned()
+            "some of its tasks lack marks from outside the part that the trace was narrowed to".to_owned()
         });
         ends.into_iter().chain(marks).chain(elsewhere)
     }
@@ -140,7 +140,7 @@ impl Trace {
     /// A task is shown whole although the trace is narrowed, so it may lack more than the trace does.
     fn has_losses_out_of_view(&self) -> bool {
         let mut lost = self.model.missing.iter().filter(|entry| entry.kind != Missing::LeftOut);
-        !self.scope.is_whole
+        (!self.scope.is_whole || self.model.recordings.iter().any(is_narrowed))
             && self.losses().next().is_none()
             && lost.any(|entry| self.scope.has_task(self.model.task_of(entry.row)))
     }
@@ -192,5 +192,13 @@ fn say_lost_by_process(recording: &Recording, losses: &[&Loss]) -> impl Iterator
         marks(Cause::Evicted).map(|marks| format!("{marks} marks of ended threads were lost; {advice}"));
     let homeless = marks(Cause::Homeless)
         .map(|marks| format!("{marks} marks were lost because their thread had no ring at the time"));
-    evicted.into_iter().chain(homeless)
+    let mut cleared = losses.iter().filter(|loss| loss.cause == Cause::Cleared).map(|loss| loss.time);
+    let cleared = cleared.next().map(|first| {
+        let more = match cleared.count() as u64 {
+            0 => String::new(),
+            count => format!(", and {} later", human::counted(count, "time")),
+        };
+        format!("clear() dropped marks that no file has, between {} and {}{more}", first.from, first.until)
+    });
+    evicted.into_iter().chain(homeless).chain(cleared)
 }

@@ -91,9 +91,15 @@ struct Reach<'a> {
 
 impl<'a> Reach<'a> {
     fn new(model: &'a Model) -> Self {
-        let (rows, own_tracks, visited, gaps_within, abroad) = Default::default();
-        let time = Interval { from: Nanos::MAX, until: Nanos::ZERO };
-        Self { model, rows, time, own_tracks, visited, gaps_within, abroad }
+        Self {
+            model,
+            rows: HashSet::new(),
+            time: Interval { from: Nanos::MAX, until: Nanos::ZERO },
+            own_tracks: HashSet::new(),
+            visited: HashSet::new(),
+            gaps_within: HashSet::new(),
+            abroad: HashMap::new(),
+        }
     }
 
     /// All that began on a track.
@@ -205,6 +211,7 @@ impl<'a> Reach<'a> {
             (_, Some(track)) => self.visited.contains(&track),
             (Cause::Homeless, None) => false,
             (Cause::Uncounted, None) => true,
+            (Cause::Cleared, None) if !self.own_tracks.is_empty() || loss.time.touches(self.time) => true,
             (_, None) => may_have_its_work(),
         }
     }

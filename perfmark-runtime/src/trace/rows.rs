@@ -44,8 +44,18 @@ impl<'a> Rows<'a> {
         focus: &'a mut FocusFinder,
     ) -> Self {
         names.use_table(sites);
-        let (gaps, polls) = Default::default();
-        Self { model, names, shift, futures, links, focus, gaps, open: NONE, polls, owner: Owner::Nothing }
+        Self {
+            model,
+            names,
+            shift,
+            futures,
+            links,
+            focus,
+            gaps: Vec::new(),
+            open: NONE,
+            polls: Vec::new(),
+            owner: Owner::Nothing,
+        }
     }
 
     /// With the trace's times.

@@ -4,8 +4,8 @@ mod track;
 
 use crate::chunk::{Extent, FutureState, Losses, Reading, Recording};
 use crate::fold::Cause;
-use crate::trace::Trace;
 use crate::trace::model::Span;
+use crate::trace::{FOREIGN_TASK, Trace};
 use crate::vocabulary::{Nanos, WorkId};
 use std::collections::HashSet;
 
@@ -35,7 +35,9 @@ fn outline(trace: &Trace, index: usize) -> Recording {
     let whole = &trace.model.recordings[index];
     let shift = trace.model.shifts[index];
     let mut losses = Losses::default();
-    let mut is_cut = false;
+    let mut is_cut = trace.scope.is_foreign;
+    let mut readings = Vec::new();
+    let extent = Extent::Narrowed { since: shift.undo(trace.scope.time.from) };
     for loss in trace.losses().filter(|loss| loss.recording == index) {
         let until = shift.undo(loss.time.until);
         match loss.cause {
@@ -49,26 +51,41 @@ fn outline(trace: &Trace, index: usize) -> Recording {
                 losses.homeless_until = losses.homeless_until.max(until);
             }
             Cause::Uncounted => is_cut = true,
+            // It lies between two readings, so the file needs both.
+            Cause::Cleared => {
+                let is_around = |reading: &&Reading| {
+                    shift.apply(reading.at) == loss.time.from
+                        || shift.apply(reading.cleared) == loss.time.until
+                };
+                let around = whole.readings.iter().filter(is_around);
+                readings.extend(around.map(|&reading| Reading {
+                    extent,
+                    losses: Losses::default(),
+                    ..reading
+                }));
+            }
             Cause::Overwritten { .. } | Cause::Dropped => {}
         }
     }
-    let narrowed = Reading {
-        cleared: whole.readings.last().map_or(Nanos::ZERO, |reading| reading.cleared),
-        at: whole.read_at(),
-        extent: Extent::Narrowed { since: shift.undo(trace.scope.time.from) },
-        losses,
-    };
+    let latest = whole.readings.last().copied().unwrap_or_default();
+    let narrowed = Reading { at: whole.read_at(), extent, losses, ..latest };
+    readings.retain(|reading| reading.at < narrowed.at);
+    readings.dedup();
+    readings.push(narrowed);
+    readings.extend(is_cut.then_some(Reading { extent: Extent::Cut, ..narrowed }));
     let is_within = |from: Nanos| trace.off_times(index).any(|off| off.time.from == shift.apply(from));
     let silences = whole.silences.iter().filter(|silence| is_within(whole.timebase.at(silence.from)));
     Recording {
         program: whole.program.clone(),
         sites: whole.sites.clone(),
-        readings: [narrowed]
-            .into_iter()
-            .chain(is_cut.then_some(Reading { extent: Extent::Cut, ..narrowed }))
-            .collect(),
+        readings,
         silences: silences.cloned().collect(),
-        remarks: whole.remarks.clone(),
+        remarks: whole
+            .remarks
+            .iter()
+            .cloned()
+            .chain(trace.scope.is_foreign.then(|| FOREIGN_TASK.to_owned()))
+            .collect(),
         tracks: Vec::new(),
         incidents: Vec::new(),
         futures: Vec::new(),
