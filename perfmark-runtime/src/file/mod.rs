@@ -13,7 +13,10 @@ mod write;
 
 #[cfg(unix)]
 pub use black_box::{BoxState, STATE_OFFSET, has_exited};
-pub use framing::{MAGIC, SECTION_HEADER, Section, file_header, sealed, section_header};
+pub use framing::{MAGIC, Section, file_header, sealed};
+#[cfg(unix)]
+pub use framing::{SECTION_HEADER, section_header};
 pub use open::open_all;
+#[cfg(unix)]
 pub use sections::{encode_process, encode_sites};
 pub use write::FileWriter;
