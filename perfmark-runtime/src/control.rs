@@ -5,7 +5,7 @@ use crate::raw::Storage;
 use crate::record::filter::Filter;
 use crate::record::switch;
 use crate::setup;
-use crate::store::{self, Reach};
+use crate::store;
 use crate::trace::Trace;
 use crate::trigger::{self, Snapshot};
 use crate::vocabulary::SiteKind;
@@ -13,7 +13,7 @@ use crate::vocabulary::SiteKind;
 /// A copy of what all threads have recorded. It consumes nothing and stops nobody.
 #[must_use = "`dump` only returns the trace: call `save`, `view` or `summary` on it"]
 pub fn dump() -> Trace {
-    Trace::of(vec![store::read_process(Reach::Everything, None)])
+    Trace::of_this_process(store::read_process())
 }
 
 /// Makes later dumps hold nothing from before now.

@@ -7,6 +7,12 @@
 // The veto keeps the reading side, so that programs still compile, and strands the writing side.
 #![cfg_attr(perfmark_off, allow(dead_code, unused_imports))]
 
+#[cfg(all(feature = "record", not(target_has_atomic = "64")))]
+compile_error!(
+    "perfmark's `record` feature needs 64-bit atomics, which this target lacks; depend on perfmark with \
+     `default-features = false`, and its macros compile to nothing"
+);
+
 // Bare metal may have no heap, and can never turn `record` on.
 #[cfg(not(target_os = "none"))]
 extern crate alloc;
@@ -62,10 +68,11 @@ macro_rules! with_record {
 
 with_record! {
     pub use chunk::{Outcome, Site};
-    pub use config::{Clock, Config, Keep};
+    pub use config::{Config, Keep};
     pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot};
     pub use error::{Error, ErrorKind};
     pub use export::Format;
+    pub use record::clock::Clock;
     pub use trace::{CounterPoint, Event, LinkSummary, SiteSummary, Summary, Task, Thread, Trace};
     pub use trigger::Snapshot;
 

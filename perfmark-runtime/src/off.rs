@@ -111,7 +111,6 @@ nothing! {
     fn send() -> u64 = 0;
     fn receive(u64);
     fn contain(&mut dyn FnMut()) -> Option<&'static str> = None;
-    fn abandon_tag();
 }
 
 /// Whether perfmark is recording: never, without the `record` feature.

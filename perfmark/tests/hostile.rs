@@ -107,9 +107,6 @@ fn a_tag_may_panic_recurse_or_never_end() {
                 "endless" => loop {
                     f.write_str("x")?;
                 },
-                "deaf" => loop {
-                    _ = f.write_str("x");
-                },
                 _ => f.write_str("done"),
             }
         }
@@ -126,7 +123,6 @@ fn a_tag_may_panic_recurse_or_never_end() {
             ("panics", "<panicked>"),
             ("fails", ""),
             ("endless", &endless),
-            ("deaf", &endless),
             ("recurses", "done"),
         ] {
             drop(task!("tagged", value = %Unruly(kind)));

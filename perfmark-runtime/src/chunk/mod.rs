@@ -8,6 +8,7 @@ mod opening;
 mod packed;
 mod reader;
 mod recording;
+mod shorten;
 mod site;
 mod splice;
 mod timebase;
@@ -20,7 +21,9 @@ pub use nesting::{Closed, Nesting};
 pub use opening::{OlderGroup, Opening};
 pub use packed::{Chunk, Until};
 pub use reader::{Placed, Reader};
-pub use recording::{Extent, Focus, FutureState, Incident, Keeping, Losses, Outcome, Reading, Recording};
+pub use recording::{
+    Excess, Extent, Focus, FutureState, Incident, Keeping, Losses, Outcome, Reading, Recording,
+};
 pub use site::{SITE_TEXT_LIMIT, Site, SiteData, SiteTable, UNKNOWN_TASK_NAME};
 pub use timebase::Timebase;
 pub use track::{Run, Track};

@@ -16,6 +16,8 @@ pub struct Recording {
     pub zero: Nanos,
     pub timebase: Timebase,
     pub uses_counter: bool,
+    /// Why it does not, unless a setting said so.
+    pub counter_refusal: Option<String>,
     pub enabled: bool,
     /// Whether `About::works_for` tells of futures too. In version 1 files it only tells of links.
     pub notes_polls: bool,
@@ -69,6 +71,8 @@ pub struct Keeping {
     pub reads_all: bool,
     /// It has limits of its own for ended threads.
     pub is_black_box: bool,
+    /// The reading has less than the process kept, so no setting would have helped.
+    pub is_shortened: bool,
 }
 
 /// One look at a process's rings.
@@ -126,6 +130,15 @@ pub struct Incident {
     pub focus: Option<Focus>,
     /// Triggers that the rate limit refused since the one before.
     pub skipped: u64,
+    pub excess: Option<Excess>,
+}
+
+/// The slow call that an incident is about, as far as it takes to rank snapshots without reading them.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Excess {
+    /// Its site's path.
+    pub site: String,
+    pub took: Nanos,
 }
 
 /// The task that an incident is about.

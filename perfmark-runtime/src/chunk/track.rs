@@ -90,6 +90,33 @@ impl Track {
         });
     }
 
+    /// Adds what another copy of the same ring has from before this one's first slot.
+    pub fn add_older(&mut self, other: &Self) {
+        let (Some(first), Some(last)) = (self.chunks.first(), self.chunks.last()) else { return };
+        // Otherwise it was cleared in between.
+        if other.about.floor == self.about.floor {
+            let (start, end) = (first.start, last.end());
+            let older = other.chunks.iter().filter(|chunk| chunk.start < start && chunk.end() <= end);
+            self.add_chunks(older.cloned(), &Timebase::of_this_process());
+        }
+    }
+
+    /// Whether a task is open after its last mark.
+    #[cfg(unix)]
+    pub fn ends_inside_task(&self) -> bool {
+        let Some(run) = self.runs().last() else { return false };
+        let mut open = super::Nesting::default();
+        let mut visit = |placed: super::Placed<'_>| match placed.mark.closes() {
+            Some(closes) => _ = open.close(closes),
+            None if placed.mark.opens() => open.open(placed.mark, placed.position, ()),
+            None => {}
+        };
+        let mut reader = super::Reader::new(Timebase::of_nanos());
+        reader.read_older(run, &run.opening().groups, &mut visit);
+        reader.read_run(run, &mut visit);
+        open.depth() > 0
+    }
+
     /// The time until which it is known, or 0 if that is its last mark's.
     pub fn end(&self, timebase: &Timebase) -> Nanos {
         self.chunks.last().map_or(Nanos::ZERO, |last| last.covers_until(timebase))

@@ -14,7 +14,7 @@ mod save;
 mod thinning;
 mod timeline;
 
-pub use save::{Access, save};
+pub use save::save_or_yield;
 
 use crate::error::{Error, ErrorKind};
 use crate::trace::Trace;

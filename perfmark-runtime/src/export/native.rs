@@ -12,6 +12,10 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
         true => Cow::Borrowed(&trace.model.recordings),
         false => Cow::Owned(excerpt::recordings(trace)),
     };
+    if trace.scope.is_whole && trace.scope.incident.is_some() {
+        let incidents = trace.incidents().map(|row| trace.model.incident(row).clone());
+        recordings.to_mut()[0].incidents = incidents.collect();
+    }
     if !trace.model.remarks.is_empty()
         && let Some(first) = recordings.to_mut().first_mut()
     {

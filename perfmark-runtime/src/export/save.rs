@@ -1,25 +1,20 @@
-//! Putting a trace in a file: whole or not at all.
+//! Saving a trace under a name.
 
 use super::Format;
 use crate::error::Error;
+use crate::file::{self, Access, Claim, create_unused};
 use crate::os;
 use crate::trace::Trace;
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Usual,
-    Private,
-}
 
 impl Trace {
     /// Saves the trace in the format that the extension names: `.json`, `.json.gz`, `.pftrace`,
     /// `.html`, `.folded` or `.perfmark`.
     ///
     /// # Errors
-    /// If the extension is unknown or the file cannot be written. An older file is then unharmed.
+    /// If the extension is unknown or the file cannot be written. An older file is then unharmed,
+    /// unless its folder takes no new files, so that it had to be written in place.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
         save(self, Format::of_path(path.as_ref())?, path.as_ref(), Access::Usual)
     }
@@ -67,63 +62,14 @@ impl Trace {
     }
 }
 
-pub fn save(trace: &Trace, format: Format, path: &Path, access: Access) -> Result<(), Error> {
-    replace(path, access, |file| super::write(trace, format, file))
+fn save(trace: &Trace, format: Format, path: &Path, access: Access) -> Result<(), Error> {
+    file::replace(path, access, &|file| super::write(trace, format, file))
         .map_err(|cause| Error::at("save", path, cause))
 }
 
-/// Writes beside the file and renames.
-fn replace(
-    path: &Path,
-    access: Access,
-    write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<()> {
-    // A link stays a link, and a pipe or device is written to, not replaced.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let older = fs::metadata(&path).ok();
-    if older.as_ref().is_some_and(|older| !older.is_file()) {
-        return write(&mut File::options().write(true).open(&path)?);
-    }
-    let (file, draft) = create_unused(
-        |number| path.with_file_name(format!(".perfmark-{}-{number}.tmp", os::process_id())),
-        access,
-    )?;
-    let finish = || {
-        if let Some(older) = older {
-            _ = file.set_permissions(older.permissions());
-        }
-        write(&mut Bounded { file, written: 0 })?;
-        fs::rename(&draft, &path)
-    };
-    finish().inspect_err(|_| _ = fs::remove_file(&draft))
-}
-
-fn create_unused(path: impl Fn(u32) -> PathBuf, access: Access) -> io::Result<(File, PathBuf)> {
-    let mut options = File::options();
-    options.write(true).create_new(true);
-    if access == Access::Private {
-        os::make_private(&mut options);
-    }
-    let mut attempts = (1..u32::MAX).map(path).map(|path| Ok((options.open(&path)?, path)));
-    let is_taken = |attempt: &io::Result<_>| {
-        attempt.as_ref().is_err_and(|cause| cause.kind() == io::ErrorKind::AlreadyExists)
-    };
-    attempts.find(|attempt| !is_taken(attempt)).unwrap_or_else(|| Err(io::ErrorKind::AlreadyExists.into()))
-}
-
-/// Fails at the process's limit on file size, where the system would kill the host instead.
-struct Bounded {
-    file: File,
-    written: u64,
-}
-
-impl Write for Bounded {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        os::check_file_size(self.written + bytes.len() as u64)?;
-        self.file.write(bytes).inspect(|&count| self.written += count as u64)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.file.flush()
-    }
+/// As [`Trace::save`], but it gives a sibling's name if another process of the run has the path.
+pub fn save_or_yield(trace: &Trace, path: &Path, claim: &Claim) -> Result<Option<PathBuf>, Error> {
+    let format = Format::of_path(path)?;
+    file::replace_or_yield(path, claim, &|file| super::write(trace, format, file))
+        .map_err(|cause| Error::at("save", path, cause))
 }

@@ -29,6 +29,10 @@ pub struct BoxState {
     pub cleared: Nanos,
     /// One around all that the process has had. It lists no sites.
     pub silence: Option<Silence>,
+    /// Its process is a forked child. Those often end with `_exit`, which leaves no word of it.
+    pub is_forked: bool,
+    /// When its process last forked, or 0. It is the last field.
+    pub last_fork: Nanos,
 }
 
 impl BoxState {
@@ -41,6 +45,7 @@ impl BoxState {
         sections::encode_losses(&mut out, self.losses);
         out.optional(self.inode).numbers(&[self.cleared.0]);
         sections::encode_silence(&mut out, self.silence.as_ref().unwrap_or(&none));
+        out.numbers(&[self.is_forked.into(), self.last_fork.0]);
         out.0
     }
 
@@ -55,16 +60,42 @@ impl BoxState {
             inode: input.optional()?,
             cleared: input.nanos()?,
             silence: Some(sections::decode_silence(input)?).filter(|silence| silence.from.if_set().is_some()),
+            is_forked: input.number().is_some_and(|is_forked| is_forked != 0),
+            last_fork: input.nanos().unwrap_or_default(),
             ..state
         })
     }
 }
 
-/// Whether a black box says that its process ended normally. All versions say so in one place.
+/// How the process of a black box seems to have ended, the likeliest crash first.
 #[cfg(unix)]
-pub fn has_exited(file: &File) -> bool {
-    let mut exited = [0; 8];
-    std::os::unix::fs::FileExt::read_exact_at(file, &mut exited, STATE_OFFSET + 8).is_ok() && exited != [0; 8]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    Died,
+    /// A forked child that was inside a task. It may have called `_exit` there.
+    ChildVanishedInTask,
+    ChildVanishedIdle,
+    Exited,
+}
+
+#[cfg(unix)]
+impl Fate {
+    pub fn of(own: &super::folder::OwnFile) -> Self {
+        use std::os::unix::fs::FileExt;
+        let mut start = [0; STATE_OFFSET as usize + 256];
+        _ = own.file.read_at(&mut start, 0);
+        let state = BoxState::decode(&mut Decoder(&start[STATE_OFFSET as usize..]), start[8].into());
+        let is_in_task = || {
+            let recordings = super::read::read(&own.path).unwrap_or_default();
+            recordings.iter().flat_map(|recording| &recording.tracks).any(Track::ends_inside_task)
+        };
+        match state.unwrap_or_default() {
+            state if state.exited => Self::Exited,
+            state if !state.is_forked => Self::Died,
+            _ if is_in_task() => Self::ChildVanishedInTask,
+            _ => Self::ChildVanishedIdle,
+        }
+    }
 }
 
 pub struct BoxReader {
@@ -116,7 +147,7 @@ impl BoxReader {
         let reading =
             Reading { cleared, at, losses, last_cleared_mark: Ticks(u64::MAX), ..Reading::default() };
         recording.readings = vec![reading];
-        recording.remarks.push(self.fate(is_running, original).to_owned());
+        recording.remarks.push(self.fate(is_running, original, last_mark));
         self.remark_on_damage(recording);
 
         for (mut track, condition) in self.tracks {
@@ -153,23 +184,28 @@ impl BoxReader {
         latest
     }
 
-    fn fate(&self, is_running: bool, original: Option<&File>) -> &'static str {
+    fn fate(&self, is_running: bool, original: Option<&File>, last_mark: Nanos) -> String {
         let is_copy = match self.state.inode {
             Some(inode) => original.and_then(os::inode) != Some(inode),
             None => original.is_none(),
         };
         let is_torn = self.count(Condition::Torn) + self.count(Condition::Ruined) > 0;
+        let died = match () {
+            () if self.state.is_forked => "a forked process that ended with _exit, or was killed or crashed",
+            () if self.state.last_fork > last_mark => {
+                "a process that was killed or crashed, or ended with _exit after a fork, as daemon() does"
+            }
+            () => "a process that was killed or crashed",
+        };
         match () {
-            () if is_running => "this is the black box of a process that was still running",
-            () if self.state.exited => "this is the black box of a process that exited",
-            () if is_torn => "this is a copy of the black box of a process that was still running",
-            () if is_copy => {
-                "this is a copy of the black box of a process that was killed or crashed, unless the copy \
-                 was made while it ran; open tasks end at its last mark"
-            }
-            () => {
-                "this is the black box of a process that was killed or crashed; open tasks end at its last mark"
-            }
+            () if is_running => "this is the black box of a process that was still running".to_owned(),
+            () if self.state.exited => "this is the black box of a process that exited".to_owned(),
+            () if is_torn => "this is a copy of the black box of a process that was still running".to_owned(),
+            () if is_copy => format!(
+                "this is a copy of the black box of {died}, unless the copy was made while it ran; open tasks \
+                 end at its last mark"
+            ),
+            () => format!("this is the black box of {died}; open tasks end at its last mark"),
         }
     }
 

@@ -22,7 +22,6 @@ pub fn new_path(folder: &Path, prefix: &str) -> PathBuf {
 
 pub struct OwnFile {
     pub path: PathBuf,
-    #[cfg_attr(not(unix), allow(dead_code, reason = "only a black box looks inside"))]
     pub file: File,
     pub bytes: u64,
 }
@@ -50,15 +49,4 @@ pub fn own_files(folder: &Path, prefix: &str) -> impl Iterator<Item = OwnFile> {
         let bytes = file.metadata().ok()?.len();
         (magic == *MAGIC).then_some(OwnFile { path, file, bytes })
     })
-}
-
-/// Keeps the first files within the limits, and the very first in any case. Deletes the rest.
-pub fn prune(files: impl Iterator<Item = (PathBuf, u64)>, most_files: usize, most_bytes: u64) {
-    let mut total = 0;
-    for (index, (path, bytes)) in files.enumerate() {
-        total += bytes;
-        if index > 0 && (index >= most_files || total > most_bytes) {
-            _ = fs::remove_file(path);
-        }
-    }
 }

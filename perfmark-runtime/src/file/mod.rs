@@ -1,22 +1,31 @@
 //! The `.perfmark` file. `docs/file-format.md` has the layout.
 
 mod black_box;
+mod claim;
+mod draft;
 mod fields;
 pub mod folder;
 mod framing;
 mod open;
 mod read;
+mod replace;
 mod ring;
 mod sections;
+pub mod snapshots;
 mod version_1;
 mod write;
 
 #[cfg(unix)]
-pub use black_box::{BoxState, STATE_OFFSET, has_exited};
+pub use black_box::{BoxState, Fate, STATE_OFFSET};
+pub use claim::Claim;
+pub use draft::{Access, create_unused};
 pub use framing::{MAGIC, Section, file_header, sealed};
 #[cfg(unix)]
 pub use framing::{SECTION_HEADER, section_header};
 pub use open::open_all;
+#[cfg(unix)]
+pub use replace::bytes_written;
+pub use replace::{replace, replace_or_yield};
 #[cfg(unix)]
 pub use sections::{encode_process, encode_sites};
 pub use write::FileWriter;

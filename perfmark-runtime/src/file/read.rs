@@ -7,7 +7,7 @@ use super::framing::{Header, Heading, MAGIC, SECTION_HEADER, Section, VERSION};
 use super::ring::RingBytes;
 use super::sections::{decode_chunk, decode_process, decode_sites, decode_track};
 use super::version_1;
-use crate::chunk::{Chunk, Recording, Until};
+use crate::chunk::{Chunk, Incident, Recording, Until};
 use crate::error::{Error, ErrorKind};
 use crate::vocabulary::{Nanos, Slot, human};
 use std::fs::File;
@@ -46,6 +46,16 @@ pub fn read(path: &Path) -> Result<Vec<Recording>, Error> {
             Error::new(ErrorKind::BadFile, format!("cannot open {}: {why}", path.display()))
         }
     })
+}
+
+/// Only the incidents of a snapshot, which stand at its beginning. `None` for any other file.
+pub fn incidents(mut file: &File) -> Option<Vec<Incident>> {
+    file.rewind().ok()?;
+    let mut input = Input { bytes: BufReader::new(file), offset: 0, regular: None };
+    version_of(&input.header().ok()?).ok().filter(|&version| version > 1)?;
+    let heading = Heading::parse(&Header::try_from(input.header().ok()?).ok()?);
+    let payload = input.take(heading.filter(|heading| heading.kind == Some(Section::Process))?.len).ok()?;
+    Some(decode_process(&mut Decoder(&payload))?.incidents)
 }
 
 struct Input<'a> {

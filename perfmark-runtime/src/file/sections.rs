@@ -3,8 +3,8 @@
 
 use super::fields::{Decoder, Encoder};
 use crate::chunk::{
-    Chunk, Extent, Focus, FutureState, Incident, Keeping, Losses, OlderGroup, Opening, Outcome, Reading,
-    Recording, SITE_TEXT_LIMIT, Site, SiteData, SiteTable, Timebase, Track, Until,
+    Chunk, Excess, Extent, Focus, FutureState, Incident, Keeping, Losses, OlderGroup, Opening, Outcome,
+    Reading, Recording, SITE_TEXT_LIMIT, Site, SiteData, SiteTable, Timebase, Track, Until,
 };
 use crate::record::about::About;
 use crate::record::silence::{Silence, Silenced};
@@ -23,6 +23,7 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
             keeping.keeps_all,
             keeping.reads_all,
             keeping.is_black_box,
+            keeping.is_shortened,
         ])
         .numbers(&[recording.to_wall, recording.zero.0])
         .anchor(timebase.origin)
@@ -36,16 +37,24 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
         .texts(&recording.remarks)
         .list(&recording.readings, |out, reading| {
             _ = out.numbers(&[reading.ticks.0, reading.last_cleared_mark.0])
-        });
+        })
+        .list(&recording.incidents, |out, incident| {
+            let (took, site) =
+                incident.excess.as_ref().map_or((0, ""), |excess| (excess.took.0, &excess.site));
+            out.numbers(&[took]).text(site);
+        })
+        .text(recording.counter_refusal.as_deref().unwrap_or_default());
     out.0
 }
 
 pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
     let pid = input.number()? as u32;
-    let [uses_counter, enabled, notes_polls, keeps_all, reads_all, is_black_box] = input.flags()?;
+    let [uses_counter, enabled, notes_polls, keeps_all, reads_all, is_black_box, is_shortened] =
+        input.flags()?;
     let mut recording = Recording {
         pid,
         uses_counter,
+        counter_refusal: None,
         enabled,
         notes_polls,
         to_wall: input.number()?,
@@ -62,6 +71,7 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
             keeps_all,
             reads_all,
             is_black_box,
+            is_shortened,
         },
         program: input.text(SITE_TEXT_LIMIT)?,
         readings: input.list(decode_reading).filter(|readings| !readings.is_empty())?,
@@ -82,6 +92,12 @@ fn decode_optional_fields(input: &mut Decoder<'_>, recording: &mut Recording) ->
         reading.ticks = Ticks(at);
         reading.last_cleared_mark = Ticks(last_cleared);
     }
+    let excesses =
+        input.list(|input| Some(Excess { took: input.nanos()?, site: input.text(usize::MAX)? }))?;
+    for (incident, excess) in recording.incidents.iter_mut().zip(excesses) {
+        incident.excess = Some(excess).filter(|excess| !excess.took.is_zero());
+    }
+    recording.counter_refusal = input.text(usize::MAX).filter(|why| !why.is_empty());
     Some(())
 }
 
@@ -167,6 +183,7 @@ fn decode_incident(input: &mut Decoder<'_>) -> Option<Incident> {
             _ => None,
         },
         reason: input.text(usize::MAX)?,
+        excess: None,
     })
 }
 

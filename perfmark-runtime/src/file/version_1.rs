@@ -48,9 +48,11 @@ pub fn process(input: &mut Decoder<'_>) -> Option<Recording> {
 
     let task = Interval { from: Nanos(start), until: Nanos(end) };
     let focus = (track != 0).then_some(Focus::Spanning(TrackId(track), task));
-    let incident = has_reason.then_some(Incident { time: Nanos::ZERO, reason, focus, skipped: 0 });
+    let incident =
+        has_reason.then_some(Incident { time: Nanos::ZERO, reason, focus, skipped: 0, excess: None });
     let extent = if is_cut { Extent::Cut } else { Extent::Whole };
     Some(Recording {
+        counter_refusal: None,
         pid,
         program,
         to_wall,

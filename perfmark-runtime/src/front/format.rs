@@ -7,18 +7,15 @@ use core::fmt::{self, Debug, Display, Write};
 /// One character more than is recorded, so that the writer sees that the text was cut.
 const ROOM: usize = TEXT_LIMIT + 4;
 
-/// A formatter that has ignored this many errors will never end.
-const PATIENCE: u32 = 100_000;
-
 pub struct Formatted {
     bytes: [u8; ROOM],
     len: usize,
-    refusals: u32,
+    is_full: bool,
 }
 
 impl Write for Formatted {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        if self.refusals == 0 {
+        if !self.is_full {
             let kept = cut(text, ROOM - self.len);
             self.bytes[self.len..][..kept.len()].copy_from_slice(kept.as_bytes());
             self.len += kept.len();
@@ -26,21 +23,18 @@ impl Write for Formatted {
                 return Ok(());
             }
         }
-        self.refusals = self.refusals.saturating_add(1);
-        if self.refusals == PATIENCE {
-            backend::abandon_tag();
-        }
+        // One that ignores the error runs to its end: unwinding through it would poison its locks.
+        self.is_full = true;
         Err(fmt::Error)
     }
 }
 
 impl Formatted {
     pub(crate) fn new(arguments: fmt::Arguments<'_>) -> Self {
-        let mut text = Self { bytes: [0; ROOM], len: 0, refusals: 0 };
+        let mut text = Self { bytes: [0; ROOM], len: 0, is_full: false };
         let failure = backend::contain(&mut || _ = text.write_fmt(arguments));
         // A full buffer is a fine tag, however the formatter took the refusal.
         if let Some(failure) = failure {
-            text.refusals = text.refusals.min(1);
             _ = text.write_str(failure);
         }
         text

@@ -24,6 +24,19 @@ impl Mapping {
         Pages::of_file(file, offset, bytes).map(Self)
     }
 
+    /// Puts zeroed memory of this process's own in the file's place. Safe in a signal handler.
+    #[cfg(unix)]
+    pub fn detach_from_file(&self) {
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANON);
+        // SAFETY: these are exactly the pages of this mapping. They stay writable, and their words are
+        // atomics, which may change at any time.
+        unsafe {
+            let before = self.0.start().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
+            let first_page = self.0.start().wrapping_sub(before).cast();
+            libc::mmap(first_page, before + self.0.len(), access, kind | libc::MAP_FIXED, -1, 0);
+        }
+    }
+
     pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: the pages are aligned, initialised and writable, live as long as `self`, and are only
         // ever accessed through these atomics.

@@ -1,25 +1,51 @@
 //! The few things that perfmark needs from the operating system.
 
+mod ancestors;
+mod headroom;
+mod launch;
+#[cfg(unix)]
+mod life_lock;
 mod mapping;
 mod per_process;
 #[cfg(not(unix))]
 mod portable;
 #[cfg(unix)]
 pub mod signal;
+mod thread;
 mod thread_exit;
 #[cfg(unix)]
 mod unix;
+#[cfg(windows)]
+mod windows_exit;
 
+pub use headroom::{give_back, has_room_for};
+pub use launch::{folder_at_launch, has_forked_since_launch, is_name_at_launch, launcher_waits, run_id};
+#[cfg(unix)]
+pub use life_lock::{is_locked, lock_for_life, release_parents_lock};
 pub use mapping::{Mapping, OnDemand, Scratch};
 pub use per_process::{Inherit, Inside, Locked, PerProcess, PerProcessOnce, forks, note_fork};
 #[cfg(not(unix))]
 pub use portable::*;
+#[cfg(unix)]
+pub use signal::without_signals;
+pub use thread::OsThread;
 pub use thread_exit::{AtExit, at_thread_exit, forget_thread_exit, thread_exit};
 #[cfg(unix)]
 pub use unix::*;
+#[cfg(windows)]
+pub use windows_exit::{at_exit, is_last_thread};
 
 /// Whether there is an operating system at all: `std`'s clocks and ids panic on bare wasm.
 pub const HOSTED: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
+
+/// What perfmark's own thread is called.
+pub const WORKER_NAME: &str = "perfmark";
+
+/// Whether the system has ended all other threads, as Windows does before a process's last words.
+#[cfg(not(windows))]
+pub fn is_last_thread() -> bool {
+    false
+}
 
 /// Runs `work` and puts `errno` back, since the host may be just about to read it.
 pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {

@@ -48,8 +48,9 @@ impl<T: Inherit> PerProcess<T> {
 
     pub fn lock(&self) -> Locked<T> {
         let inside = Inside::enter();
+        let counted = Counted::new();
         let guard = self.entry().value.lock().unwrap_or_else(PoisonError::into_inner);
-        Locked { guard, _inside: inside }
+        Locked { guard, _counted: counted, _inside: inside }
     }
 
     /// Gives up after a moment, and does not make the value if there is none.
@@ -101,7 +102,35 @@ impl<T: Sync + 'static> PerProcessOnce<T> {
 
 pub struct Locked<T: 'static> {
     guard: MutexGuard<'static, T>,
+    _counted: Counted,
     _inside: Inside,
+}
+
+/// Locks that are held or waited for. Only Windows counts them, since it ends threads wherever they are.
+static LOCKS: AtomicU32 = AtomicU32::new(0);
+
+#[cfg(windows)]
+pub fn is_any_locked() -> bool {
+    LOCKS.load(Ordering::SeqCst) > 0
+}
+
+struct Counted;
+
+impl Counted {
+    fn new() -> Self {
+        if cfg!(windows) {
+            LOCKS.fetch_add(1, Ordering::SeqCst);
+        }
+        Self
+    }
+}
+
+impl Drop for Counted {
+    fn drop(&mut self) {
+        if cfg!(windows) {
+            LOCKS.fetch_sub(1, Ordering::SeqCst);
+        }
+    }
 }
 
 impl<T> Deref for Locked<T> {

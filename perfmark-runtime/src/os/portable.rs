@@ -1,6 +1,6 @@
 //! What `unix.rs` offers, for Windows and wasm.
-#![allow(unsafe_code)]
 
+use std::io::Write;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
@@ -12,35 +12,28 @@ pub fn monotonic_nanos() -> u64 {
     if super::HOSTED { START.elapsed().as_nanos() as u64 + 1 } else { STEPS.fetch_add(1, Ordering::Relaxed) }
 }
 
-pub fn thread_id() -> u64 {
-    #[cfg(windows)]
-    {
-        #[link(name = "kernel32")]
-        unsafe extern "system" {
-            safe fn GetCurrentThreadId() -> u32;
-        }
-        GetCurrentThreadId().into()
-    }
-    #[cfg(not(windows))]
-    0
-}
-
 pub fn is_set_uid() -> bool {
     false
 }
 
-pub fn at_exit(_hook: extern "C" fn()) {
-    #[cfg(windows)]
-    // SAFETY: `_hook` is a valid function, and the C library runs it before unloading its code.
-    unsafe {
-        libc::atexit(_hook);
-    }
+#[cfg(not(windows))]
+pub fn at_exit(_hook: extern "C" fn()) {}
+
+pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
+    work()
 }
 
 pub fn around_fork(_: extern "C" fn(), _: extern "C" fn(), _: extern "C" fn()) {}
 
 pub fn write_to_stderr(text: &str) {
-    _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+    // A thread that was ended may have had the lock on `std`'s stderr.
+    #[cfg(windows)]
+    if super::is_last_thread() {
+        let handle = std::os::windows::io::AsHandle::as_handle(&std::io::stderr()).try_clone_to_owned();
+        _ = handle.and_then(|handle| std::fs::File::from(handle).write_all(text.as_bytes()));
+        return;
+    }
+    _ = std::io::stderr().write_all(text.as_bytes());
 }
 
 pub fn stay_loaded() {}

@@ -53,18 +53,28 @@ pub fn die_of(signal: i32) {
     }
 }
 
-/// Runs `spawn` with all signals blocked. The thread that it starts inherits the mask, and so never
-/// takes a signal that the program is waiting for.
-pub fn all_blocked<R>(spawn: impl FnOnce() -> R) -> R {
+/// Runs `work` with signals held back, except those that a fault raises. A thread that it starts keeps
+/// that mask, and so never takes a signal that the program is waiting for.
+pub fn without_signals<R>(work: impl FnOnce() -> R) -> R {
+    struct Restore(libc::sigset_t);
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            // SAFETY: the set was filled in by `pthread_sigmask`.
+            unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+        }
+    }
+    if cfg!(miri) {
+        return work();
+    }
     // SAFETY: all zeroes is a valid set, and both sets outlive the calls.
-    let before = unsafe {
-        let (mut all, mut before): (libc::sigset_t, libc::sigset_t) = mem::zeroed();
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut before);
-        before
+    let _restore = unsafe {
+        let (mut blocked, mut before): (libc::sigset_t, libc::sigset_t) = mem::zeroed();
+        libc::sigfillset(&mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGTRAP, libc::SIGSYS] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        Restore(before)
     };
-    let result = spawn();
-    // SAFETY: `before` was filled in above.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
-    result
+    work()
 }

@@ -7,30 +7,18 @@ use std::{io, mem};
 
 /// The monotonic clock, which all processes of one boot share.
 pub fn monotonic_nanos() -> u64 {
+    // Apple's `CLOCK_MONOTONIC` moves in steps of a microsecond.
+    #[cfg(target_vendor = "apple")]
+    const CLOCK: libc::clockid_t = libc::CLOCK_UPTIME_RAW;
+    #[cfg(not(target_vendor = "apple"))]
+    const CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
     // SAFETY: all zeroes is a valid `timespec`, and the call only writes to it.
     let time = unsafe {
         let mut time: libc::timespec = mem::zeroed();
-        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        libc::clock_gettime(CLOCK, &mut time);
         time
     };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-/// The id that the system's own tools show for this thread, or 0.
-pub fn thread_id() -> u64 {
-    #[allow(unused_mut, unused_assignments)]
-    let mut id = 0;
-    #[cfg(any(target_os = "linux", target_os = "android"))]
-    // SAFETY: `gettid` takes no arguments and cannot fail.
-    unsafe {
-        id = libc::syscall(libc::SYS_gettid) as u64;
-    }
-    #[cfg(target_vendor = "apple")]
-    // SAFETY: 0 means the calling thread, and `id` is writable.
-    unsafe {
-        libc::pthread_threadid_np(0, &mut id);
-    }
-    id
 }
 
 /// Whether the process has rights that whoever set its environment may lack.
@@ -106,13 +94,6 @@ pub fn check_file_size(size: u64) -> io::Result<()> {
         return Err(io::Error::from_raw_os_error(libc::EFBIG));
     }
     Ok(())
-}
-
-/// Whether another open file holds the exclusive lock on this one.
-pub fn is_locked(file: &File) -> bool {
-    let locked = matches!(file.try_lock_shared(), Err(std::fs::TryLockError::WouldBlock));
-    _ = file.unlock();
-    locked
 }
 
 pub fn inode(file: &File) -> Option<u64> {

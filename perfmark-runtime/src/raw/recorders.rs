@@ -145,7 +145,7 @@ fn open(name: &str) -> Option<Writer> {
     setup::ensure();
     let complain =
         |cause: &_| warn(format_args!("{name:?} gets no ring, so its marks are counted as lost: {cause}"));
-    setup::open_ring(name.to_owned(), 0, Position(0)).inspect_err(complain).ok().map(Writer::new)
+    setup::open_ring(name.to_owned(), None, Position(0)).inspect_err(complain).ok().map(Writer::new)
 }
 
 fn write(writer: &mut Option<Writer>, generation: Generation, op: Op<'_>, time: Option<u64>) {

@@ -6,7 +6,7 @@ use crate::os;
 use crate::record::clock;
 use crate::setup;
 use crate::store::guests::{self, Guest};
-use crate::store::{Reach, read_process};
+use crate::store::read_process;
 use std::sync::{Arc, Weak};
 
 /// Something that keeps marks. Register one with [`Storage::register`], and dumps include it.
@@ -67,7 +67,7 @@ impl Storage {
 
     /// The marks of all threads, recorders and registered holders.
     pub fn read() -> Vec<MarkList> {
-        MarkList::all_of(read_process(Reach::Everything, None))
+        MarkList::all_of(read_process())
     }
 
     /// The marks of the calling thread, if it has recorded.

@@ -55,6 +55,19 @@ impl Block {
         block
     }
 
+    #[cfg(unix)]
+    pub fn is_in_file(&self) -> bool {
+        self.is_in_file
+    }
+
+    /// In a forked child: from now on, what it writes here stays out of the parent's file.
+    #[cfg(unix)]
+    pub fn leave_file(&self) {
+        if self.is_in_file {
+            self.mapping.detach_from_file();
+        }
+    }
+
     pub fn header(&self) -> &Header {
         &self.mapping.words().as_chunks().0[0]
     }

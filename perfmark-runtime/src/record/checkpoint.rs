@@ -40,6 +40,10 @@ impl Checkpoints {
     pub fn last(&self) -> Position {
         self.last
     }
+
+    pub fn time_of_last(&self) -> Anchor {
+        self.time_of_last
+    }
 }
 
 fn interval(capacity: u64, checkpoint_slots: u64) -> u64 {

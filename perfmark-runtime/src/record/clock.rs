@@ -5,10 +5,26 @@
 
 use crate::os;
 use crate::vocabulary::{Anchor, Rate, Ticks};
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
+/// Which clock to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Clock {
+    /// The CPU's counter where it can be trusted, else the operating system's clock.
+    Auto,
+    /// The operating system's monotonic clock.
+    Os,
+    /// The CPU's counter even where the system does not vouch for it, as under gVisor or Xen.
+    Counter,
+}
+
 static USES_COUNTER: AtomicBool = AtomicBool::new(false);
+static WANTS_COUNTER: AtomicBool = AtomicBool::new(false);
+/// Why the machine's counter is not trusted, if it is not.
+static DOUBT: OnceLock<Option<String>> = OnceLock::new();
 /// The words of an [`Anchor`].
 static ORIGIN: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
 /// A [`Rate`], or 0 before the first measurement.
@@ -68,14 +84,40 @@ impl Probe {
         Self { invariant: HAS_COUNTER, kernel_source: None }
     }
 
-    fn trusts_counter(&self) -> bool {
-        self.invariant && self.kernel_source.as_ref().is_none_or(|source| source.trim() == "tsc")
+    /// Why the counter cannot be trusted, if it cannot.
+    fn doubt(&self) -> Option<String> {
+        let why = match self.kernel_source.as_deref().map(str::trim) {
+            _ if !self.invariant => "the CPU does not promise that its counter runs evenly".to_owned(),
+            None | Some("tsc") => return None,
+            Some("") => "the kernel does not tell its clock source".to_owned(),
+            Some(source) => format!("the kernel's clock source is {source}, not tsc"),
+        };
+        Some(format!("{why}; PERFMARK_CLOCK=counter reads the CPU's counter all the same"))
     }
 }
 
+/// Why the OS clock is in use although no setting asked for it.
+pub fn counter_refusal() -> Option<String> {
+    match () {
+        () if uses_counter() || !WANTS_COUNTER.load(Relaxed) => None,
+        () if HAS_COUNTER => DOUBT.get()?.clone(),
+        () => Some("perfmark knows no counter of this CPU".to_owned()),
+    }
+}
+
+fn would_use_counter(choice: Clock) -> bool {
+    HAS_COUNTER
+        && match choice {
+            Clock::Auto => DOUBT.get_or_init(|| Probe::run().doubt()).is_none(),
+            Clock::Os => false,
+            Clock::Counter => true,
+        }
+}
+
 /// Chooses the clock. No ring exists yet.
-pub fn start(force_os: bool) {
-    USES_COUNTER.store(HAS_COUNTER && !force_os && Probe::run().trusts_counter(), Relaxed);
+pub fn start(choice: Clock) {
+    USES_COUNTER.store(would_use_counter(choice), Relaxed);
+    WANTS_COUNTER.store(choice != Clock::Os, Relaxed);
     RATE.store(0, Relaxed);
     RATE_MEASURED_OVER.store(0, Relaxed);
     ORIGIN.iter().zip(now().to_words()).for_each(|(word, value)| word.store(value, Relaxed));
@@ -185,12 +227,14 @@ mod tests {
     #[test]
     fn the_counter_needs_the_trust_of_cpu_and_kernel() {
         let trusts = |invariant, source: Option<&str>| {
-            Probe { invariant, kernel_source: source.map(String::from) }.trusts_counter()
+            Probe { invariant, kernel_source: source.map(String::from) }.doubt().is_none()
         };
         assert!(trusts(true, Some("tsc\n")));
         assert!(trusts(true, None));
         assert!(!trusts(false, Some("tsc\n")));
         assert!(!trusts(true, Some("kvm-clock\n")));
         assert!(!trusts(true, Some("")), "an unreadable /sys is no word of trust");
+        let doubt = Probe { invariant: true, kernel_source: Some("xen\n".into()) }.doubt().unwrap();
+        assert!(doubt.contains("source is xen, not tsc; PERFMARK_CLOCK=counter"), "{doubt}");
     }
 }

@@ -1,7 +1,7 @@
-//! Keeping a tag's formatter from harming the host: it may panic, recurse, or never end.
+//! Keeping a tag's formatter from harming the host: it may panic or recurse.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A `Display` may call traced code that has formatted tags of its own, this deep.
 const NESTING_LIMIT: u8 = 3;
@@ -18,13 +18,6 @@ pub fn contain(format: &mut dyn FnMut()) -> Option<&'static str> {
     let result = catch_unwind(AssertUnwindSafe(format));
     NESTING.set(nesting);
     result.err().map(|_| "<panicked>")
-}
-
-/// Leaves a formatter that ignores errors, without a panic message.
-pub fn abandon_tag() {
-    if cfg!(panic = "unwind") {
-        resume_unwind(Box::new(()));
-    }
 }
 
 pub fn is_formatting_tag() -> bool {

@@ -1,5 +1,6 @@
 //! What a traced future remembers between polls, and the marks that it writes.
 
+use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
 use super::site::{Callsite, NOWHERE};
 use super::thread::{Edge, record, try_record_inlined};
@@ -20,8 +21,17 @@ pub struct FutureTask {
     polls: u32,
     /// In nanoseconds.
     limit: f32,
-    kept: Option<Box<KeptTags>>,
+    kept: Option<Box<Kept>>,
 }
+
+/// What a future with a limit saves from the ring's lap, in case it turns out slow.
+struct Kept {
+    tags: KeptTags,
+    polls: Vec<KeptPoll>,
+}
+
+/// The first so many polls with links are kept.
+const POLLS_KEPT: usize = 4;
 
 impl FutureTask {
     pub const OFF: Self = Self {
@@ -67,7 +77,7 @@ impl FutureTask {
         let Some((id, description)) = declared else { return Self::OFF };
         self.id = id;
         if self.keeps_tags() && !description.is_empty() {
-            KeptTags::at(description).add_to(&mut self.kept);
+            self.keep_tags(&KeptTags::at(description));
         }
         self
     }
@@ -218,18 +228,38 @@ impl FutureTask {
         if !opened.token.is_open() {
             return self.end_between_polls(Some(ending));
         }
-        if ending == Ending::Pending
-            && self.keeps_tags()
-            && let Some(tags) = KeptTags::of_poll(opened.token)
-        {
-            tags.add_to(&mut self.kept);
-        }
+        let stopping = (ending == Ending::Pending && self.keeps_tags()).then(|| self.keep_from_poll(opened));
         let written = record(Edge::Closing, 1, |group, time| {
-            let token = group.close(opened.token);
+            let (token, stop) = (group.close(opened.token), group.position());
             group.poll_stop(token, self.id.short(), ending, time);
-            time
+            (stop, time)
         });
-        self.after_poll(opened, ending, written.unwrap_or(opened.time));
+        if let Some((stopping, (stop, _))) = stopping.flatten().zip(written)
+            && let Some(poll) = stopping.stopped(stop)
+        {
+            self.kept().polls.push(poll);
+        }
+        self.after_poll(opened, ending, written.map_or(opened.time, |(_, time)| time));
+    }
+
+    /// Keeps the tags of a poll that is about to stop, and gives the poll if it is to be kept too.
+    #[inline(never)]
+    fn keep_from_poll(&mut self, opened: Opened) -> Option<StoppingPoll> {
+        KeptTags::of_poll(opened.token).inspect(|tags| self.keep_tags(tags));
+        let has_room = self.kept.as_ref().is_none_or(|kept| kept.polls.len() < POLLS_KEPT);
+        has_room.then(|| StoppingPoll::if_linked(opened.token))?
+    }
+
+    #[cold]
+    fn keep_tags(&mut self, tags: &KeptTags) {
+        if !tags.is_empty() {
+            self.kept().tags.append(tags);
+        }
+    }
+
+    /// It allocates, so the writer must not be in use: the allocator may be traced.
+    fn kept(&mut self) -> &mut Kept {
+        self.kept.get_or_insert_with(|| Box::new(Kept { tags: KeptTags::empty(), polls: Vec::new() }))
     }
 
     #[inline(always)]
@@ -270,16 +300,17 @@ impl FutureTask {
         let took = slow::watched_time(self.first_poll, time);
         if took.0 as f32 > self.limit && self.is_live() {
             self.repeat_tags();
-            slow::report(self.site, took, Nanos(self.limit as u64), last_mark);
+            let polls = self.kept.as_ref().map_or(&[][..], |kept| &kept.polls);
+            slow::report(self.site, took, Nanos(self.limit as u64), last_mark, polls);
         }
     }
 
     #[cold]
     fn repeat_tags(&self) {
-        if let Some(kept) = &self.kept {
+        if let Some(kept) = self.kept.as_ref().filter(|kept| !kept.tags.is_empty()) {
             record(Edge::Closing, 0, |group, _| {
                 group.declare(self.site.word_even_if_off(), self.id, true);
-                group.copy(kept.slots());
+                group.copy(kept.tags.slots());
             });
         }
     }

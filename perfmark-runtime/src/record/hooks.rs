@@ -19,7 +19,7 @@ pub struct Hooks {
     pub drain: fn(Backlog<'_>),
     /// A site was added or switched. The caller holds no lock.
     pub sites_changed: fn(),
-    pub slow_call: fn(&Overrun),
+    pub slow_call: fn(&Overrun<'_>),
 }
 
 pub(super) const HOOKS: &Hooks = &crate::HOOKS;

@@ -39,15 +39,13 @@ impl KeptTags {
         with_writer(find)?
     }
 
-    /// Adds these to `kept`, as far as they fit. It allocates, so the writer must not be in use: the
-    /// allocator may be traced.
-    #[cold]
-    pub fn add_to(self, kept: &mut Option<Box<Self>>) {
-        match kept {
-            _ if self.len == 0 => {}
-            Some(kept) => kept.extend(self.slots().iter().copied()),
-            None => *kept = Some(Box::new(self)),
-        }
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    /// Adds as many as fit.
+    pub fn append(&mut self, more: &Self) {
+        self.extend(more.slots().iter().copied());
     }
 
     /// They are ready to follow a declaration.
@@ -55,7 +53,7 @@ impl KeptTags {
         &self.slots[..self.len]
     }
 
-    fn empty() -> Self {
+    pub fn empty() -> Self {
         Self { len: 0, slots: [Slot::default(); 63] }
     }
 

@@ -11,6 +11,7 @@ pub mod filter;
 mod future;
 pub mod homeless;
 mod hooks;
+mod kept_polls;
 mod kept_tags;
 mod marks;
 pub mod name;
@@ -32,13 +33,14 @@ use std::sync::atomic;
 pub use checkpoint::Backlog;
 pub use contain::is_formatting_tag;
 pub use hooks::{Hooks, set_up};
+pub use kept_polls::KeptPoll;
 pub use ring::{Ring, next_track_id};
 pub use writer::{Group, NewTrack, Writer};
 
 /// What `front` calls.
 pub mod backend {
     pub(crate) use crate::codec::{SiteWord, Token};
-    pub(crate) use crate::record::contain::{abandon_tag, contain};
+    pub(crate) use crate::record::contain::contain;
     pub use crate::record::future::FutureTask;
     pub(crate) use crate::record::marks::*;
     pub use crate::record::site::Callsite;

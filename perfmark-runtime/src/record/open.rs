@@ -19,7 +19,7 @@ pub const SENDS_KEPT: u8 = 8;
 /// to say is a [`Token::carrying`] these bits:
 ///
 /// ```text
-/// | from raw: 1 | notes so far: 5 | last copy: 18 |
+/// | from raw: 1 | notes so far: 5 | has links: 1 | last copy: 17 |
 /// ```
 #[derive(Clone, Copy)]
 pub struct Entry(Token);
@@ -38,7 +38,8 @@ pub enum LastCopy {
 impl Entry {
     const FROM_RAW: u32 = 1 << 23;
     const NOTES_SHIFT: u32 = 18;
-    const COPY_GONE: u32 = (1 << Self::NOTES_SHIFT) - 1;
+    const HAS_LINKS: u32 = 1 << 17;
+    const COPY_GONE: u32 = Self::HAS_LINKS - 1;
 
     /// The low half of the position at which its group was first written.
     #[inline(always)]
@@ -67,6 +68,10 @@ impl Entry {
         };
         debug_assert!(bits <= Self::COPY_GONE);
         self.0 = Token::carrying(self.start(), self.0.carried() & !Self::COPY_GONE | bits);
+    }
+
+    fn has_links(self) -> bool {
+        self.0.carried() & Self::HAS_LINKS != 0
     }
 
     #[inline(always)]
@@ -177,6 +182,18 @@ impl OpenStack {
         if (1..OPEN_LIMIT - 1).contains(&self.depth) && notes < limit {
             self.push(Token::carrying(position.low_half(), u32::from(notes + 1) << Entry::NOTES_SHIFT));
         }
+    }
+
+    /// Notes that a link was sent or received inside all open tasks. They then stop on the general path.
+    pub fn mark_linked(&mut self) {
+        let open = self.entries[1..usize::from(self.depth) + 1].iter_mut().rev();
+        for entry in open.take_while(|entry| !entry.has_links()) {
+            entry.0 = Token::carrying(entry.start(), entry.0.carried() | Entry::HAS_LINKS);
+        }
+    }
+
+    pub fn has_links(&self, token: Token) -> bool {
+        self.index_of(token).is_some_and(|index| self.entries()[index].has_links())
     }
 
     /// Opens a task that has no guard to remember it.

@@ -4,7 +4,7 @@ use super::about::{About, word};
 use super::block::Block;
 use super::cells::Cells;
 use super::clock;
-use crate::os;
+use crate::os::{self, OsThread};
 use crate::vocabulary::{Anchor, Position, TrackId};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,14 +18,16 @@ pub struct Ring {
     id: TrackId,
     /// The process that made it: a forked child must leave its parent's blocks alone.
     forks: u32,
+    /// As it was at its first mark. `None` for a recorder that is no thread.
+    thread: Option<OsThread>,
     pub(super) block: Arc<Block>,
 }
 
 impl Ring {
     /// Only `NewTrack::new` makes a ring, so each has exactly one writer.
-    pub(super) fn new(block: Arc<Block>, about: &About) -> Self {
+    pub(super) fn new(block: Arc<Block>, about: &About, thread: Option<OsThread>) -> Self {
         block.begin(about);
-        Self { id: about.id, forks: os::forks(), block }
+        Self { id: about.id, forks: os::forks(), thread, block }
     }
 
     pub fn id(&self) -> TrackId {
@@ -38,6 +40,16 @@ impl Ring {
 
     pub fn about(&self) -> About {
         About { id: self.id, ..self.block.about() }
+    }
+
+    /// The system's name for its thread, if that has changed since the first mark.
+    pub fn new_name(&self) -> Option<String> {
+        self.thread.as_ref()?.new_name()
+    }
+
+    #[cfg(unix)]
+    pub fn block_in_file(&self) -> Option<Arc<Block>> {
+        self.block.is_in_file().then(|| self.block.clone())
     }
 
     pub fn cells(&self) -> Cells<'_> {
@@ -58,6 +70,11 @@ impl Ring {
     }
 
     pub(super) fn end(&self, marks: u64) {
+        if let Some(name) = self.new_name() {
+            let words = About { name, ..About::default() }.to_words();
+            (word::NAME..word::COUNT)
+                .for_each(|at| self.block.about_word(at).store(words[at], Ordering::Release));
+        }
         self.block.about_word(word::MARKS_AT_END).store(marks, Ordering::Release);
         self.set_anchor(word::ENDED, clock::now());
     }

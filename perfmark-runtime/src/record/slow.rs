@@ -1,6 +1,7 @@
 //! Holding calls to their `slow` limits.
 
 use super::hooks::HOOKS;
+use super::kept_polls::KeptPoll;
 use super::marks::stop;
 use super::site::Callsite;
 use super::thread::with_writer;
@@ -29,13 +30,15 @@ pub(super) fn watched_time(from: Ticks, to: Ticks) -> Nanos {
 }
 
 /// A call that took longer than its limit, and has just ended on this thread.
-pub struct Overrun {
+pub struct Overrun<'a> {
     pub site: &'static Callsite,
     pub took: Nanos,
     pub limit: Nanos,
     /// Where its start was written, as far as 32 bits tell. For a future, it is the last poll's start,
     /// or the mark of its end.
     pub start: Position,
+    /// A future's earlier polls that have links.
+    pub polls: &'a [KeptPoll],
 }
 
 #[inline(always)]
@@ -44,7 +47,7 @@ pub fn stop_slow(site: &'static Callsite, opened: Opened, limit: Duration) {
     fn compare(site: &'static Callsite, opened: Opened, end: Ticks, limit: Nanos) {
         let took = watched_time(opened.time, end);
         if took > limit {
-            report(site, took, limit, opened.token.start());
+            report(site, took, limit, opened.token.start(), &[]);
         }
     }
     /// A tick lasts at most this many nanoseconds, so most calls are cleared without the rate.
@@ -59,8 +62,8 @@ pub fn stop_slow(site: &'static Callsite, opened: Opened, limit: Duration) {
 /// `start` is the low half of [`Overrun::start`].
 #[cold]
 #[inline(never)]
-pub(super) fn report(site: &'static Callsite, took: Nanos, limit: Nanos, start: u32) {
+pub(super) fn report(site: &'static Callsite, took: Nanos, limit: Nanos, start: u32, polls: &[KeptPoll]) {
     if let Some(start) = with_writer(|writer| writer.pen.position().latest_with(start)) {
-        (HOOKS.slow_call)(&Overrun { site, took, limit, start });
+        (HOOKS.slow_call)(&Overrun { site, took, limit, start, polls });
     }
 }

@@ -153,7 +153,8 @@ fn attach() {
         AtExit::Value(seat) => return set_seat(unsafe { Seat::from_raw(seat) }),
         AtExit::HasRun => return HAS_ENDED.set(true),
     }
-    if let Err(cause) = take_seat() {
+    // A handler that forks in between would leave its child with the parent's ring.
+    if let Err(cause) = os::without_signals(take_seat) {
         static WARNED: AtomicBool = AtomicBool::new(false);
         HAS_ENDED.set(true);
         if !WARNED.swap(true, Ordering::Relaxed) {
@@ -187,17 +188,22 @@ fn thread_name() -> String {
 /// It is this thread's seat, and none of the thread's marks will go on afterwards.
 #[inline(never)]
 unsafe fn retire(seat: NonNull<()>) {
-    HAS_ENDED.set(true);
-    set_seat(Seat::VACANT);
-    let _inside = Inside::enter();
-    // SAFETY: the thread-locals had the only other copies.
-    if let Some(writer) = unsafe { Seat::from_raw(seat).leave() } {
-        (HOOKS.close_ring)(writer);
-    }
+    os::without_signals(|| {
+        HAS_ENDED.set(true);
+        set_seat(Seat::VACANT);
+        let _inside = Inside::enter();
+        // SAFETY: the thread-locals had the only other copies.
+        if let Some(writer) = unsafe { Seat::from_raw(seat).leave() } {
+            (HOOKS.close_ring)(writer);
+        }
+    });
 }
 
 /// In a forked child, lets go of the parent's ring without writing to it.
 pub fn forget_parent() {
+    // If a signal handler forked in the middle of a mark, the child will finish that mark.
+    #[cfg(unix)]
+    seat().ring().inspect(|ring| ring.block.leave_file());
     FIRST_POSITION.set(FIRST_POSITION.get().max(seat().cursor().position()));
     set_seat(Seat::VACANT);
     HAS_ENDED.set(false);

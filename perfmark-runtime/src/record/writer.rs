@@ -5,8 +5,9 @@ use super::block::{Block, word};
 use super::checkpoint::Checkpoints;
 use super::open::{NOTES_KEPT, OpenStack, SENDS_KEPT};
 use super::pen::{Pen, Stroke};
-use super::{Ring, clock, next_track_id};
+use super::{Ring, clock, next_track_id, slow};
 use crate::codec::{LinkEnd, Sink, SiteWord, Stamp, Token};
+use crate::os::OsThread;
 use crate::vocabulary::{Anchor, Ending, Position, Slot, Ticks, TrackId, TrackSet, WorkId};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -46,10 +47,11 @@ pub struct NewTrack {
 
 impl NewTrack {
     /// The block is zeroed. The first slot will stand at `first`.
-    pub fn new(block: Arc<Block>, name: String, thread_id: u64, first: Position) -> Self {
+    pub fn new(block: Arc<Block>, name: String, thread: Option<OsThread>, first: Position) -> Self {
         let began = clock::now();
+        let thread_id = thread.as_ref().map_or(0, |thread| thread.id);
         let about = About { id: next_track_id(), thread_id, name, began, floor: first, ..About::default() };
-        Self { ring: Arc::new(Ring::new(block, &about)), first, began }
+        Self { ring: Arc::new(Ring::new(block, &about, thread)), first, began }
     }
 
     pub fn ring(&self) -> &Arc<Ring> {
@@ -79,6 +81,10 @@ impl Writer {
     /// How many marks it has written.
     pub fn marks(&self) -> u64 {
         self.pen.position().0 - self.ledger.other_slots
+    }
+
+    pub fn last_checkpoint(&self) -> Position {
+        self.checkpoints.last()
     }
 
     /// Where the innermost task's start was written, as far as 32 bits tell.
@@ -215,18 +221,26 @@ impl<'a> Group<'a> {
 
     #[inline(always)]
     pub fn send_link(&mut self, word: SiteWord, link: LinkEnd, time: Stamp) {
-        self.ledger.open.note(self.position(), SENDS_KEPT);
+        self.note_link(SENDS_KEPT);
         self.send(word, link, time);
     }
 
     #[inline(always)]
     pub fn receive_link(&mut self, word: SiteWord, link: LinkEnd, time: Stamp) {
-        self.ledger.open.note(self.position(), NOTES_KEPT);
+        self.note_link(NOTES_KEPT);
         self.receive(word, link, time);
         if link.by_user {
             self.work_for_anyone();
         } else {
             self.work_for(link.id);
+        }
+    }
+
+    #[inline(always)]
+    fn note_link(&mut self, limit: u8) {
+        self.ledger.open.note(self.position(), limit);
+        if slow::is_watched() {
+            self.ledger.open.mark_linked();
         }
     }
 

@@ -31,6 +31,8 @@ pub fn watch() {
 /// Keeps other threads from being halfway through what the child inherits. It waits only briefly, so
 /// that it can never hang a fork.
 extern "C" fn hold() {
+    #[cfg(unix)]
+    crate::store::black_box::note_fork();
     HELD.set(Some(ManuallyDrop::new(Held {
         _settings: SETTINGS.lock_briefly(),
         _orders: trigger::ORDERS.lock_briefly(),
@@ -46,6 +48,8 @@ extern "C" fn release() {
 extern "C" fn in_child() {
     release();
     os::note_fork();
+    #[cfg(unix)]
+    os::release_parents_lock();
     thread::forget_parent();
     homeless::forget();
 }

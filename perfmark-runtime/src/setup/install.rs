@@ -65,13 +65,14 @@ fn install(change: Config) -> Result<(), Error> {
     refuse_if_too_late(&old, &new)?;
     settings.code = code;
 
-    if is_first || old.forces_os_clock() != new.forces_os_clock() {
-        clock::start(new.forces_os_clock());
+    if is_first || old.chosen_clock() != new.chosen_clock() {
+        clock::start(new.chosen_clock());
     }
     Limits { ring_slots: new.ring_slots(), memory: new.memory_cap(), keeps_all: new.keeps_all() }.apply();
     set_switch(&change, &settings.environment, &new, is_first);
     if !cfg!(perfmark_off) {
-        if let Some(folder) = new.blackbox.as_deref().filter(|_| !is_ready() || old.blackbox != new.blackbox)
+        if let Some(folder) =
+            new.blackbox_folder().filter(|_| !is_ready() || old.blackbox_folder() != new.blackbox_folder())
         {
             rings::open_black_box(folder);
         }
@@ -88,8 +89,8 @@ fn refuse_if_too_late(old: &Config, new: &Config) -> Result<(), Error> {
     let setting = match () {
         () if !rings::are_fixed() => return Ok(()),
         () if old.ring_slots() != new.ring_slots() => "buffer",
-        () if old.forces_os_clock() != new.forces_os_clock() => "clock",
-        () if old.blackbox != new.blackbox => "blackbox",
+        () if old.chosen_clock() != new.chosen_clock() => "clock",
+        () if old.blackbox_folder() != new.blackbox_folder() => "blackbox",
         () => return Ok(()),
     };
     let message =

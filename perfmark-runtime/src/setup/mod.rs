@@ -7,15 +7,21 @@ mod rings;
 pub use install::ensure;
 pub use rings::open_ring;
 
-use crate::os;
+use crate::os::OsThread;
 use crate::record::{Hooks, thread};
-use crate::store::{history, registry};
+use crate::store::{history, registry, thread_names};
 use crate::trigger;
 
 pub const fn hooks() -> Hooks {
     Hooks {
-        set_up: ensure,
-        open_ring: |name| open_ring(name, os::thread_id(), thread::first_position()),
+        set_up: || {
+            ensure();
+            trigger::warn_of_idle_signal();
+        },
+        open_ring: |name| {
+            let os_thread = OsThread::current();
+            open_ring(thread_names::choose(name, &os_thread.name), Some(os_thread), thread::first_position())
+        },
         close_ring: registry::retire,
         drain: history::keep,
         sites_changed,

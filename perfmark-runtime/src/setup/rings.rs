@@ -1,7 +1,7 @@
 //! Where rings come from: a black box if there is one, or else memory.
 
 use super::install::SETTINGS;
-use crate::os::warn;
+use crate::os::{OsThread, warn};
 use crate::record::NewTrack;
 use crate::record::block::Block;
 use crate::store::{Limits, registry};
@@ -19,12 +19,12 @@ pub fn are_fixed() -> bool {
 }
 
 /// A new track, whose first slot will stand at `first`.
-pub fn open_ring(name: String, thread_id: u64, first: Position) -> io::Result<NewTrack> {
+pub fn open_ring(name: String, thread: Option<OsThread>, first: Position) -> io::Result<NewTrack> {
     if !are_fixed() {
         let _no_install_meanwhile = SETTINGS.lock();
         FIXED.store(true, Ordering::Release);
     }
-    let track = NewTrack::new(new_block(Limits::current().ring_slots)?, name, thread_id, first);
+    let track = NewTrack::new(new_block(Limits::current().ring_slots)?, name, thread, first);
     registry::add(track.ring());
     Ok(track)
 }

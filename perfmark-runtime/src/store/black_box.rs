@@ -2,12 +2,13 @@
 
 use super::{Reach, current_sites, describe_process};
 use crate::chunk::{Losses, Site};
-use crate::file::{self, BoxState, Section, folder};
+use crate::file::{self, BoxState, Fate, Section, folder};
 use crate::os::{self, Inherit, Inside, PerProcess, warn};
 use crate::record::block::Block;
 use crate::record::silence::Silence;
 use crate::record::switch;
 use crate::vocabulary::Nanos;
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -19,6 +20,9 @@ const PREFIX: &str = "blackbox";
 /// Files of earlier runs that are kept, and their bytes in all.
 const OLD_FILES: usize = 8;
 const OLD_BYTES: u64 = 1 << 30;
+
+/// So many forked children that vanished inside a task are kept as if they had surely crashed.
+const SUSPECT_CHILDREN: usize = 2;
 
 /// Rings of ended threads that stay in the file before the oldest is used again.
 const SPARE_RINGS: usize = 16;
@@ -40,6 +44,18 @@ pub fn open(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
+/// Notes the time of a fork, after which a daemon's first process ends without a word. It may run in a
+/// signal handler, so it neither allocates nor waits for long.
+pub fn note_fork() {
+    let mut black_box = BLACK_BOX.lock_briefly();
+    let own = black_box.as_deref_mut().and_then(Option::as_mut).filter(|own| own.pid == os::process_id());
+    let Some(own) = own else { return };
+    own.state.last_fork = Nanos(os::monotonic_nanos());
+    if own.has_its_descriptor() {
+        _ = own.file.write_all_at(&own.state.last_fork.0.to_le_bytes(), own.last_fork_offset);
+    }
+}
+
 /// `None` if this process has none.
 pub fn with<R>(work: impl FnOnce(&mut BlackBox) -> R) -> Option<R> {
     BLACK_BOX.lock().as_mut().map(work)
@@ -51,8 +67,11 @@ pub struct BlackBox {
     identity: (u64, u64),
     path: PathBuf,
     state: BoxState,
-    /// In the order in which they were last handed out. A block is free when only this list has it.
-    blocks: Vec<Arc<Block>>,
+    /// Those of ended threads, oldest first. One is free once no reader has it any more.
+    spare: VecDeque<Arc<Block>>,
+    /// A forked child may see its parent's.
+    pid: u32,
+    last_fork_offset: u64,
     sites_written: usize,
 }
 
@@ -61,20 +80,28 @@ impl BlackBox {
         prune(folder);
         let (file, path) = folder::create(folder, PREFIX)?;
         // The lock tells readers, and later runs, that this process is alive.
-        _ = file.try_lock();
+        _ = os::lock_for_life(&path);
         let recording = describe_process(Reach::RingsOnly);
         let state = BoxState {
             inode: os::inode(&file),
             silence: Silence::around(recording.silences.iter()),
+            is_forked: os::has_forked_since_launch(),
             ..BoxState::default()
         };
         let mut start = file::file_header().to_vec();
         start.extend(file::sealed(Section::State, &state.encode()));
         start.extend(file::sealed(Section::Process, &file::encode_process(&recording)));
         start.extend(file::sealed(Section::Sites, &file::encode_sites(&recording.sites.0)));
-        let sites_written = recording.sites.0.len();
-        let mut black_box =
-            Self { identity: identity(&file)?, file, path, state, blocks: Vec::new(), sites_written };
+        let mut black_box = Self {
+            identity: identity(&file)?,
+            file,
+            path,
+            last_fork_offset: file::STATE_OFFSET + state.encode().len() as u64 - 8,
+            state,
+            spare: VecDeque::new(),
+            pid: os::process_id(),
+            sites_written: recording.sites.0.len(),
+        };
         black_box.append(&start).inspect_err(|_| _ = std::fs::remove_file(&black_box.path))?;
         Ok(black_box)
     }
@@ -91,9 +118,13 @@ impl BlackBox {
     }
 
     /// A daemon may close every descriptor, and then get this one's number for a file of its own.
+    fn has_its_descriptor(&self) -> bool {
+        identity(&self.file).is_ok_and(|identity| identity == self.identity)
+    }
+
     fn file(&self) -> io::Result<&File> {
-        let is_ours = identity(&self.file).is_ok_and(|identity| identity == self.identity);
-        is_ours.then_some(&self.file).ok_or_else(|| io::Error::other("the program closed its descriptor"))
+        let file = self.has_its_descriptor().then_some(&self.file);
+        file.ok_or_else(|| io::Error::other("the program closed its descriptor"))
     }
 
     fn save_state(&self) {
@@ -115,8 +146,12 @@ impl BlackBox {
             self.state.missing_tracks += 1;
             self.save_state();
         });
-        self.blocks.push(block.ok()?);
-        self.blocks.last().cloned()
+        block.ok()
+    }
+
+    /// Its thread has ended.
+    pub fn take_back(&mut self, block: Arc<Block>) {
+        self.spare.push_back(block);
     }
 
     fn grow(&mut self, slots: usize) -> io::Result<Arc<Block>> {
@@ -130,10 +165,9 @@ impl BlackBox {
     }
 
     fn recycle(&mut self) -> Option<Arc<Block>> {
-        let free = || self.blocks.iter().enumerate().filter(|(_, block)| Arc::strong_count(block) == 1);
-        free().nth(SPARE_RINGS)?;
-        let (oldest, _) = free().min_by_key(|(_, block)| block.about().ended.unwrap_or_default().nanos)?;
-        let block = self.blocks.remove(oldest);
+        let mut surplus = self.spare.iter_mut().rev().skip(SPARE_RINGS).rev();
+        let oldest_free = surplus.position(|block| Arc::get_mut(block).is_some())?;
+        let block = self.spare.remove(oldest_free)?;
         self.state.losses.evict(&block.about());
         self.save_state();
         block.wipe();
@@ -159,7 +193,7 @@ impl BlackBox {
     }
 
     pub fn note_clear(&mut self) {
-        self.blocks.iter().filter(|block| Arc::strong_count(block) == 1).for_each(|block| block.wipe());
+        self.spare.iter_mut().filter_map(Arc::get_mut).for_each(|block| block.wipe());
         self.state.losses = Losses::default();
         self.state.cleared = Nanos(os::monotonic_nanos());
         self.note_sites();
@@ -177,8 +211,20 @@ fn identity(file: &File) -> io::Result<(u64, u64)> {
 
 /// Runs that ended normally go before runs that crashed, and running ones never.
 fn prune(folder: &Path) {
-    let dead = folder::own_files(folder, PREFIX).filter(|own| !os::is_locked(&own.file));
-    let mut old: Vec<_> = dead.map(|own| (file::has_exited(&own.file), own.path, own.bytes)).collect();
-    old.sort_by_key(|&(exited, ..)| exited);
-    folder::prune(old.into_iter().map(|(_, path, bytes)| (path, bytes)), OLD_FILES, OLD_BYTES);
+    let dead = || folder::own_files(folder, PREFIX).filter(|own| !os::is_locked(&own.file));
+    let sizes: Vec<u64> = dead().map(|own| own.bytes).collect();
+    if sizes.len() <= OLD_FILES && sizes.iter().sum::<u64>() <= OLD_BYTES {
+        return;
+    }
+    let mut old: Vec<_> = dead().map(|own| (Fate::of(&own), own.path, own.bytes)).collect();
+    let suspects = old.iter_mut().filter(|(fate, ..)| *fate == Fate::ChildVanishedInTask);
+    suspects.take(SUSPECT_CHILDREN).for_each(|(fate, ..)| *fate = Fate::Died);
+    old.sort_by_key(|&(fate, ..)| fate);
+    let mut total = 0;
+    for (index, (_, path, bytes)) in old.into_iter().enumerate() {
+        total += bytes;
+        if index >= OLD_FILES || index > 0 && total > OLD_BYTES {
+            _ = std::fs::remove_file(path);
+        }
+    }
 }

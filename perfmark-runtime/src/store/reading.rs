@@ -1,26 +1,18 @@
 //! Reading this process: all its tracks, as one recording.
 
-use super::{Limits, current_sites, guests, history, registry};
+use super::copies::{Copies, read_ring};
+use super::{Limits, current_sites, guests, history};
 use crate::chunk::{Chunk, Keeping, Reading, Recording, Timebase, Track, Window};
 use crate::os;
-use crate::record::{self, Ring, clock, switch};
+use crate::record::{Ring, clock, switch};
 use crate::vocabulary::Anchor;
+
+pub const OUT_OF_MEMORY: &str = "the process was short of memory";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reach {
     Everything,
     RingsOnly,
-}
-
-/// What a ring holds. `now` is from before the call. The track has no sites yet.
-pub fn read_ring(ring: &Ring, now: Anchor, window: &mut Window) -> Track {
-    let mut about = ring.about();
-    let read_at = about.ended.unwrap_or(now);
-    window.read(&ring.cells(), about.floor, u64::MAX);
-    // Afterwards, so that it tells of all that was overwritten before the window.
-    about.works_for = ring.about().works_for;
-    let chunks = window.cut(&about, read_at);
-    Track::new(about, chunks)
 }
 
 /// One ring with its history, as a recording.
@@ -31,38 +23,38 @@ pub fn read_track(ring: &Ring) -> Recording {
     finish(tracks, began, Reading::default(), Reach::Everything)
 }
 
-/// With `earlier`, it gives the process as it was when that track was read. Were the other tracks to go
-/// on, they would show work whose beginning or end on that one is missing.
-pub fn read_process(reach: Reach, earlier: Option<(Track, Anchor)>) -> Recording {
-    record::set_up();
-    let now = clock::now();
-    let began = earlier.as_ref().map_or(now, |&(_, time)| time);
-    let mut contents = registry::contents();
-    let mut window = Window::default();
-    let mut tracks: Vec<Track> = contents.live.iter().map(|ring| read_ring(ring, now, &mut window)).collect();
-    drop(window);
-    tracks.extend(contents.ended.iter().map(|track| Track::clone(track)));
-    if let Some((own, time)) = earlier {
-        tracks.retain(|track| track.about.id != own.about.id && track.about.began.nanos <= time.nanos);
-        tracks.iter_mut().for_each(|track| track.rewind(time));
-        tracks.push(own);
-    }
-    tracks.sort_unstable_by_key(|track| track.about.id);
-    if reach == Reach::Everything {
-        add_history(&mut tracks);
-    }
-    let is_gone = |track: &mut Track| track.about.ended.is_some() && track.slots() == 0;
-    tracks.extract_if(.., is_gone).for_each(|track| contents.losses.evict(&track.about));
+/// All that the process holds.
+pub fn read_process() -> Recording {
+    Copies::read().into_recording(Reach::Everything)
+}
 
-    let reading = Reading {
-        cleared: contents.cleared,
-        losses: contents.losses,
-        last_cleared_mark: contents.last_cleared_mark,
-        ..Reading::default()
-    };
-    let mut recording = finish(tracks, began, reading, reach);
-    add_guests(&mut recording);
-    recording
+impl Copies {
+    pub fn into_recording(self, reach: Reach) -> Recording {
+        let Self { mut tracks, began, mut losses, cleared, last_cleared_mark, is_shortened, lacks_rings } =
+            self;
+        if reach == Reach::Everything && !is_shortened {
+            add_history(&mut tracks);
+        }
+        let is_gone = |track: &mut Track| track.about.ended.is_some() && track.slots() == 0;
+        tracks.extract_if(.., is_gone).for_each(|track| losses.evict(&track.about));
+
+        let mut recording = finish(
+            tracks,
+            began,
+            Reading { cleared, losses, last_cleared_mark, ..Reading::default() },
+            reach,
+        );
+        recording.keeping.is_shortened = is_shortened;
+        if lacks_rings {
+            recording.say_incomplete(format!("some threads are left out, since {OUT_OF_MEMORY}"));
+        } else if is_shortened {
+            recording
+                .remarks
+                .push(format!("the trace is shorter than what was recorded, since {OUT_OF_MEMORY}"));
+        }
+        add_guests(&mut recording);
+        recording
+    }
 }
 
 /// `tracks` are by id.
@@ -128,6 +120,7 @@ pub fn describe_process(reach: Reach) -> Recording {
         zero: timebase.origin.nanos,
         timebase,
         uses_counter: clock::uses_counter(),
+        counter_refusal: clock::counter_refusal(),
         enabled,
         notes_polls: true,
         keeping: Keeping {
@@ -135,7 +128,7 @@ pub fn describe_process(reach: Reach) -> Recording {
             memory: limits.memory,
             keeps_all: limits.keeps_all,
             reads_all: reach == Reach::Everything,
-            is_black_box: false,
+            ..Keeping::default()
         },
         sites: current_sites(),
         readings: vec![Reading::default()],

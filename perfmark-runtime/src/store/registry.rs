@@ -53,6 +53,11 @@ pub fn retire(writer: Writer) {
         registry.ended.push_back(Arc::new(track));
         registry.make_room(Limits::current());
     }
+    drop(registry);
+    #[cfg(unix)]
+    if let Some(block) = ring.block_in_file() {
+        super::black_box::with(|black_box| black_box.take_back(block));
+    }
 }
 
 impl Registry {

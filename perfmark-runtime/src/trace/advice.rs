@@ -25,6 +25,7 @@ impl Trace {
             clauses.push(format!("complete for the last {all_complete}"));
         }
         match self.needed_memory(losses, keeping) {
+            _ if keeping.is_shortened => {}
             Some(memory) => {
                 clauses.push(format!("{} needs PERFMARK_MEMORY={}", shown.length(), human::size(memory)));
             }
@@ -100,7 +101,7 @@ impl Trace {
             self.losses().filter(|loss| loss.is_overwritten() || loss.cause == Cause::Evicted).collect();
         let keeping = self.model.recordings.first()?.keeping;
         let advice = match self.needed_memory(&to_limits, keeping) {
-            _ if to_limits.is_empty() => "the trace says why".to_owned(),
+            _ if to_limits.is_empty() || keeping.is_shortened => "the trace says why".to_owned(),
             Some(memory) => format!("raise PERFMARK_MEMORY to {} to keep more", human::size(memory)),
             None => "set PERFMARK_KEEP=all to keep more".to_owned(),
         };

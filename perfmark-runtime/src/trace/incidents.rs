@@ -1,20 +1,32 @@
 //! What a trace says of the incidents that its snapshots were taken for.
 
 use super::model::{IncidentRow, Missing, RowId};
+use super::scope::Scope;
 use super::{Task, Trace};
+use crate::chunk::Incident;
 use crate::vocabulary::{Interval, Nanos, human};
 use std::collections::HashMap;
 
 impl Trace {
     /// A trace of one snapshot always has its incident. Of several, it has those that it shows.
     pub(crate) fn incidents(&self) -> impl Iterator<Item = &IncidentRow> {
-        self.model.incidents.iter().filter(|incident| {
+        let chosen = self
+            .scope
+            .incident
+            .map_or(&self.model.incidents[..], |index| &self.model.incidents[index..=index]);
+        chosen.iter().filter(move |incident| {
             let is_shown = match incident.task {
                 Some(task) => self.scope.has_task(task),
                 None => (self.scope.time.from..=self.scope.time.until).contains(&incident.time),
             };
-            is_shown || self.scope.is_whole || self.model.incidents.len() == 1
+            is_shown || self.scope.is_whole || chosen.len() == 1
         })
+    }
+
+    /// The same trace, but about only one of its incidents.
+    pub(crate) fn about(&self, incident: &Incident) -> Self {
+        let incident = self.model.incidents.iter().position(|row| self.model.incident(row) == incident);
+        self.with_scope(Scope { incident, ..Scope::clone(&self.scope) })
     }
 
     /// The tasks that they are about.

@@ -19,9 +19,11 @@ pub struct Notice {
 
 impl Trace {
     /// What to know before trusting this trace, one sentence each: why a snapshot was taken, what
-    /// was lost and which setting keeps more, when sites were off, why it is empty.
+    /// was lost and which setting keeps more, when sites were off, why it is empty, why it has the
+    /// slower clock.
     ///
-    /// Every output shows them, except that `Display` and `.folded` say nothing of sites that were off.
+    /// Every output shows them, except that `Display` and `.folded` say nothing of sites that were off,
+    /// or of the clock.
     pub fn notices(&self) -> Vec<String> {
         self.all_notices().map(|notice| Printable(&notice.text).to_string()).collect()
     }
@@ -106,9 +108,12 @@ impl Trace {
         notices.extend(self.say_what_is_unknown().map(|text| plain(end, text)));
         notices.extend(self.why_empty().map(|why| plain(Nanos::ZERO, format!("the trace is empty: {why}"))));
 
-        for index in 0..self.model.recordings.len() {
+        for (index, recording) in self.model.recordings.iter().enumerate() {
             let aside = |(time, text)| Notice { in_every_output: false, ..self.notice(index, time, text) };
             notices.extend(self.say_what_was_off(index).into_iter().map(aside));
+            let fell_back =
+                |why| (end, format!("times come from the OS clock, which takes longer to read: {why}"));
+            notices.extend(recording.counter_refusal.iter().map(fell_back).map(aside));
         }
         notices
     }

@@ -6,6 +6,8 @@ use super::{CounterPoint, Event, Task, Thread, build};
 use crate::chunk::{self, Recording};
 use crate::error::Error;
 use crate::file;
+use crate::os;
+use crate::store::OUT_OF_MEMORY;
 use crate::vocabulary::SiteKind;
 use std::path::Path;
 use std::sync::Arc;
@@ -25,6 +27,14 @@ impl Trace {
     /// The union of the recordings.
     pub(crate) fn of(recordings: Vec<Recording>) -> Self {
         Self::with_remarks(recordings, Vec::new())
+    }
+
+    /// The same for a reading of this process, which is made shorter if there is no memory for its rows.
+    pub(crate) fn of_this_process(mut recording: Recording) -> Self {
+        /// What building takes at its peak, with some to spare.
+        const BYTES_FOR_SLOT: u64 = 40;
+        while !os::has_room_for(recording.slots() * BYTES_FOR_SLOT) && recording.shorten(OUT_OF_MEMORY) {}
+        Self::of(vec![recording])
     }
 
     fn with_remarks(recordings: Vec<Recording>, remarks: Vec<String>) -> Self {

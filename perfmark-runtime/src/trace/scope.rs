@@ -20,6 +20,8 @@ pub struct Scope {
     pub is_foreign: bool,
     /// What to say of how it was narrowed, where the user did not ask for that.
     pub remarks: Vec<String>,
+    /// The index of the only incident that it is about.
+    pub incident: Option<usize>,
 }
 
 /// What a narrower scope keeps.
@@ -41,6 +43,7 @@ impl Scope {
             time: model.time,
             is_foreign: false,
             remarks: Vec::new(),
+            incident: None,
         }
     }
 
@@ -68,6 +71,7 @@ impl Scope {
             time: Interval { from, until: self.time.until.min(narrowing.time.until).max(from) },
             is_foreign: self.is_foreign,
             remarks: self.remarks.clone(),
+            incident: self.incident,
             rows,
         }
     }

@@ -5,6 +5,7 @@ use crate::vocabulary::Nanos;
 use crate::vocabulary::human::{self, Printable};
 use std::fmt;
 use std::time::Duration;
+use unicode_width::UnicodeWidthStr;
 
 /// Characters shown of the slowest call's tags.
 const TAGS_WIDTH: usize = 60;
@@ -16,12 +17,11 @@ fn time(duration: Duration) -> String {
 /// The first column is aligned left, and so is the last if `ragged`. The others hold numbers.
 fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>], ragged: bool) -> fmt::Result {
     let columns = rows[0].len();
-    let widths: Vec<usize> = (0..columns)
-        .map(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0))
-        .collect();
+    let widths: Vec<usize> =
+        (0..columns).map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0)).collect();
     for row in rows {
         let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
-            let padding = " ".repeat(width - cell.chars().count());
+            let padding = " ".repeat(width - cell.width());
             if column == 0 || ragged && column == columns - 1 {
                 format!("{cell}{padding}")
             } else {

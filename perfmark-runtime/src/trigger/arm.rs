@@ -1,10 +1,10 @@
 //! What the triggers are to do. Nothing here starts or is installed unless a setting asks for it.
 
-use super::{Snapshot, exit, fire, worker};
+use super::{Snapshot, exit, fire, mailbox, worker};
 use crate::config::Config;
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::{clock, slow};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
 use std::sync::{Arc, Mutex};
 
 pub type Handler = Box<dyn FnMut(Snapshot) + Send>;
@@ -25,12 +25,29 @@ pub static ORDERS: PerProcess<Orders> = PerProcess::new();
 
 static ARMED: AtomicBool = AtomicBool::new(false);
 
+/// The signal that is set to take snapshots while nothing is armed, until that has been said.
+static IDLE_SIGNAL: AtomicI32 = AtomicI32::new(0);
+
 pub fn orders() -> Orders {
     ORDERS.lock().clone()
 }
 
 pub fn is_armed() -> bool {
     ARMED.load(Ordering::Relaxed)
+}
+
+pub fn saves_snapshots() -> bool {
+    ORDERS.lock().config.snapshots_folder().is_some()
+}
+
+/// For when recording begins: until then, a program may well set the signal first and a handler next.
+pub fn warn_of_idle_signal() {
+    if let signal @ 1.. = IDLE_SIGNAL.swap(0, Ordering::Relaxed) {
+        os::warn(format_args!(
+            "no trigger is armed, so signal {signal} takes no snapshot and may end the program; beside \
+             PERFMARK_SIGNAL, set PERFMARK_SNAPSHOTS or call on_snapshot"
+        ));
+    }
 }
 
 pub fn configure(config: &Config) {
@@ -50,20 +67,25 @@ pub fn set_handler(handler: Handler) {
 
 fn apply(Orders { config, handler }: &Orders) {
     static EXIT_HOOKED: AtomicBool = AtomicBool::new(false);
-    let armed = config.snapshots.is_some() || handler.is_some();
-    if !armed && config.out.is_none() {
+    let armed = config.snapshots_folder().is_some() || handler.is_some();
+    let saves_at_exit = config.out_path().is_some();
+    IDLE_SIGNAL.store(config.signal.filter(|_| !armed && os::forks() == 0).unwrap_or(0), Ordering::Relaxed);
+    if !armed && !saves_at_exit {
         return;
     }
+    // Now, so that forked children have the same.
+    os::run_id();
     worker::start();
     if !EXIT_HOOKED.swap(true, Ordering::AcqRel) {
         os::at_exit(exit::at_exit);
     }
     if armed {
+        mailbox::get().inspect(|mailbox| mailbox.spare.refill(Vec::new()));
         ARMED.store(true, Ordering::Relaxed);
         slow::watch(clock::rate());
     }
     #[cfg(unix)]
-    super::signals::install(config.out.is_some(), config.signal.filter(|_| armed));
+    super::signals::install(saves_at_exit, config.signal.filter(|_| armed));
 }
 
 /// The caller holds none of perfmark's locks: this waits for any hook that is running, and that hook

@@ -1,56 +1,34 @@
 //! The end of the process.
 
-use super::{arm, worker};
-use crate::os::{self, Inherit, Inside, PerProcess, warn};
-use crate::store::{Reach, read_process};
-use crate::trace::Trace;
+use super::progress::{PATIENCE, wait_until};
+use super::{mailbox, out_file, worker};
+use crate::os::{self, Inside, warn};
 use crate::vocabulary::human;
-use std::panic::catch_unwind;
-use std::path::PathBuf;
-
-/// Held while the trace is saved, so that an exit waits for a save that a signal began.
-#[derive(Default)]
-struct Saving;
-
-impl Inherit for Saving {}
-
-static SAVING: PerProcess<Saving> = PerProcess::new();
+use std::time::Instant;
 
 pub extern "C" fn at_exit() {
     // An exit from a signal handler may have interrupted perfmark while it held a lock.
     if Inside::try_enter().is_none() {
         return;
     }
-    worker::wait_until_idle();
-    if let skipped @ 1.. = worker::take_skipped() {
+    let Some(mailbox) = mailbox::get() else { return out_file::save() };
+    if os::is_last_thread() {
+        if !mailbox.pending.are_saved() {
+            warn("a snapshot is lost: the process exited before it was saved");
+        }
+    } else if worker::is_own_thread() {
+        // The handler has called `exit`, and cannot wait for itself.
+        wait_until(Instant::now() + PATIENCE, || mailbox.pending.are_saved());
+    } else {
+        wait_until(Instant::now() + PATIENCE, || mailbox.pending.are_done());
+    }
+    if let skipped @ 1.. = mailbox.take_skipped() {
         warn(format_args!(
             "the rate limit skipped {} triggers after the last snapshot",
             human::count(skipped)
         ));
     }
-    save_trace();
+    out_file::save();
     #[cfg(unix)]
     super::signals::die_if_told();
-}
-
-pub fn save_trace() {
-    let config = arm::orders().config;
-    let Some(template) = &config.out else { return };
-    let with_pid = template.to_str().filter(|text| text.contains("{pid}"));
-    // A forked child saves only what it recorded itself, and never over its parent's file.
-    if os::forks() > 0 && (with_pid.is_none() || !worker::exists()) {
-        return;
-    }
-    let path = with_pid
-        .map_or(template.clone(), |text| PathBuf::from(text.replace("{pid}", &os::process_id().to_string())));
-    let _saving = SAVING.lock();
-    _ = catch_unwind(|| {
-        let trace = Trace::of(vec![read_process(Reach::Everything, None)]);
-        _ = path.parent().map(std::fs::create_dir_all);
-        match (trace.save(&path), trace.shortfall()) {
-            (Err(error), _) => warn(error),
-            (Ok(()), Some(shortfall)) => warn(format_args!("{} {shortfall}", path.display())),
-            (Ok(()), None) => {}
-        }
-    });
 }

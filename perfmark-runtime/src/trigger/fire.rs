@@ -1,59 +1,80 @@
-//! The part of a trigger that runs on the triggering thread: it copies its own ring, before the next
-//! calls overwrite it, and leaves the rest to the worker.
+//! The part of a trigger that runs on the triggering thread: it copies its newest marks, and leaves the
+//! rest to the worker.
 
-use super::arm::is_armed;
-use super::worker::{self, Cause, Request};
-use crate::chunk::{Focus, Window};
+use super::arm::{self, is_armed};
+use super::own_ring::OwnRing;
+use super::progress::{PATIENCE, Stage, Watch, wait_until};
+use super::request::{Cause, Request};
+use super::{mailbox, worker};
+use crate::chunk::Excess;
 use crate::os::{self, Inside};
 use crate::record::slow::Overrun;
-use crate::record::{self, clock, name, thread};
-use crate::store::read_ring;
-use crate::vocabulary::{Position, cut};
+use crate::record::{self, name, thread};
+use crate::vocabulary::cut;
 use std::panic::PanicHookInfo;
+use std::time::{Duration, Instant};
 
 /// Bytes kept of a reason.
 const REASON_LIMIT: usize = 1024;
+/// How long a panic waits for the handler to be done with another snapshot.
+const GRACE: Duration = Duration::from_millis(500);
 
-pub fn slow_call(call: &Overrun) {
-    let reason =
-        || format!("{} took {}, over its limit of {}", name::names(call.site).name, call.took, call.limit);
-    fire(Cause::SlowCall, reason, Some(call.start));
+pub fn slow_call(&Overrun { site, took, limit, start, polls }: &Overrun<'_>) {
+    fire(Cause::SlowCall { site: site.id(), took }, || {
+        let name = name::names(site).name;
+        Request {
+            reason: format!("{name} took {took}, over its limit of {limit}"),
+            excess: Some(Excess { site: format!("{}::{name}", site.module), took }),
+            start: Some(start),
+            polls: polls.to_vec(),
+            own: None,
+        }
+    });
 }
 
 pub fn by_hand(reason: &str) {
-    fire(Cause::Request, || reason.to_owned(), innermost_start());
+    fire(Cause::Request, || about_innermost_task(cut(reason, REASON_LIMIT).to_owned()));
 }
 
-fn innermost_start() -> Option<Position> {
-    thread::with_writer(|writer| writer.innermost_start())?
+fn about_innermost_task(reason: String) -> Request {
+    let start = thread::with_writer(|writer| writer.innermost_start()).flatten();
+    Request { reason, start, ..Request::default() }
 }
 
-/// It waits for the worker, since the process may abort next.
+/// It waits for its snapshot, since the process may abort next.
 pub fn panic(info: &PanicHookInfo<'_>) {
+    if record::is_formatting_tag() || worker::is_own_thread() {
+        return;
+    }
     let payload = info.payload();
     let message =
         payload.downcast_ref::<&str>().copied().or(payload.downcast_ref::<String>().map(String::as_str));
+    let message = cut(message.unwrap_or("(no message)"), REASON_LIMIT);
     let place =
         || info.location().map_or(String::new(), |place| format!(" at {}:{}", place.file(), place.line()));
-    let reason = || format!("panic{}: {}", place(), message.unwrap_or("(no message)"));
-    if !record::is_formatting_tag() && !worker::is_current() && fire(Cause::Panic, reason, innermost_start())
-    {
-        worker::wait_until_idle();
+    if let Some(watch) = fire(Cause::Panic, || about_innermost_task(format!("panic{}: {message}", place()))) {
+        wait_for_own(&watch);
     }
 }
 
-/// `start` is that of the task that it is about, on this thread.
-fn fire(cause: Cause, reason: impl FnOnce() -> String, start: Option<Position>) -> bool {
-    let Some(_inside) = Inside::try_enter().filter(|_| is_armed()) else { return false };
+fn wait_for_own(watch: &Watch) {
+    let deadline = Instant::now() + PATIENCE;
+    wait_until(deadline, || watch.has_reached(Stage::Saved));
+    let has_only_the_handler = cfg!(panic = "abort") && !arm::saves_snapshots();
+    let turn_by = if has_only_the_handler { deadline } else { deadline.min(Instant::now() + GRACE) };
+    if wait_until(turn_by, || watch.has_reached(Stage::InHandler)) {
+        wait_until(deadline, || watch.has_reached(Stage::Done));
+    }
+}
+
+/// `describe` leaves the copy of the ring to this.
+fn fire(cause: Cause, describe: impl FnOnce() -> Request) -> Option<Watch> {
+    let _inside = Inside::try_enter().filter(|_| is_armed())?;
+    let mailbox = mailbox::get()?;
     os::keeping_errno(|| {
-        worker::submit(cause, || {
-            let now = clock::now();
-            let own = thread::ring().map(|ring| read_ring(&ring, now, &mut Window::default()));
-            Request {
-                reason: cut(&reason(), REASON_LIMIT).to_owned(),
-                focus: own.as_ref().zip(start).map(|(own, start)| Focus::Marked(own.about.id, start)),
-                own: own.map(|own| (own, now)),
-            }
+        mailbox.submit(cause, || {
+            let own = OwnRing::copy(&mailbox.spare);
+            Request { own, ..describe() }
         })
     })
 }

@@ -1,11 +1,24 @@
 //! Signals. The handlers only leave a note and wake the worker.
 
-use super::worker::{self, Cause, Request};
+use super::mailbox::{self, Mailbox};
+use super::progress::wait_until;
+use super::request::{Cause, Request};
+use super::{out_file, worker};
+use crate::file;
 use crate::os::{self, signal, warn};
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+/// How long a save may write nothing before the signal that asked for it ends the process.
+const STALL: Duration = Duration::from_secs(5);
+/// Within so many nanoseconds, a second `SIGTERM` is an echo: `timeout` sends one to its child and one
+/// to the group.
+const ECHO: u64 = 50_000_000;
 
 /// The signal that is to end the process once the trace is saved, below the id of that process.
 static FATAL: AtomicU64 = AtomicU64::new(0);
+/// When it came.
+static FATAL_AT: AtomicU64 = AtomicU64::new(0);
 /// The signal that asked for a snapshot.
 static REQUESTED: AtomicI32 = AtomicI32::new(0);
 
@@ -29,12 +42,18 @@ fn fatal() -> Option<i32> {
 
 extern "C" fn on_ending_signal(number: i32) {
     os::keeping_errno(|| {
-        if signal::is_handled_by(number, on_ending_signal) {
-            let impatient = fatal().is_some() && number == libc::SIGINT;
+        if !signal::is_handled_by(number, on_ending_signal) {
+            return;
+        }
+        let now = os::monotonic_nanos();
+        if fatal().is_none() {
+            FATAL_AT.store(now, SeqCst);
             FATAL.store(u64::from(os::process_id()) << 32 | number as u64, SeqCst);
-            if impatient || !worker::wake() {
-                signal::die_of(number);
-            }
+        } else if number == libc::SIGINT || now > FATAL_AT.load(SeqCst) + ECHO {
+            signal::die_of(number);
+        }
+        if !worker::wake() {
+            signal::die_of(number);
         }
     });
 }
@@ -44,24 +63,44 @@ extern "C" fn on_snapshot_signal(number: i32) {
     os::keeping_errno(worker::wake);
 }
 
-pub fn is_waiting() -> bool {
-    fatal().is_some() || REQUESTED.load(SeqCst) != 0
-}
-
-pub fn submit_requested() {
+pub fn submit_requested(mailbox: &'static Mailbox) {
     if let number @ 1.. = REQUESTED.swap(0, SeqCst) {
-        worker::submit(Cause::Request, || Request {
-            reason: format!("signal {number}"),
-            focus: None,
-            own: None,
-        });
+        let request = || Request { reason: format!("signal {number}"), ..Request::default() };
+        mailbox.submit(Cause::Request, request);
     }
 }
 
+/// Saves on another thread, so that this one can end the process even if that blocks.
 pub fn end_if_told() {
-    if fatal().is_some() {
-        super::exit::save_trace();
-        die_if_told();
+    if fatal().is_none() {
+        return;
+    }
+    match worker::spawn("perfmark saver", out_file::save) {
+        Ok(saver) => {
+            let are_saved = || mailbox::get().is_none_or(|mailbox| mailbox.pending.are_saved());
+            if !wait_while_saving(|| saver.is_finished() && are_saved()) {
+                warn("saving makes no progress, so the process ends without it");
+            }
+        }
+        Err(_) => out_file::save(),
+    }
+    die_if_told();
+}
+
+/// A large trace may take any time, as long as its file grows.
+fn wait_while_saving(is_done: impl Fn() -> bool) -> bool {
+    loop {
+        let start = Instant::now();
+        wait_until(start + Duration::from_secs(3600), || !out_file::is_building());
+        // A writer's own work before its first byte grows as that of building does.
+        let patience = STALL + 4 * out_file::time_of_building();
+        let written = file::bytes_written();
+        if wait_until(Instant::now() + patience, &is_done) {
+            return true;
+        }
+        if file::bytes_written() == written && !out_file::is_building() {
+            return false;
+        }
     }
 }
 

@@ -1,76 +1,42 @@
-//! perfmark's own thread. It builds and delivers snapshots, and acts on signals.
+//! perfmark's own thread. It reads the rings for snapshots, and acts on signals. It never waits for a
+//! file or for the user's code.
 
-use super::limit::RateLimit;
-use super::snapshot;
-use crate::chunk::{Focus, Track};
-use crate::os::{self, PerProcessOnce, warn};
-use crate::vocabulary::Anchor;
+use super::delivery::{self, Parcel};
+use super::mailbox::{self, Mailbox};
+use super::request::{Cause, Letter};
+use crate::chunk::{Focus, Incident};
+use crate::os::{self, warn};
+use crate::store::{Copies, Reach};
+use crate::vocabulary::Interval;
 use std::cell::Cell;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::mpsc::RecvTimeoutError;
-use std::thread::{self, Thread};
-use std::time::{Duration, Instant};
+use std::thread::{self, JoinHandle};
 
-/// How long a panic or an exit waits for pending snapshots.
-const PATIENCE: Duration = Duration::from_secs(10);
+thread_local!(static IS_OWN_THREAD: Cell<bool> = const { Cell::new(false) });
 
-/// Each has a rate limit of its own, so that a storm of slow calls cannot crowd out a panic.
-#[derive(Clone, Copy)]
-pub enum Cause {
-    SlowCall,
-    Request,
-    Panic,
+/// Whether [`spawn`] has started the calling thread.
+pub fn is_own_thread() -> bool {
+    IS_OWN_THREAD.get()
 }
 
-pub struct Request {
-    pub reason: String,
-    pub focus: Option<Focus>,
-    /// The triggering thread's ring, and when it was copied.
-    pub own: Option<(Track, Anchor)>,
-}
-
-struct Mailbox {
-    thread: Thread,
-    /// Senders only try these locks, so they never wait. The number is the order of arrival.
-    letters: [Mutex<Option<(u64, Request)>>; 32],
-    limits: [RateLimit; 3],
-    submitted: AtomicU64,
-    done: AtomicU64,
-    skipped: AtomicU64,
-}
-
-static MAILBOX: PerProcessOnce<Mailbox> = PerProcessOnce::new();
-
-thread_local!(static IS_WORKER: Cell<bool> = const { Cell::new(false) });
-
-pub fn is_current() -> bool {
-    IS_WORKER.get()
-}
-
-/// False in a forked child until it has set itself up.
-pub fn exists() -> bool {
-    MAILBOX.get().is_some()
+/// Starts a thread that takes none of the program's signals.
+pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    os::without_signals(|| {
+        thread::Builder::new().name(name.into()).spawn(|| {
+            IS_OWN_THREAD.set(true);
+            work();
+        })
+    })
 }
 
 /// The caller holds `ORDERS`, so that only one is started.
 pub fn start() {
-    if exists() {
+    if mailbox::get().is_some() {
         return;
     }
-    let spawn = || thread::Builder::new().name("perfmark".into()).spawn(run);
-    #[cfg(unix)]
-    let spawn = || os::signal::all_blocked(spawn);
-    match spawn() {
-        Ok(worker) => MAILBOX.set(Mailbox {
-            thread: worker.thread().clone(),
-            letters: Default::default(),
-            limits: Default::default(),
-            submitted: AtomicU64::new(0),
-            done: AtomicU64::new(0),
-            skipped: AtomicU64::new(0),
-        }),
+    match spawn(os::WORKER_NAME, run) {
+        Ok(worker) => mailbox::open(worker.thread().clone()),
         Err(cause) => {
             warn(format_args!("no snapshots will be taken, since no thread can be started: {cause}"))
         }
@@ -79,89 +45,97 @@ pub fn start() {
 
 /// Safe in a signal handler. False if this process has no worker.
 pub fn wake() -> bool {
-    MAILBOX.get().inspect(|mailbox| mailbox.thread.unpark()).is_some()
-}
-
-/// Makes the request only if the rate limit lets it pass, and returns whether it did.
-pub fn submit(cause: Cause, request: impl FnOnce() -> Request) -> bool {
-    let Some(mailbox) = MAILBOX.get() else { return false };
-    let free =
-        || mailbox.letters.iter().find_map(|letter| letter.try_lock().ok().filter(|letter| letter.is_none()));
-    let Some(mut letter) = mailbox.limits[cause as usize].admits(os::monotonic_nanos()).then(free).flatten()
-    else {
-        mailbox.skipped.fetch_add(1, SeqCst);
-        return false;
-    };
-    *letter = Some((mailbox.submitted.fetch_add(1, SeqCst), request()));
-    drop(letter);
-    wake()
-}
-
-pub fn wait_until_idle() {
-    let Some(mailbox) = MAILBOX.get().filter(|_| !is_current()) else { return };
-    let (goal, start) = (mailbox.submitted.load(SeqCst), Instant::now());
-    while mailbox.done.load(SeqCst) < goal && start.elapsed() < PATIENCE {
-        thread::sleep(Duration::from_millis(1));
-    }
-}
-
-/// The triggers that were refused since the last call.
-pub fn take_skipped() -> u64 {
-    MAILBOX.get().map_or(0, |mailbox| mailbox.skipped.swap(0, SeqCst))
+    mailbox::get().inspect(|mailbox| mailbox.wake_worker()).is_some()
 }
 
 fn run() {
-    IS_WORKER.set(true);
     loop {
         thread::park();
-        let Some(mailbox) = MAILBOX.get() else { continue };
+        let Some(mailbox) = mailbox::get() else { continue };
         super::arm::hook_panics();
         #[cfg(unix)]
-        super::signals::submit_requested();
-        let mut letters: Vec<_> =
-            mailbox.letters.iter().filter_map(|letter| letter.lock().ok()?.take()).collect();
-        letters.sort_by_key(|&(order, _)| order);
-        // All are read before any is saved, since the other threads' rings are being overwritten.
-        let read = |(_, request)| catch_unwind(AssertUnwindSafe(|| snapshot::read(request, take_skipped())));
-        for taken in letters.into_iter().map(read).collect::<Vec<_>>() {
-            _ = taken.and_then(|taken| catch_unwind(AssertUnwindSafe(|| snapshot::deliver(taken))));
-            mailbox.done.fetch_add(1, SeqCst);
-        }
+        super::signals::submit_requested(mailbox);
+        // Whatever happens below, the next trigger is served. Code that parks may use up a wake-up.
+        while catch_unwind(AssertUnwindSafe(|| serve(mailbox))).unwrap_or(true) {}
         #[cfg(unix)]
         super::signals::end_if_told();
-        // Waiting for the handler may have used up the wake-up.
-        if mailbox.done.load(SeqCst) < mailbox.submitted.load(SeqCst) || signal_is_waiting() {
-            wake();
-        }
     }
 }
 
-/// Runs the user's code on a thread of its own, so that the worker can still end the process on a
-/// signal if that code never returns. A panic in it goes no further.
-pub fn run_aside(work: impl FnOnce() + Send) {
-    let (running, finished) = std::sync::mpsc::channel::<()>();
-    thread::scope(|scope| {
-        let aside = thread::Builder::new().name("perfmark handler".into()).spawn_scoped(scope, move || {
-            let _running = running;
-            IS_WORKER.set(true);
-            work();
-        });
-        while finished.recv_timeout(Duration::from_millis(20)) == Err(RecvTimeoutError::Timeout) {
-            #[cfg(unix)]
-            super::signals::end_if_told();
-        }
-        match aside {
-            Ok(aside) => _ = aside.join(),
-            Err(cause) => {
-                warn(format_args!("a snapshot is not handed over, since no thread can be started: {cause}"))
-            }
-        }
-    });
+/// Returns whether there was a letter.
+fn serve(mailbox: &Mailbox) -> bool {
+    let mut letters = mailbox.take_letters();
+    if letters.is_empty() {
+        return false;
+    }
+    let mut copies = Copies::read();
+    // In a burst, the first trigger wakes the worker and the others come while it reads.
+    let late = mailbox.take_letters();
+    if !late.is_empty() {
+        copies = copies.refreshed();
+        letters.extend(late);
+    }
+    let mut groups = group(letters);
+    groups.sort_by_key(|group| group[0].cause != Cause::Panic);
+    for letters in groups {
+        delivery::send(parcel(letters, &copies, mailbox));
+    }
+    true
 }
 
-fn signal_is_waiting() -> bool {
-    #[cfg(unix)]
-    return super::signals::is_waiting();
-    #[cfg(not(unix))]
-    false
+/// Calls that were slow at the same time make one snapshot. Any other trigger has its own.
+fn group(letters: Vec<Letter>) -> Vec<Vec<Letter>> {
+    let mut groups: Vec<Vec<Letter>> = Vec::new();
+    for letter in letters {
+        let overlaps = |other: &Letter| match (time_of_call(&letter), time_of_call(other)) {
+            (Some(one), Some(other)) => one.from < other.until && other.from < one.until,
+            _ => false,
+        };
+        match groups.iter_mut().find(|group| overlaps(&group[0])) {
+            Some(group) => group.push(letter),
+            None => groups.push(vec![letter]),
+        }
+    }
+    groups
+}
+
+fn time_of_call(letter: &Letter) -> Option<Interval> {
+    let Cause::SlowCall { took, .. } = letter.cause else { return None };
+    let until = letter.request.own.as_ref()?.time.nanos;
+    Some(Interval { from: until - took, until })
+}
+
+fn parcel(mut letters: Vec<Letter>, copies: &Copies, mailbox: &Mailbox) -> Parcel {
+    letters.sort_by_key(|letter| letter.request.own.as_ref().map(|own| own.time.nanos));
+    let is_urgent = letters[0].cause == Cause::Panic;
+    let mut tails = Vec::new();
+    let mut polls = Vec::new();
+    let mut rest = Vec::new();
+    for Letter { request, skipped, progress, .. } in letters {
+        let focus =
+            request.own.as_ref().zip(request.start).map(|(own, start)| Focus::Marked(own.track(), start));
+        let time = request.own.as_ref().map(|own| own.time);
+        let incident = Incident {
+            time: Default::default(),
+            reason: request.reason,
+            focus,
+            skipped,
+            excess: request.excess,
+        };
+        rest.push((incident, time, progress));
+        tails.extend(request.own.map(|own| own.pack(&mailbox.spare)));
+        polls.extend(request.polls);
+    }
+    let mut copies = copies.as_of(tails);
+    copies.add_polls(&polls);
+    let mut recording = copies.into_recording(Reach::RingsOnly);
+    let mut triggers = Vec::new();
+    for (incident, time, progress) in rest {
+        let time = time.map_or(recording.read_at(), |time| recording.timebase.at(time));
+        let incident = Incident { time, ..incident };
+        recording.incidents.push(incident.clone());
+        triggers.push((incident, progress));
+    }
+    recording.incidents.sort();
+    Parcel { recording, triggers, is_urgent, path: None }
 }

@@ -77,6 +77,7 @@ fn outline(trace: &Trace, index: usize) -> Recording {
     let silences = whole.silences.iter().filter(|silence| is_within(whole.timebase.at(silence.from)));
     Recording {
         program: whole.program.clone(),
+        counter_refusal: whole.counter_refusal.clone(),
         sites: whole.sites.clone(),
         readings,
         silences: silences.cloned().collect(),

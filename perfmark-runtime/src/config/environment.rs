@@ -1,0 +1,70 @@
+//! Settings from the environment. A bad value gives one line on stderr, and counts as unset.
+
+use super::values::{self, check_buffer, check_signal, choose, parse_signal, parse_size};
+use super::{Config, Keep};
+use crate::export::Format;
+use crate::os::{self, warn};
+use crate::record::clock::Clock;
+use std::path::{Path, PathBuf};
+
+impl Config {
+    pub(crate) fn from_environment() -> Self {
+        let switch = variable("PERFMARK", |text| {
+            Ok(match values::on_or_off(text) {
+                Some(true) => (true, Some(String::new())),
+                Some(false) => (false, None),
+                None => (true, Some(text.to_owned())),
+            })
+        });
+        let clocks = [("auto", Clock::Auto), ("os", Clock::Os), ("counter", Clock::Counter)];
+        Self {
+            enabled: switch.as_ref().map(|switch| switch.0),
+            filter: switch.and_then(|switch| switch.1),
+            out: out_file("PERFMARK_OUT"),
+            buffer: variable("PERFMARK_BUFFER", |text| parse_size(text).and_then(check_buffer)),
+            keep: variable("PERFMARK_KEEP", |text| choose(text, &[("last", Keep::Last), ("all", Keep::All)])),
+            memory: variable("PERFMARK_MEMORY", parse_size),
+            clock: variable("PERFMARK_CLOCK", |text| choose(text, &clocks)),
+            snapshots: folder("PERFMARK_SNAPSHOTS"),
+            snapshots_size: variable("PERFMARK_SNAPSHOTS_SIZE", parse_size),
+            signal: variable("PERFMARK_SIGNAL", |text| parse_signal(text).and_then(check_signal)),
+            blackbox: folder("PERFMARK_BLACKBOX"),
+        }
+    }
+}
+
+/// Without the spaces and quotes that `.env` files and unit files leave in. `None` if it is empty.
+fn trimmed(name: &str) -> Option<PathBuf> {
+    let raw = std::env::var_os(name).filter(|_| !os::is_set_uid())?;
+    let path =
+        raw.to_str().map_or(PathBuf::from(&raw), |text| text.trim().trim_matches(['"', '\'']).trim().into());
+    Some(path).filter(|path| !path.as_os_str().is_empty())
+}
+
+fn variable<T>(name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+    let text = trimmed(name)?.to_string_lossy().into_owned();
+    parse(&text).inspect_err(|why| warn(format_args!("{name}={text:?} is ignored: {why}"))).ok()
+}
+
+/// It is empty if the variable says `off`. A relative one starts where the program was started.
+fn path(name: &str) -> Option<PathBuf> {
+    let typed = trimmed(name)?;
+    variable(name, |text| match values::on_or_off(text) {
+        Some(false) => Ok(PathBuf::new()),
+        _ => values::resolve(&typed, os::folder_at_launch().unwrap_or(Path::new("."))),
+    })
+}
+
+fn folder(name: &str) -> Option<PathBuf> {
+    if let Some(word) = trimmed(name)?.to_str().filter(|word| values::on_or_off(word) == Some(true)) {
+        warn(format_args!("{name} takes a folder, so {word:?} names one; write ./{word} if that is meant"));
+    }
+    path(name)
+}
+
+fn out_file(name: &str) -> Option<PathBuf> {
+    let has_format = |out: &Path| {
+        Format::of_path(out).inspect_err(|error| warn(format_args!("{name} is ignored: {error}"))).is_ok()
+    };
+    path(name).filter(|out| out.as_os_str().is_empty() || has_format(out))
+}

@@ -1,0 +1,143 @@
+//! Settings, from code and from the environment.
+
+mod environment;
+mod values;
+
+use crate::error::{Error, ErrorKind};
+use crate::export::Format;
+use crate::record::clock::Clock;
+use std::path::{Path, PathBuf};
+use values::{check_buffer, check_signal};
+
+/// Settings made in code. Each has an environment variable, and a variable that is set wins.
+///
+/// What is left unset keeps its present value. Install it first thing in `main`: the ring size, the
+/// clock and the black box are fixed once any thread has recorded.
+#[derive(Clone, Debug, Default)]
+#[must_use = "settings apply only once `install` is called"]
+pub struct Config {
+    pub(crate) enabled: Option<bool>,
+    pub(crate) filter: Option<String>,
+    /// A path is empty if its variable says `off`, so that this too wins over the code.
+    out: Option<PathBuf>,
+    pub(crate) buffer: Option<u64>,
+    pub(crate) keep: Option<Keep>,
+    pub(crate) memory: Option<u64>,
+    pub(crate) clock: Option<Clock>,
+    snapshots: Option<PathBuf>,
+    pub(crate) snapshots_size: Option<u64>,
+    pub(crate) signal: Option<i32>,
+    blackbox: Option<PathBuf>,
+}
+
+/// How much of a run to keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Keep {
+    /// What is in the rings.
+    Last,
+    /// Everything, until the memory cap is reached. From then on the oldest marks go.
+    All,
+}
+
+const SMALLEST_BUFFER: u64 = 4 << 10;
+
+macro_rules! settings {
+    ($($(#[$doc:meta])* $field:ident($argument:ident: $ty:ty);)*) => {
+        impl Config {
+            $($(#[$doc])* pub fn $field(self, $argument: $ty) -> Self {
+                Self { $field: Some($argument.into()), ..self }
+            })*
+
+            /// These settings, and `weaker`'s where these have none.
+            pub(crate) fn or(&self, weaker: &Self) -> Self {
+                Self { $($field: self.$field.as_ref().or(weaker.$field.as_ref()).cloned()),* }
+            }
+        }
+    };
+}
+
+settings! {
+    /// Switches recording on or off. `PERFMARK=on` or `off`.
+    enabled(on: bool);
+    /// Sets the filter, as `set_filter` does. `PERFMARK=app::db,-app::db::pool`.
+    filter(filter: impl Into<String>);
+    /// Saves the trace there at exit, Ctrl-C or `SIGTERM`. `{pid}` and `{exe}` are replaced.
+    /// `PERFMARK_OUT`.
+    out(path: impl Into<PathBuf>);
+    /// Bytes of each thread's ring: rounded up to a power of two of at least 4 KiB, at most 1 GiB,
+    /// by default 512 KiB. `PERFMARK_BUFFER`.
+    buffer(bytes: u64);
+    /// The default is [`Keep::All`] with [`out`](Self::out), else [`Keep::Last`]. `PERFMARK_KEEP`.
+    keep(keep: Keep);
+    /// The cap on marks outside live rings, those of ended threads included. The default is 64 MiB,
+    /// or 2 GiB with [`Keep::All`]. `PERFMARK_MEMORY`.
+    memory(bytes: u64);
+    /// Chooses the clock. `PERFMARK_CLOCK`.
+    clock(clock: Clock);
+    /// Arms the triggers, and saves their snapshots in this folder. `PERFMARK_SNAPSHOTS`.
+    snapshots(folder: impl Into<PathBuf>);
+    /// The cap on the snapshots in the folder, by default 256 MiB. `PERFMARK_SNAPSHOTS_SIZE`.
+    snapshots_size(bytes: u64);
+    /// A Unix signal that takes a snapshot while the triggers are armed. `PERFMARK_SIGNAL=USR1`.
+    signal(number: i32);
+    /// Keeps the rings in a file in this folder, where they outlive the process. Unix only.
+    /// `PERFMARK_BLACKBOX`.
+    blackbox(folder: impl Into<PathBuf>);
+}
+
+impl Config {
+    /// No settings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The same, ready to be applied, unless a value is invalid.
+    pub(crate) fn checked(mut self) -> Result<Self, Error> {
+        let refuse = |setting: &str, why: String| {
+            Error::new(ErrorKind::Config, format!("cannot set {setting}: {why}"))
+        };
+        self.buffer.map(check_buffer).transpose().map_err(|why| refuse("buffer", why))?;
+        self.signal.map(check_signal).transpose().map_err(|why| refuse("signal", why))?;
+        self.out.as_deref().map(Format::of_path).transpose()?;
+        for (setting, path) in
+            [("out", &mut self.out), ("snapshots", &mut self.snapshots), ("blackbox", &mut self.blackbox)]
+        {
+            let resolved = path.as_deref().map(|path| values::resolve(path, Path::new(".")));
+            *path = resolved.transpose().map_err(|why| refuse(setting, why))?;
+        }
+        Ok(self)
+    }
+
+    pub(crate) fn chosen_clock(&self) -> Clock {
+        self.clock.unwrap_or(Clock::Auto)
+    }
+
+    pub(crate) fn out_path(&self) -> Option<&Path> {
+        unless_off(&self.out)
+    }
+
+    pub(crate) fn snapshots_folder(&self) -> Option<&Path> {
+        unless_off(&self.snapshots)
+    }
+
+    pub(crate) fn blackbox_folder(&self) -> Option<&Path> {
+        unless_off(&self.blackbox)
+    }
+
+    pub(crate) fn ring_slots(&self) -> usize {
+        (self.buffer.unwrap_or(512 << 10).max(SMALLEST_BUFFER).next_power_of_two() / 16) as usize
+    }
+
+    pub(crate) fn keeps_all(&self) -> bool {
+        self.keep.map_or(self.out_path().is_some(), |keep| keep == Keep::All)
+    }
+
+    pub(crate) fn memory_cap(&self) -> u64 {
+        self.memory.unwrap_or(if self.keeps_all() { 2 << 30 } else { 64 << 20 })
+    }
+}
+
+fn unless_off(path: &Option<PathBuf>) -> Option<&Path> {
+    path.as_deref().filter(|path| !path.as_os_str().is_empty())
+}
