@@ -210,13 +210,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
 
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
         let Some(site) = site_of(event.metadata()) else { return };
-        let write = |tags: &[Slot]| {
-            record(Edge::Opening, 1, |group, time| {
-                group.event(site.word_even_if_off(), time);
-                group.copy(tags);
-            });
-        };
-        with_fields(site, |fields| event.record(fields), write);
+        with_fields(site, |fields| event.record(fields), |tags| write_event(site, tags));
     }
 
     fn on_enter(&self, id: &Id, _: Context<'_, S>) {
@@ -253,4 +247,13 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
             bucket.swap_remove(index);
         }
     }
+}
+
+/// Outside the generic layer, which would export the thread's seat and so slow every mark down.
+#[inline(never)]
+fn write_event(site: &'static Callsite, tags: &[Slot]) {
+    record(Edge::Opening, 1, |group, time| {
+        group.event(site.word_even_if_off(), time);
+        group.copy(tags);
+    });
 }

@@ -1,4 +1,4 @@
-//! The real ring under loom: a reader against a writer that laps it, in every interleaving and with
+//! The real ring under loom: a reader against a writer that laps it, or that takes its block over, with
 //! every reordering that the memory model allows.
 #![cfg(all(target_arch = "x86_64", unix))]
 
@@ -9,6 +9,8 @@ use vocabulary::{Position, Slot};
 #[allow(dead_code, missing_docs)]
 #[path = "../src/record/cells.rs"]
 mod cells;
+#[path = "../src/record/tenancy.rs"]
+mod tenancy;
 #[allow(dead_code, missing_docs)]
 #[path = "../src/vocabulary/slot.rs"]
 mod vocabulary;
@@ -77,4 +79,55 @@ fn a_reader_drops_what_the_fast_path_overwrites() {
 #[test]
 fn a_reader_drops_what_a_long_group_overwrites() {
     model(8, &[(6, 4)], 5, 2);
+}
+
+#[test]
+fn a_reader_sees_one_track_or_none_in_a_block_that_is_used_again() {
+    const ID: usize = 2;
+    const NAME: usize = 3;
+    #[derive(Default)]
+    struct Block {
+        /// The claimed and the published cursor, the id and the name.
+        header: [atomic::AtomicU64; 4],
+        cells: [Cell; CAPACITY as usize],
+    }
+    impl Block {
+        fn ring(&self) -> Cells<'_> {
+            Cells { claimed: &self.header[0], published: &self.header[1], cells: &self.cells }
+        }
+
+        fn record(&self, track: u64) {
+            tenancy::move_in(&self.header[ID], track, || {
+                self.header[NAME].store(track, atomic::Ordering::Release)
+            });
+            let mut batch = self.ring().batch(Cursor(0), &self.cells[..1]);
+            batch.push(Slot { head: track, body: track });
+            batch.publish();
+        }
+    }
+    static SEEN: std::sync::Mutex<Vec<u64>> = std::sync::Mutex::new(Vec::new());
+    // With any number of preemptions it takes minutes.
+    let mut model = loom::model::Builder::new();
+    model.preemption_bound.get_or_insert(2);
+    model.check(|| {
+        let block = Arc::new(Block::default());
+        block.record(1);
+        let for_reader = block.clone();
+        let reader = loom::thread::spawn(move || {
+            let word = |at: usize| for_reader.header[at].load(atomic::Ordering::Relaxed);
+            let read = || {
+                let (name, ring, mut slots) = (word(NAME), for_reader.ring(), Vec::new());
+                ring.copy_intact(Position(0)..ring.published(), &mut slots);
+                (name, slots)
+            };
+            let Some((name, slots)) = tenancy::read_one_tenant(|| word(ID), read) else { return };
+            assert!(name != 0 && slots.iter().all(|&slot| slot == Slot { head: name, body: name }), "mixed");
+            assert!(name == 2 || slots.len() == 1, "the ended track lost its mark");
+            SEEN.lock().unwrap().extend(slots.first().map(|slot| slot.head));
+        });
+        tenancy::move_out(&block.header[ID], &block.header);
+        block.record(2);
+        reader.join().unwrap();
+    });
+    assert!([1, 2].iter().all(|track| SEEN.lock().unwrap().contains(track)), "a track was never read");
 }

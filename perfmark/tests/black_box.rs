@@ -155,3 +155,141 @@ fn a_file_that_takes_over_the_descriptor_is_left_alone() {
     assert_eq!(folder().join("host.dat").metadata().unwrap().len(), 0);
     assert_has(&stderr, "the program closed its descriptor");
 }
+
+#[test]
+fn changed_bytes_may_spoil_the_trace_but_never_harm_the_host() {
+    use std::os::unix::fs::FileExt;
+    isolated(&[BLACKBOX, ("PERFMARK_BUFFER", "4k"), ("PERFMARK_KEEP", "all")], || {
+        let _open = task!("open", text = "restated at each checkpoint");
+        let file = std::fs::File::options().write(true).open(&files_in("box")[0]).unwrap();
+        let len = file.metadata().unwrap().len();
+        let mut random = Random(11);
+        for round in 0..3000 {
+            // Half of them hit the ring's header, and the rest its slots.
+            let from_end = if round % 2 == 0 { 4096 + 16 + random.below(1024) } else { random.below(4096) };
+            let word = [u64::MAX, 0, u32::MAX.into(), random.below(1 << 40)][random.below(4) as usize];
+            file.write_all_at(&word.to_le_bytes(), len - 8 - from_end / 8 * 8).unwrap();
+            (0..random.below(40)).for_each(step);
+            if round % 50 == 0 {
+                _ = perfmark::dump().summary();
+                perfmark::clear();
+            }
+        }
+    });
+}
+
+#[test]
+fn after_a_burst_of_threads_the_file_stops_growing() {
+    isolated(&[BLACKBOX, ("PERFMARK_BUFFER", "4k")], || {
+        let all = std::sync::Barrier::new(100);
+        std::thread::scope(|scope| {
+            let burst: Vec<_> = (0..100).map(|_| scope.spawn(|| (leaf(), all.wait()))).collect();
+            burst.into_iter().for_each(|thread| _ = thread.join());
+        });
+        let len = files_in("box")[0].metadata().unwrap().len();
+        (0..300).for_each(|_| std::thread::spawn(leaf).join().unwrap());
+        assert_eq!(files_in("box")[0].metadata().unwrap().len(), len);
+    });
+    assert_eq!(newest().named("leaf").count() as u64 * 2 + newest().lost_marks(), 800);
+}
+
+/// The emulator cannot fork a threaded process.
+#[cfg(target_arch = "x86_64")]
+mod forks {
+    use super::*;
+    use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+
+    #[test]
+    fn a_killed_process_is_dead_although_its_child_lives() {
+        let mut run = child(|| {
+            leaf();
+            if unsafe { libc::fork() } == 0 {
+                eprintln!("the child runs");
+                _ = std::io::stdin().read_line(&mut String::new());
+                unsafe { libc::_exit(0) };
+            }
+            unsafe { libc::raise(libc::SIGKILL) };
+        });
+        let mut parent = run.envs([BLACKBOX]).stdin(std::process::Stdio::piped()).spawn().unwrap();
+        let _keeps_the_child_alive = parent.stdin.take();
+        BufReader::new(parent.stderr.take().unwrap()).lines().next();
+        parent.wait().unwrap();
+        assert_has(&newest().notices()[0], "was killed or crashed, or ended with _exit after a fork");
+    }
+
+    #[test]
+    fn a_process_is_alive_although_it_forked_and_closed_its_descriptors() {
+        isolated(&[BLACKBOX], || {
+            leaf();
+            if unsafe { libc::fork() } == 0 {
+                unsafe { libc::_exit(0) };
+            }
+            unsafe { libc::wait(std::ptr::null_mut()) };
+            (3..100).for_each(|descriptor| _ = unsafe { libc::close(descriptor) });
+            assert_has(&newest().notices()[0], "still running");
+        });
+    }
+
+    #[test]
+    fn workers_that_end_by_exit_push_out_no_crash() {
+        let mut run = child(|| {
+            let _task = task!("crash of a server");
+            for worker in 0..if std::env::var_os("CRASH").is_some() { std::process::abort() } else { 30 } {
+                if unsafe { libc::fork() } == 0 {
+                    let _crash = (worker == 0).then(|| task!("crash of a worker"));
+                    leaf();
+                    unsafe { libc::_exit(0) };
+                }
+                unsafe { libc::wait(std::ptr::null_mut()) };
+            }
+        });
+        assert!(!run.envs([BLACKBOX]).env("CRASH", "").output().unwrap().status.success());
+        succeeds(run.env_remove("CRASH"));
+        let all = Trace::open(folder().join("box")).unwrap();
+        assert_eq!(["crash of a server", "crash of a worker"].map(|name| all.named(name).count()), [2, 1]);
+        assert_has(&newest().notices()[0], "a forked process that ended with _exit");
+        assert_eq!(files_in("box").len(), 10);
+    }
+
+    #[test]
+    fn a_fork_in_a_signal_handler_leaves_the_parents_ring_alone() {
+        static IS_CHILD: AtomicBool = AtomicBool::new(false);
+        static FORKS: AtomicU32 = AtomicU32::new(0);
+        static GO_ON: [AtomicU32; 2] = [const { AtomicU32::new(0) }; 2];
+        extern "C" fn on_signal(_: i32) {
+            if unsafe { libc::fork() } == 0 {
+                IS_CHILD.store(true, Relaxed);
+                // It finishes its mark only once the parent has stopped, and closed the pipe.
+                let [from, to] = GO_ON.each_ref().map(|descriptor| descriptor.load(Relaxed) as i32);
+                unsafe { (libc::close(to), libc::read(from, [0_u8].as_mut_ptr().cast(), 1)) };
+            }
+            FORKS.fetch_add(1, Relaxed);
+        }
+        isolated(&[BLACKBOX], || {
+            leaf();
+            let mut pipe = [0; 2];
+            unsafe {
+                (libc::pipe(pipe.as_mut_ptr()), libc::signal(libc::SIGUSR1, on_signal as *const () as usize))
+            };
+            GO_ON.iter().zip(pipe).for_each(|(known, descriptor)| known.store(descriptor as u32, Relaxed));
+            let victim = unsafe { libc::pthread_self() };
+            let sender = std::thread::spawn(move || {
+                for forks in 1..=40 {
+                    unsafe { libc::pthread_kill(victim, libc::SIGUSR1) };
+                    eventually(|| (FORKS.load(Relaxed) == forks).then_some(()));
+                }
+            });
+            while !IS_CHILD.load(Relaxed) && !sender.is_finished() {
+                leaf();
+            }
+            if IS_CHILD.load(Relaxed) {
+                unsafe { libc::_exit(0) };
+            }
+            let own = files_in("box").remove(0);
+            let before = std::fs::read(&own).unwrap();
+            unsafe { libc::close(pipe[1]) };
+            while unsafe { libc::wait(std::ptr::null_mut()) } > 0 {}
+            assert!(std::fs::read(&own).unwrap() == before);
+        });
+    }
+}

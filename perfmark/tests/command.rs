@@ -43,8 +43,30 @@ fn several_processes_land_on_one_timeline() {
         stdout(&format!("export runs -o out.{format}"));
         assert!(folder().join(format!("out.{format}")).metadata().unwrap().len() > 0);
     }
-    let page = stdout("view runs --no-open");
-    std::fs::remove_file(page.trim_end()).unwrap();
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn view_writes_where_it_is_told_or_where_a_confined_browser_can_read() {
+    use std::os::unix::fs::PermissionsExt;
+    record_two_processes();
+    let opener = folder().join("xdg-open");
+    std::fs::write(&opener, "#!/bin/sh\necho \"$1\" > opened").unwrap();
+    std::fs::set_permissions(&opener, std::fs::Permissions::from_mode(0o755)).unwrap();
+    for name in ["runs.html", "runs-2.html"] {
+        let printed =
+            perfmark("view runs").env("HOME", folder()).env("PATH", folder()).output().unwrap().stdout;
+        let page = folder().join("perfmark").join(name);
+        assert_eq!(String::from_utf8_lossy(&printed).trim_end(), page.to_str().unwrap());
+        assert_eq!(page.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+        eventually(|| std::fs::read(folder().join("opened")).ok().filter(|opened| *opened == printed));
+    }
+    assert_eq!(stdout("view runs --no-open -o mine.html"), "mine.html\n");
+    assert_has(&std::fs::read_to_string(folder().join("mine.html")).unwrap(), "<!doctype html>");
+    assert_has(
+        &String::from_utf8_lossy(&perfmark("view runs -o a.json").output().unwrap().stderr),
+        "ends in .html",
+    );
 }
 
 #[test]

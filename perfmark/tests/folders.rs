@@ -9,10 +9,6 @@ use std::fs;
 use std::io::{Read, Write};
 use std::path::PathBuf;
 
-fn notices(trace: &Trace) -> String {
-    trace.notices().join("\n")
-}
-
 fn save(name: &str) -> PathBuf {
     let path = folder().join(name);
     mine().save(&path).unwrap();

@@ -446,7 +446,11 @@ fn slow_may_use_a_parameter() {
     #[traced(slow = budget * 2)]
     async fn limited(budget: std::time::Duration) {
         black_box(budget);
+        spin(ms(3));
     }
-    block_on(limited(ms(1)));
-    assert_tree("limited");
+    isolated(&[], || {
+        let next = listen();
+        [ms(3_600_000), ms(1)].into_iter().for_each(|budget| block_on(limited(budget)));
+        assert_has(next().reason(), "over its limit of 2.00 ms");
+    });
 }

@@ -6,7 +6,7 @@ mod common;
 
 use common::*;
 use perfmark::raw::{Generation, MarkRecorder, Name, ThreadRecorder};
-use perfmark::{Format, dump, task, traced};
+use perfmark::{Format, Outcome, Trace, dump, task, traced};
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::thread;
@@ -31,7 +31,38 @@ fn thread_local_destructors_are_recorded_in_either_order() {
         ];
         bodies.into_iter().for_each(|body| thread::spawn(body).join().unwrap());
         assert_eq!(dump().count("destructor").unwrap(), 3);
-        assert_eq!(only(&dump(), "held by a thread-local").outcome(), perfmark::Outcome::Finished);
+        assert_eq!(only(&dump(), "held by a thread-local").outcome(), Outcome::Finished);
+    });
+}
+
+/// macOS frees a thread's thread-locals before any key's destructor runs, and a later access finds their
+/// initial values.
+#[test]
+#[cfg(all(target_arch = "x86_64", target_env = "gnu"))]
+fn a_thread_gives_up_its_ring_although_its_thread_locals_are_gone_first() {
+    unsafe extern "C" fn reset(program: *mut libc::dl_phdr_info, _: usize, _: *mut libc::c_void) -> i32 {
+        let program = unsafe { &*program };
+        let headers = unsafe { std::slice::from_raw_parts(program.dlpi_phdr, program.dlpi_phnum.into()) };
+        let image = headers.iter().find(|header| header.p_type == libc::PT_TLS).unwrap();
+        let own = program.dlpi_tls_data.cast::<u8>();
+        unsafe { own.write_bytes(0, image.p_memsz as usize) };
+        unsafe { own.copy_from((program.dlpi_addr + image.p_vaddr) as *const u8, image.p_filesz as usize) };
+        1
+    }
+    unsafe extern "C" fn destructor(_: *mut libc::c_void) {
+        unsafe { libc::dl_iterate_phdr(Some(reset), std::ptr::null_mut()) };
+    }
+    isolated(&[("PERFMARK_MEMORY", "1MiB")], || {
+        let mut key = 0;
+        assert_eq!(unsafe { libc::pthread_key_create(&mut key, Some(destructor)) }, 0);
+        let before = memory("VmRSS");
+        for _ in 0..100 {
+            let work =
+                move || (unsafe { libc::pthread_setspecific(key, std::ptr::dangling()) }, leaves(15_000));
+            thread::spawn(work).join().unwrap();
+        }
+        assert!(memory("VmRSS") < before + (10 << 20));
+        assert_eq!(2 * dump().tasks().count() as u64 + dump().lost_marks(), 100 * 30_000);
     });
 }
 
@@ -119,16 +150,29 @@ fn a_tag_may_panic_recurse_or_never_end() {
     }
     isolated(&[], || {
         let endless = format!("{}…", "x".repeat(256));
-        for (kind, recorded) in [
-            ("panics", "<panicked>"),
-            ("fails", ""),
-            ("endless", &endless),
-            ("recurses", "done"),
-        ] {
+        for (kind, recorded) in
+            [("panics", "<panicked>"), ("fails", ""), ("endless", &endless), ("recurses", "done")]
+        {
             drop(task!("tagged", value = %Unruly(kind)));
             assert_eq!(dump().named("tagged").last().unwrap().tag("value").unwrap(), recorded);
         }
     });
+}
+
+#[test]
+fn a_formatter_that_ignores_errors_runs_to_its_end_and_keeps_its_lock_sound() {
+    struct Cache(std::sync::Mutex<u32>);
+    impl Display for Cache {
+        fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            let mut written = self.0.lock().unwrap();
+            (0..300_000).for_each(|_| (_, *written) = (f.write_str("x"), *written + 1));
+            Ok(())
+        }
+    }
+    let cache = Cache(0.into());
+    drop(task!("tagged", %cache));
+    assert_eq!(*cache.0.lock().unwrap(), 300_000);
+    assert_eq!(only(&mine(), "tagged").tag("cache").unwrap(), format!("{}…", "x".repeat(256)));
 }
 
 #[test]
@@ -204,7 +248,7 @@ fn a_forked_child_starts_afresh_while_another_thread_dumps() {
         let own = files_in("box")
             .into_iter()
             .find(|file| file.to_string_lossy().ends_with(&format!("-{}.perfmark", std::process::id())));
-        let black_box = perfmark::Trace::open(own.unwrap()).unwrap();
+        let black_box = Trace::open(own.unwrap()).unwrap();
         assert_eq!((black_box.named("parent").count(), black_box.named("child").count()), (50, 0));
         assert!(!folder().join("parent.perfmark").exists());
     });
@@ -214,11 +258,18 @@ fn a_forked_child_starts_afresh_while_another_thread_dumps() {
 fn main_may_exit_while_workers_record() {
     let mut run = child(|| {
         (0..4).for_each(|_| _ = thread::spawn(|| leaves(usize::MAX)));
-        leaf();
+        std::mem::forget(task!("main"));
         _ = dump();
     });
-    run.env("PERFMARK_BUFFER", "4k");
-    (0..if NATIVE { 1000 } else { 10 }).for_each(|_| _ = succeeds(&mut run));
+    run.envs([("PERFMARK_BUFFER", "4k"), ("PERFMARK_OUT", "run.perfmark"), ("PERFMARK_MEMORY", "64k")]);
+    for _ in 0..if NATIVE { 1000 } else { 10 } {
+        succeeds(&mut run);
+        assert_eq!(
+            only(&Trace::open(folder().join("run.perfmark")).unwrap(), "main").outcome(),
+            Outcome::Unfinished
+        );
+        std::fs::remove_file(folder().join("run.perfmark")).unwrap();
+    }
 }
 
 #[test]
@@ -231,6 +282,7 @@ fn recursion_100_000_deep_is_recorded_and_exported() {
     }
     for buffer in ["8MiB", "64k"] {
         isolated(&[("PERFMARK_BUFFER", buffer)], || {
+            let fits = std::env::var("PERFMARK_BUFFER").unwrap() == "8MiB";
             let deep = thread::Builder::new().stack_size(64 << 20).spawn(|| (recurse(100_000), leaf()));
             deep.unwrap().join().unwrap();
             let trace = dump();
@@ -238,7 +290,10 @@ fn recursion_100_000_deep_is_recorded_and_exported() {
             let outermost = trace.named("recurse").next().unwrap();
             assert_eq!(outermost.descendants().count() + 1, trace.named("recurse").count());
             assert_eq!(trace.summary().site("recurse").unwrap().total, outermost.duration());
-            assert!(trace.count("recurse").map_or(trace.lost_marks() > 0, |count| count == 100_000));
+            assert_eq!(
+                (trace.count("recurse").ok(), trace.lost_marks() == 0),
+                (fits.then_some(100_000), fits)
+            );
             assert!(trace.to_string().len() < 20 << 20);
             for format in [Format::Json, Format::Pftrace, Format::Html, Format::Folded, Format::Perfmark] {
                 trace.write(format, std::io::sink()).unwrap();

@@ -42,7 +42,9 @@ fn for_each_run(check: impl Fn(Run)) {
 fn run(seed: u64) -> Run {
     eprintln!("seed {seed}");
     let (sender, paths) = std::sync::mpsc::channel();
-    perfmark::on_snapshot(move |snapshot| _ = sender.send(snapshot.path().unwrap().to_owned()));
+    perfmark::on_snapshot(move |snapshot| {
+        _ = sender.send((snapshot.path().unwrap().to_owned(), snapshot.reason() == "now"));
+    });
     let mut random = Random(!seed);
     let mut program = Program::new(seed, seed % 4 == 3);
     let mut snapshots = Vec::new();
@@ -50,7 +52,13 @@ fn run(seed: u64) -> Run {
         let steps = [10, 60, 400][random.below(3) as usize];
         (0..random.below(steps)).for_each(|_| program.step());
         program.on_any_thread(|| perfmark::snapshot("now"));
-        snapshots.push(paths.recv().unwrap());
+        // Those of slow futures come first.
+        for (path, is_by_hand) in &paths {
+            snapshots.push(path);
+            if is_by_hand {
+                break;
+            }
+        }
     }
     let whole = perfmark::dump();
     assert_eq!(whole.lost_marks(), 0);
@@ -114,7 +122,8 @@ impl<'a> Truth<'a> {
         }
         let is_linked = matches!(task.name(), "closure" | "spawned");
         match task.parent() {
-            _ if task.polls() > 0 && task.tags_are_lost() => {}
+            // Its first poll may be lost. A slow future keeps its tags even then.
+            _ if task.polls() > 0 && (task.tags_are_lost() || task.name() == "watched") => {}
             Some(parent) => {
                 assert!(self.of(parent).is_none_or(|parent| Some(parent) == truth.parent()), "{task:?}")
             }
@@ -225,9 +234,9 @@ fn merging_is_a_union() {
 
         let started: HashSet<Duration> = all.tasks().map(|task| task.start()).collect();
         for one in snapshots.iter().map(|file| Trace::open(file).unwrap()) {
-            assert!(
-                one.tasks().filter(|task| !task.start_is_lost()).all(|task| started.contains(&task.start()))
-            );
+            for task in one.tasks().filter(|task| !task.start_is_lost()) {
+                assert!(started.contains(&task.start()), "{}", describe(task));
+            }
         }
     });
 }

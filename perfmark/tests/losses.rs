@@ -16,10 +16,6 @@ async fn two_polls() {
     yield_now().await;
 }
 
-fn notices(trace: &Trace) -> String {
-    trace.notices().join("\n")
-}
-
 fn text(trace: &Trace, format: Format) -> String {
     let mut bytes = Vec::new();
     trace.write(format, &mut bytes).unwrap();

@@ -153,3 +153,11 @@ fn the_summary_has_waits_and_says_when_marks_were_lost() {
     assert!(link.max >= ms(2) && summary.lost_marks() > 0);
     assert_has(&summary.to_string(), "marks were lost");
 }
+
+#[test]
+fn a_table_lines_up_although_names_have_wide_letters() {
+    drop(perfmark::task!("注文する"));
+    drop(perfmark::task!("to_order"));
+    let table = mine().summary().to_string();
+    ["\n注文する      1  ", "\nto_order      1  "].into_iter().for_each(|row| assert_has(&table, row));
+}

@@ -130,6 +130,59 @@ fn settings_work_as_people_type_them() {
 }
 
 #[test]
+fn off_is_no_folder_and_wins_over_the_code() {
+    let variables = [("PERFMARK_SNAPSHOTS", "False"), ("PERFMARK_BLACKBOX", "0"), ("PERFMARK_OUT", "off")];
+    let stderr = isolated(&variables, || {
+        Config::new().snapshots("snapshots").blackbox("box").out("run.json").install().unwrap();
+        leaf();
+        perfmark::snapshot("nobody listens");
+    });
+    assert_eq!((stderr, files_in("")), (String::new(), Vec::new()));
+}
+
+#[test]
+fn a_tilde_is_the_home_folder_and_on_is_a_doubtful_folder() {
+    let home = folder().join("home");
+    let home = home.to_str().unwrap();
+    let variables =
+        [("HOME", home), ("USERPROFILE", home), ("PERFMARK_OUT", "~/run.json"), ("PERFMARK_SNAPSHOTS", "on")];
+    assert_has(&isolated(&variables, leaf), "PERFMARK_SNAPSHOTS takes a folder");
+    assert_eq!(files_in("home"), [folder().join("home").join("run.json")]);
+}
+
+#[test]
+fn the_counter_can_be_forced_and_a_chosen_clock_gets_no_notice() {
+    for (clock, label) in [("counter", "clock: CPU counter"), ("os", "clock: OS")] {
+        isolated(&[("PERFMARK_CLOCK", clock), ("LABEL", label)], || {
+            leaf();
+            assert_has(&json(&dump()), &std::env::var("LABEL").unwrap());
+            assert_eq!(notices(&dump()), "");
+        });
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[allow(unsafe_code)]
+fn threads_show_the_names_that_they_got_through_the_system() {
+    // SAFETY: the name is a C string of less than 16 bytes.
+    let rename =
+        |name: &std::ffi::CStr| _ = unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+    let named = |name: &str| std::thread::Builder::new().name(name.into());
+    isolated(&[], || {
+        leaf();
+        named("pool").spawn(move || (leaf(), rename(c"late"))).unwrap().join().unwrap();
+        std::thread::spawn(move || (rename(c"early"), leaf())).join().unwrap();
+        let parent = || (leaf(), std::thread::spawn(leaf).join().unwrap());
+        named("a name of more than 15 bytes").spawn(parent).unwrap().join().unwrap();
+        rename(c"live");
+        let names = |trace: Trace| trace.threads().map(|thread| thread.name().to_owned()).collect::<Vec<_>>();
+        let from_elsewhere = std::thread::spawn(dump).join().unwrap();
+        assert_eq!(names(from_elsewhere), ["live", "late", "early", "a name of more than 15 bytes", ""]);
+    });
+}
+
+#[test]
 fn a_bad_value_gives_one_line_and_the_default() {
     let variables = [("PERFMARK_BUFFER", "64"), ("PERFMARK_KEEP", "some"), ("PERFMARK_OUT", "trace.txt")];
     let stderr = isolated(&variables, || {
@@ -202,8 +255,8 @@ fn out_says_how_much_was_kept_when_memory_runs_out() {
 }
 
 #[test]
-fn durations_agree_with_instant_on_both_clocks() {
-    for clock in ["auto", "os"] {
+fn durations_agree_with_instant_on_every_clock() {
+    for clock in ["auto", "os", "counter"] {
         isolated(&[("PERFMARK_CLOCK", clock)], || {
             leaf();
             let before = Instant::now();

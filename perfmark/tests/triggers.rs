@@ -6,7 +6,7 @@ mod common;
 
 use common::*;
 use futures_lite::future::{block_on, poll_once, yield_now};
-use perfmark::{Outcome, Snapshot, Trace, task, traced};
+use perfmark::{Outcome, Trace, task, traced};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
@@ -14,12 +14,6 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 const SNAPSHOTS: (&str, &str) = ("PERFMARK_SNAPSHOTS", "snapshots");
-
-fn listen() -> impl Fn() -> Snapshot {
-    let (sender, snapshots) = mpsc::channel();
-    perfmark::on_snapshot(move |snapshot| _ = sender.send(snapshot));
-    move || snapshots.recv_timeout(Duration::from_secs(60)).unwrap()
-}
 
 fn saved() -> Vec<Trace> {
     files_in("snapshots").iter().filter_map(|file| Trace::open(file).ok()).collect()
@@ -88,6 +82,45 @@ fn a_slow_future_keeps_its_tags_and_start_however_it_ends() {
 }
 
 #[test]
+fn a_slow_future_keeps_its_links_although_its_first_poll_is_overwritten() {
+    #[traced]
+    async fn ask(id: u64) {
+        std::thread::spawn(perfmark::linked!("job", id, move || ())).join().unwrap();
+        yield_now().await;
+    }
+    #[traced(tag = "id", slow = "10ms")]
+    async fn request(id: u64, calls: usize) {
+        leaves(calls);
+        drop(task!("sibling"));
+        std::thread::spawn(perfmark::linked!("own job", id, move || ())).join().unwrap();
+        ask(id).await;
+    }
+    isolated(&[SNAPSHOTS], || {
+        let next = listen();
+        let _outer = task!("outer");
+        // Of a long poll, only its own marks are kept.
+        for (id, calls, jobs) in [(0, 0, 1), (1, 1000, 0)] {
+            let mut future = Box::pin(request(id, calls));
+            block_on(poll_once(&mut future));
+            leaves(50_000);
+            spin(ms(11));
+            block_on(future);
+            let snapshot = next();
+            let (task, caused) =
+                (snapshot.task().unwrap(), snapshot.trace().caused_by(snapshot.task().unwrap()));
+            assert_eq!(task.parent().unwrap().name(), "outer");
+            assert_eq!(only(&caused, "own job").tag("id"), task.tag("id"));
+            assert_eq!((caused.named("job").count(), caused.named("sibling").count()), (jobs, jobs));
+            assert_eq!(notices(snapshot.trace()).contains("it covers the whole call"), calls == 0);
+        }
+    });
+    let trace = Trace::open(folder().join("snapshots")).unwrap();
+    assert_eq!(trace.named("request").map(|task| task.linked_to().count()).collect::<Vec<_>>(), [1, 1]);
+    let missing = 2 * (101_000 - trace.named("leaf").count() as u64);
+    assert!((missing..missing + 10).contains(&trace.lost_marks()), "{} {missing}", trace.lost_marks());
+}
+
+#[test]
 fn a_panic_is_saved_before_the_earlier_hook_even_if_that_aborts() {
     let output = child(|| {
         std::panic::set_hook(Box::new(|_| {
@@ -108,7 +141,7 @@ fn a_panic_is_saved_before_the_earlier_hook_even_if_that_aborts() {
 
 #[test]
 fn a_chosen_signal_and_a_call_take_snapshots() {
-    isolated(&[("PERFMARK_SIGNAL", "sigusr2")], || {
+    let stderr = isolated(&[("PERFMARK_SIGNAL", "sigusr2")], || {
         let next = listen();
         let _task = task!("open");
         unsafe { libc::raise(libc::SIGUSR2) };
@@ -120,6 +153,7 @@ fn a_chosen_signal_and_a_call_take_snapshots() {
             ("by hand", "open", None)
         );
     });
+    assert_eq!(stderr, "");
 }
 
 #[test]
@@ -223,6 +257,33 @@ fn sigterm_ends_the_process_although_the_handler_never_returns() {
         Some(libc::SIGTERM)
     );
     assert!(folder().join("run.perfmark").exists());
+}
+
+#[test]
+fn a_second_sigterm_or_a_deadline_ends_a_process_whose_save_blocks() {
+    for (signals, says) in [("2", ""), ("1", "saving makes no progress")] {
+        let mut run = child(|| {
+            unsafe { (libc::alarm(60), libc::mkfifo(c"unread.perfmark".as_ptr(), 0o600)) };
+            leaf();
+            for _ in 0..std::env::var("SIGNALS").unwrap().parse().unwrap() {
+                unsafe { libc::raise(libc::SIGTERM) };
+                std::thread::sleep(ms(200));
+            }
+            std::thread::sleep(Duration::MAX);
+        });
+        let output = run.env("PERFMARK_OUT", "unread.perfmark").env("SIGNALS", signals).output().unwrap();
+        assert_eq!(output.status.signal(), Some(libc::SIGTERM));
+        let stderr = String::from_utf8_lossy(&output.stderr);
+        assert!(stderr.contains(says) && stderr.contains("perfmark") != says.is_empty(), "{stderr}");
+    }
+}
+
+#[test]
+fn a_signal_without_an_armed_trigger_gets_a_warning() {
+    let stderr = isolated(&[("PERFMARK_SIGNAL", "USR1")], || {
+        (0..2).for_each(|_| std::thread::spawn(leaf).join().unwrap())
+    });
+    assert_eq!(stderr.matches("no trigger is armed").count(), 1, "{stderr}");
 }
 
 #[test]

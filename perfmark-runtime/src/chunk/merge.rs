@@ -122,7 +122,7 @@ fn merge_track(mut versions: Vec<Track>, timebase: Timebase) -> Option<Track> {
 }
 
 fn are_copies(versions: &[Track]) -> bool {
-    let is_same = |(one, other): (&Chunk, &Chunk)| one.start == other.start && one.bytes == other.bytes;
+    let is_same = |(one, other): (&Chunk, &Chunk)| one.start == other.start && *one.bytes == *other.bytes;
     versions.windows(2).all(|pair| {
         pair[0].chunks.len() == pair[1].chunks.len()
             && pair[0].chunks.iter().zip(&pair[1].chunks).all(is_same)

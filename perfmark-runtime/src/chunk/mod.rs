@@ -2,6 +2,7 @@
 //! recordings that hold those. Everything keeps its position, so merging is a union.
 
 mod builder;
+mod bytes;
 mod merge;
 mod nesting;
 mod opening;

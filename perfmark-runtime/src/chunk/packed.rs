@@ -1,5 +1,6 @@
 //! The chunk: consecutive slots of one track, packed.
 
+use super::bytes::Bytes;
 use super::{Opening, Timebase};
 use crate::codec::{self, Items, Packed};
 use crate::record::about::About;
@@ -25,7 +26,7 @@ pub struct Chunk {
     /// What was open before it, where no checkpoint tells.
     pub opening: Option<Arc<Opening>>,
     pub has_loose_stops: bool,
-    pub bytes: Arc<[u8]>,
+    pub bytes: Bytes,
 }
 
 /// How long it is known that the track had no further mark.
@@ -82,7 +83,7 @@ impl Chunk {
             start: self.end(),
             len: 0,
             marks_before: track.marks_at_end,
-            bytes: Arc::default(),
+            bytes: Bytes::default(),
             ..self.clone()
         }
     }

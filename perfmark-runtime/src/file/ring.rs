@@ -11,6 +11,7 @@ use crate::codec::Stamp;
 use crate::record::about::About;
 use crate::record::block::{self, HEADER_BYTES, TRAILER_BYTES, word};
 use crate::record::cells::{Cursor, Lapping, indexes, oldest_intact};
+use crate::record::tenancy::read_one_tenant;
 use crate::vocabulary::{Position, Slot, Ticks, TrackId};
 use std::cell::RefCell;
 use std::fs::File;
@@ -79,6 +80,11 @@ impl<'a> FileRing<'a> {
         if self.present <= self.header_len {
             return Ok(None);
         }
+        let read = read_one_tenant(|| self.about().id.0, || self.read_tenant(window));
+        self.failure.take().map_or(Ok(read), Err)
+    }
+
+    fn read_tenant(&self, window: &mut Window) -> (About, Condition) {
         // In a live file, the trailer is then never ahead of the header.
         let trailer = (self.version > 1 && !self.is_cut).then(|| self.trailer());
         let bound = Position(self.word(word::BOUND));
@@ -86,15 +92,12 @@ impl<'a> FileRing<'a> {
         let condition = if self.is_cut {
             self.read_cut(before.floor, window)
         } else {
-            window.read(&self, before.floor, self.capacity);
+            window.read(self, before.floor, self.capacity);
             let is_reused = trailer.is_some_and(|(_, id)| id != before.id);
             let later_bound = trailer.map(|(bound, _)| bound).filter(|&later| later > bound);
             self.drop_torn_slots(later_bound, is_reused, window)
         };
-        let after = self.about();
-        self.failure.take().map_or(Ok(()), Err)?;
-        let about = About { works_for: after.works_for, ..before };
-        Ok((about.id != TrackId(0) && after.id == about.id).then_some((about, condition)))
+        (About { works_for: self.about().works_for, ..before }, condition)
     }
 
     /// The part of the newest lap that is left.

@@ -63,6 +63,26 @@ impl Scratch {
     }
 }
 
+/// Bytes that never change.
+pub struct OwnPages {
+    pages: Pages,
+    len: usize,
+}
+
+impl OwnPages {
+    pub fn copy_of(bytes: &[u8]) -> io::Result<Self> {
+        let pages = Pages::anonymous(bytes.len().next_multiple_of(8))?;
+        // SAFETY: the pages are writable, at least as long, and nothing else leads to them yet.
+        unsafe { pages.start().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+        Ok(Self { pages, len: bytes.len() })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: `copy_of` has written so many, and nothing writes them again.
+        unsafe { std::slice::from_raw_parts(self.pages.start(), self.len) }
+    }
+}
+
 /// `WORDS` words that are mapped when the first thread asks for them, and never unmapped. No thread
 /// waits for another.
 pub struct OnDemand<const WORDS: usize>(AtomicPtr<[AtomicU64; WORDS]>);

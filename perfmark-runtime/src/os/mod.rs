@@ -22,7 +22,7 @@ pub use headroom::{give_back, has_room_for};
 pub use launch::{folder_at_launch, has_forked_since_launch, is_name_at_launch, launcher_waits, run_id};
 #[cfg(unix)]
 pub use life_lock::{is_locked, lock_for_life, release_parents_lock};
-pub use mapping::{Mapping, OnDemand, Scratch};
+pub use mapping::{Mapping, OnDemand, OwnPages, Scratch};
 pub use per_process::{Inherit, Inside, Locked, PerProcess, PerProcessOnce, forks, note_fork};
 #[cfg(not(unix))]
 pub use portable::*;

@@ -4,6 +4,7 @@
 
 use super::about::{self, About};
 use super::cells::{Cell, Cells, Cursor};
+use super::tenancy;
 use crate::os::Mapping;
 use crate::vocabulary::{Position, TrackSet};
 use std::io;
@@ -88,12 +89,12 @@ impl Block {
 
     /// Prepares a zeroed block for a track whose first slot will stand at its floor.
     pub fn begin(&self, about: &About) {
-        self.header()[word::PUBLISHED].store(Cursor::at(about.floor).0, Ordering::Release);
-        self.set_trailer(1, about.id.0);
-        // Backwards, so that a reader of the file who sees the id sees the rest.
-        for (at, value) in about.to_words().into_iter().enumerate().rev() {
-            self.about_word(at).store(value, Ordering::Release);
-        }
+        tenancy::move_in(self.about_word(about::word::ID), about.id.0, || {
+            self.header()[word::PUBLISHED].store(Cursor::at(about.floor).0, Ordering::Release);
+            self.set_trailer(1, about.id.0);
+            let words = about.to_words().into_iter().enumerate().filter(|&(at, _)| at != about::word::ID);
+            words.for_each(|(at, value)| self.about_word(at).store(value, Ordering::Release));
+        });
     }
 
     pub fn set_bound(&self, bound: Position) {
@@ -105,9 +106,7 @@ impl Block {
     /// Makes a block that no writer has any more as good as new.
     #[cfg(unix)]
     pub fn wipe(&self) {
-        // A reader in another process compares the id before and after, so it goes first.
-        self.about_word(about::word::ID).store(0, Ordering::SeqCst);
-        self.header().iter().for_each(|word| word.store(0, Ordering::Release));
+        tenancy::move_out(self.about_word(about::word::ID), self.header());
         (0..TRAILER_BYTES / 8).for_each(|at| self.set_trailer(at, 0));
     }
 

@@ -8,6 +8,7 @@ use super::writer::Opened;
 use super::{Group, slow};
 use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp};
 use crate::vocabulary::{Ending, Nanos, SiteKind, Ticks, Value, WorkId};
+use std::mem::ManuallyDrop;
 use std::time::Duration;
 
 /// The state of a traced future. Every byte here is added to the user's future.
@@ -21,7 +22,8 @@ pub struct FutureTask {
     polls: u32,
     /// In nanoseconds.
     limit: f32,
-    kept: Option<Box<Kept>>,
+    /// `drop` frees it out of line, so that a future without it pays one test.
+    kept: ManuallyDrop<Option<Box<Kept>>>,
 }
 
 /// What a future with a limit saves from the ring's lap, in case it turns out slow.
@@ -41,7 +43,7 @@ impl FutureTask {
         busy: BusyWord::ZERO,
         polls: 0,
         limit: f32::INFINITY,
-        kept: None,
+        kept: ManuallyDrop::new(None),
     };
 
     #[inline(always)]
@@ -332,5 +334,14 @@ impl Drop for FutureTask {
         if self.is_live() {
             self.end_between_polls(None);
         }
+        if let Some(kept) = self.kept.take() {
+            free(kept);
+        }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn free(kept: Box<Kept>) {
+    drop(kept);
 }

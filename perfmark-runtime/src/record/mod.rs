@@ -24,10 +24,11 @@ pub mod silence;
 pub mod site;
 pub mod slow;
 pub mod switch;
+pub mod tenancy;
 pub mod thread;
 mod writer;
 
-// `cells.rs` names its atomics through this, so that the loom model can supply its own.
+// `cells.rs` and `tenancy.rs` name their atomics through this, so that the loom model can supply its own.
 use std::sync::atomic;
 
 pub use checkpoint::Backlog;

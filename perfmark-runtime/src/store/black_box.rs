@@ -16,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const PREFIX: &str = "blackbox";
+const PAGE: usize = 4096;
 
 /// Files of earlier runs that are kept, and their bytes in all.
 const OLD_FILES: usize = 8;
@@ -91,7 +92,10 @@ impl BlackBox {
         let mut start = file::file_header().to_vec();
         start.extend(file::sealed(Section::State, &state.encode()));
         start.extend(file::sealed(Section::Process, &file::encode_process(&recording)));
-        start.extend(file::sealed(Section::Sites, &file::encode_sites(&recording.sites.0)));
+        // The state is written again and again, and a thread whose ring shared its page would wait for that.
+        let mut sites = file::encode_sites(&recording.sites.0);
+        sites.resize(sites.len().max(PAGE), 0);
+        start.extend(file::sealed(Section::Sites, &sites));
         let mut black_box = Self {
             identity: identity(&file)?,
             file,

@@ -50,11 +50,16 @@ pub struct Copies {
     /// There was no memory for all slots, or even for those of any live ring.
     pub(super) is_shortened: bool,
     pub(super) lacks_rings: bool,
+    stays_off_heap: bool,
 }
 
 impl Copies {
     pub fn read() -> Self {
         Self::default().refreshed()
+    }
+
+    pub fn read_for_snapshots() -> Self {
+        Self { stays_off_heap: true, ..Self::default() }.refreshed()
     }
 
     /// With what was recorded since. Only that is copied.
@@ -79,6 +84,7 @@ impl Copies {
             last_cleared_mark: contents.last_cleared_mark,
             is_shortened: self.is_shortened || most != Some(u64::MAX),
             lacks_rings: most.is_none(),
+            stays_off_heap: self.stays_off_heap,
         }
     }
 
@@ -86,11 +92,13 @@ impl Copies {
         let earlier = self.tracks.binary_search_by_key(&ring.id(), |track| track.about.id);
         let earlier = earlier.ok().map(|index| &self.tracks[index]);
         // Every chunk but a track's first begins with a checkpoint.
-        let Some(earlier @ Track { chunks, .. }) = earlier.filter(|track| track.chunks.len() > 1) else {
-            return read_newest(ring, now, window, Position(0), most);
-        };
-        let mut track = read_newest(ring, now, window, chunks[chunks.len() - 1].start, most);
-        track.add_older(earlier);
+        let earlier = earlier.filter(|track| track.chunks.len() > 1);
+        let from = earlier.and_then(|track| track.chunks.last()).map_or(Position(0), |last| last.start);
+        let mut track = read_newest(ring, now, window, from, most);
+        if self.stays_off_heap {
+            track.chunks.iter_mut().for_each(|chunk| chunk.bytes.leave_heap());
+        }
+        earlier.inspect(|earlier| track.add_older(earlier));
         track
     }
 

@@ -30,8 +30,9 @@ pub fn read_process() -> Recording {
 
 impl Copies {
     pub fn into_recording(self, reach: Reach) -> Recording {
-        let Self { mut tracks, began, mut losses, cleared, last_cleared_mark, is_shortened, lacks_rings } =
-            self;
+        let Self {
+            mut tracks, began, mut losses, cleared, last_cleared_mark, is_shortened, lacks_rings, ..
+        } = self;
         if reach == Reach::Everything && !is_shortened {
             add_history(&mut tracks);
         }

@@ -68,7 +68,7 @@ fn serve(mailbox: &Mailbox) -> bool {
     if letters.is_empty() {
         return false;
     }
-    let mut copies = Copies::read();
+    let mut copies = Copies::read_for_snapshots();
     // In a burst, the first trigger wakes the worker and the others come while it reads.
     let late = mailbox.take_letters();
     if !late.is_empty() {

@@ -40,6 +40,10 @@ pub fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
 }
 
+pub fn notices(trace: &Trace) -> String {
+    trace.notices().join("\n")
+}
+
 pub fn ms(count: u64) -> Duration {
     Duration::from_millis(count)
 }
@@ -132,6 +136,13 @@ pub fn succeeds(command: &mut Command) -> String {
 #[track_caller]
 pub fn isolated(variables: &[(&str, &str)], body: impl FnOnce()) -> String {
     succeeds(child(body).envs(variables.iter().copied()))
+}
+
+/// Arms the triggers. The result waits for the next snapshot.
+pub fn listen() -> impl Fn() -> perfmark::Snapshot {
+    let (sender, snapshots) = std::sync::mpsc::channel();
+    perfmark::on_snapshot(move |snapshot| _ = sender.send(snapshot));
+    move || snapshots.recv_timeout(Duration::from_secs(60)).unwrap()
 }
 
 /// Runs a file of `perfmark-runtime/viewer/tests` on what this test has saved in its folder.

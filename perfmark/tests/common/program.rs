@@ -74,11 +74,12 @@ async fn request(n: u64, depth: u64) {
     let mut random = Random(n);
     for _ in 0..random.below(7) {
         let n = random.below(1 << 30);
-        match random.below(7) {
+        match random.below(8) {
             0 if depth < 2 => job(n, depth + 1).await,
             1 if depth < 2 => _ = zip(job(n, depth + 1), job(n + 1, depth + 1)).await,
             2 => call(n, 2),
             3 => tag!(late = n),
+            4 => std::thread::spawn(linked!("closure", n, move || call(n, 3))).join().unwrap(),
             _ => yield_now().await,
         }
     }
@@ -138,7 +139,8 @@ fn act(choice: u64, n: u64, open: &mut Vec<TaskGuard>, shared: &mut Shared) {
         }
         45..48 => shared.closures.push(Box::new(linked!("closure", n, move || call(n, 1)))),
         48..51 => shared.closures.pop().into_iter().for_each(|closure| closure()),
-        51..59 => shared.futures.push(job(n, 0)),
+        51 => shared.futures.push(Box::pin(task_async!("watched", n, slow = "1ns"; job(n, 0)))),
+        52..59 => shared.futures.push(job(n, 0)),
         59..62 => shared.futures.push(Box::pin(linked_async!("spawned", n, job(n, 0)))),
         _ if shared.futures.is_empty() => {}
         62..65 => drop(shared.futures.swap_remove(any(shared.futures.len()))),

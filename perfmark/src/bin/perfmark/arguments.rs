@@ -33,10 +33,16 @@ pub enum Command {
         output: PathBuf,
     },
     /// Save the viewer's page, print its path and open it in a browser
-    #[command(after_help = "Example:\n  perfmark view snapshots/")]
+    #[command(
+        after_help = "Examples:\n  perfmark view snapshots/\n  perfmark view run.perfmark -o run.html --no-open"
+    )]
     View {
         #[command(flatten)]
         input: Input,
+        /// The page to write. By default it is a new one in ~/perfmark on Linux, where a confined browser
+        /// can read it, and in the temporary folder elsewhere
+        #[arg(short, long, value_name = "OUT.html")]
+        output: Option<PathBuf>,
         /// Start no browser
         #[arg(long)]
         no_open: bool,

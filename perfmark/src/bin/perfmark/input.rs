@@ -17,6 +17,12 @@ pub struct Input {
 }
 
 impl Input {
+    /// That of the first file or folder, without its extension.
+    pub fn name(&self) -> &str {
+        let name = self.paths.first().and_then(|path| path.file_stem()?.to_str());
+        name.filter(|name| !name.starts_with(['.', '-'])).unwrap_or("trace")
+    }
+
     pub fn read(&self) -> io::Result<Trace> {
         let paths = self
             .paths

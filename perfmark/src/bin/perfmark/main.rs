@@ -2,6 +2,7 @@
 
 mod arguments;
 mod input;
+mod page;
 mod progress;
 mod summary_json;
 
@@ -10,8 +11,7 @@ use clap::Parser;
 use perfmark::Format;
 use progress::with_progress;
 use std::io::{self, Write};
-use std::path::Path;
-use std::process::{self, ExitCode, Stdio};
+use std::process::ExitCode;
 
 fn main() -> ExitCode {
     match run(Arguments::parse().command) {
@@ -37,10 +37,11 @@ fn run(command: Command) -> io::Result<()> {
             trace.notices().iter().for_each(|notice| report(notice));
             Ok(())
         }
-        Command::View { input, no_open } => {
+        Command::View { input, output, no_open } => {
+            output.as_deref().map(page::check_name).transpose()?;
             let trace = input.read()?;
-            let page = with_progress("writing", || trace.view())?;
-            if !no_open && let Err(cause) = open_in_browser(&page) {
+            let page = with_progress("writing", || page::save(&trace, output, input.name()))?;
+            if !no_open && let Err(cause) = page::open_in_browser(&page) {
                 report(&format!("cannot start a browser: {cause}"));
             }
             print(&format!("{}\n", page.display()))
@@ -56,14 +57,4 @@ fn run(command: Command) -> io::Result<()> {
 
 fn print(text: &str) -> io::Result<()> {
     io::stdout().write_all(text.as_bytes())
-}
-
-fn open_in_browser(page: &Path) -> io::Result<()> {
-    let opener = match std::env::consts::OS {
-        "macos" => "open",
-        "windows" => "explorer",
-        _ => "xdg-open",
-    };
-    let spawned = process::Command::new(opener).arg(page).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
-    spawned.map(drop).map_err(|cause| io::Error::new(cause.kind(), format!("{opener}: {cause}")))
 }
