@@ -197,3 +197,29 @@ fn a_black_box_that_was_copied_while_written_has_only_true_tasks() {
         }
     });
 }
+
+/// At one of these depths, the innermost task is the first child of the first one that a checkpoint has
+/// no room for.
+#[test]
+fn a_task_too_deep_for_a_checkpoint_is_not_taken_to_go_on() {
+    isolated(&[("PERFMARK_BUFFER", "4k")], || {
+        let nest = |depth: usize| {
+            let around: Vec<_> = (0..depth).map(|_| task!("around")).collect();
+            let innermost = task!("innermost");
+            let before = save("before.perfmark");
+            drop(innermost);
+            let other = task!("other");
+            leaves(500);
+            let trace = Trace::open_all([before, save("after.perfmark")]).unwrap();
+            trace.last(trace.end()).save(folder().join("part.perfmark")).unwrap();
+            for trace in [trace, Trace::open(folder().join("part.perfmark")).unwrap()] {
+                let innermost = only(&trace, "innermost");
+                assert_eq!((innermost.outcome(), innermost.children().count()), (Outcome::Unknown, 0));
+                let parents = trace.named("leaf").filter_map(|leaf| leaf.parent());
+                assert_eq!(parents.filter(|parent| parent.name() == "around").count(), 0, "{trace}");
+            }
+            std::mem::forget((other, around));
+        };
+        (10..24).for_each(|depth| std::thread::spawn(move || nest(depth)).join().unwrap());
+    });
+}

@@ -102,7 +102,7 @@ impl<'a> Truth<'a> {
         for task in lapped.tasks() {
             let Some(truth) = self.of(task) else { continue };
             assert!(met.insert((truth.start(), truth.name())), "{task:?} is there twice");
-            check_figures(task, truth, lapped);
+            check_figures(task, truth);
             self.check_relations(task, truth);
         }
         let summary = lapped.summary();
@@ -137,14 +137,20 @@ impl<'a> Truth<'a> {
     }
 }
 
-fn check_figures(task: Task<'_>, truth: Task<'_>, lapped: &Trace) {
+/// It holds if the program stood still for the last snapshot. Otherwise a thread that lapped before it
+/// was read goes on past the trace's other threads.
+fn assert_no_phantoms(lapped: &Trace) {
+    for task in lapped.tasks().filter(|task| task.outcome() == Outcome::Unfinished) {
+        assert_eq!(end(task), lapped.end(), "{}", describe(task));
+    }
+}
+
+fn check_figures(task: Task<'_>, truth: Task<'_>) {
     let both = format!("\n{}truly\n{}", describe(task), describe(truth));
     assert!(task.start() >= truth.start() && end(task) <= end(truth), "{both}");
     assert!(task.polls() <= truth.polls() && task.busy() <= truth.busy(), "{both}");
     assert!(task.self_time() <= truth.self_time(), "{both}");
-    if task.outcome() == Outcome::Unfinished {
-        assert!(end(task) == lapped.end() && end(truth) >= lapped.end(), "a phantom: {both}");
-    }
+
     if has_ended(task) {
         assert_eq!((task.outcome(), end(task)), (truth.outcome(), end(truth)), "{both}");
     }
@@ -188,8 +194,13 @@ fn saved(trace: &Trace, name: &str) -> PathBuf {
 fn what_a_lapped_trace_states_is_true() {
     for_each_run(|Run { whole, snapshots, .. }| {
         let truth = Truth::new(&whole);
-        snapshots.iter().for_each(|file| truth.check(&Trace::open(file).unwrap()));
-        (2..=snapshots.len()).for_each(|count| truth.check(&Trace::open_all(&snapshots[..count]).unwrap()));
+        for (index, file) in snapshots.iter().enumerate() {
+            let both = [Trace::open(file), Trace::open_all(&snapshots[..=index])].map(Result::unwrap);
+            both.iter().for_each(|lapped| truth.check(lapped));
+            if !notices(&both[0]).contains("watched took") {
+                both.iter().for_each(assert_no_phantoms);
+            }
+        }
     });
 }
 
@@ -261,7 +272,8 @@ fn a_narrowed_trace_stays_true_in_a_file() {
             assert_eq!(reopened.lost_marks(), part.lost_marks());
             assert_eq!(reopened.tasks().count(), part.tasks().count());
             for task in reopened.tasks() {
-                truth.of(task).into_iter().for_each(|true_one| check_figures(task, true_one, &all));
+                assert!(task.outcome() != Outcome::Unfinished || end(task) == all.end(), "{task:?}");
+                truth.of(task).into_iter().for_each(|true_one| check_figures(task, true_one));
             }
             assert_same(&Trace::open_all([&file, &file]).unwrap(), &reopened);
             assert_same(&Trace::open_all([&snapshots[..], &[file]].concat()).unwrap(), &all);

@@ -33,9 +33,21 @@ impl OlderGroup {
 
     /// A start without a name is the first task that a checkpoint had no room for. More may be inside it.
     pub fn stand_in_for_inner_tasks(&self) -> Option<Self> {
+        self.is_nameless().then(|| Self { position: self.position + 1, slots: self.slots.clone() })
+    }
+
+    fn is_nameless(&self) -> bool {
         let start = self.first_mark();
-        let is_nameless = start.kind() == MarkKind::LostStart && start.site() == SiteId::NONE;
-        is_nameless.then(|| Self { position: self.position + 1, slots: self.slots.clone() })
+        start.kind() == MarkKind::LostStart && start.site() == SiteId::NONE
+    }
+}
+
+impl Opening {
+    /// Adds a group that the fold has given. A stand-in turns back into what it was made from.
+    pub fn add(&mut self, mut group: OlderGroup) {
+        let around = self.inside.filter(|&inside| self.groups.is_empty() && group.position == inside + 1);
+        group.position = around.filter(|_| group.is_nameless()).unwrap_or(group.position);
+        self.groups.push(group);
     }
 }
 

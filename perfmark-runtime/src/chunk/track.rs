@@ -129,7 +129,8 @@ impl Track {
         }
     }
 
-    /// Makes it as it would have been read at `time`, unless nothing from before then survives.
+    /// Makes it as it would have been read at `time`. If nothing from before then survives, it ends with
+    /// its last mark.
     pub fn rewind(&mut self, time: Anchor) {
         let is_later = |anchor: Anchor| anchor.nanos > time.nanos;
         if !self.chunks.last().is_some_and(|last| is_later(last.anchors[1])) {
@@ -149,10 +150,9 @@ impl Track {
                 ticks > time.ticks
             });
             match first_later {
-                Some(_) if !has_earlier => return,
+                Some(_) if !has_earlier => return self.set_end(Nanos::ZERO),
                 Some((position, _)) => {
-                    self.chunks[index] = chunk.ending_at(position);
-                    self.chunks.truncate(index + 1);
+                    self.cut_off(index, position);
                     break;
                 }
                 None => {}
@@ -163,5 +163,17 @@ impl Track {
             last.until = Until::LaterAnchor;
         }
         self.about.ended = None;
+    }
+
+    fn cut_off(&mut self, index: usize, position: Position) {
+        let mut last = self.chunks[index].ending_at(position);
+        // A run that is cut before its first checkpoint could no longer tell what was open around it.
+        if let Some(run) = self.runs().find(|run| run.first().start == last.start)
+            && last.start > self.about.floor
+        {
+            last.opening = Some(Arc::new(run.opening()));
+        }
+        self.chunks.truncate(index);
+        self.chunks.push(last);
     }
 }

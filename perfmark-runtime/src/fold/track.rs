@@ -6,7 +6,7 @@
 use crate::chunk::{Chunk, Closed, Nesting, OlderGroup, Opening, Placed, Reader, Run, Track};
 use crate::codec::{Closes, Mark, MarkKind};
 use crate::vocabulary::{Interval, Nanos, Position, ShortId};
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// What the fold is kept in: rows, counters, or the calls of a user's walker.
@@ -124,7 +124,7 @@ impl<T: Copy> Fold<T> {
                 visitor.end(task, End::StillOpen(self.time));
             }
         } else {
-            self.end_unseen(|_, _| false, visitor);
+            self.end_unseen(|_| false, visitor);
             let time = Interval { from: self.time, until: read_at.max(self.time) };
             let resumes_at = self.seen.unwrap_or_default();
             visitor.gap(Gap { time, resumes_at, first_mark: self.marks, ..Gap::default() });
@@ -201,21 +201,27 @@ impl<T: Copy> Fold<T> {
         let Opening { inside, mut groups, follows_left_out } = run.opening();
         let known = self.seen.map_or(0, |seen| groups.partition_point(|group| group.position < seen));
         let mut new = groups.split_off(known);
-        let stand_ins: Vec<OlderGroup> =
-            groups.iter().filter_map(OlderGroup::stand_in_for_inner_tasks).collect();
-        let starts: HashSet<Position> =
-            groups.iter().chain(&stand_ins).map(|group| group.position).chain(inside).collect();
+        let mut stand_ins: HashMap<Position, OlderGroup> = (groups.iter())
+            .filter_map(OlderGroup::stand_in_for_inner_tasks)
+            .map(|stand_in| (stand_in.position, stand_in))
+            .collect();
+        let starts: HashSet<Position> = groups.iter().map(|group| group.position).chain(inside).collect();
         let polls: HashSet<ShortId> = groups.iter().filter_map(|group| group.first_mark().polled()).collect();
-        self.end_unseen(
-            |start, future| starts.contains(&start) || future.is_some_and(|id| polls.contains(&id)),
-            visitor,
-        );
+        let goes_on = |open: &Nesting<Open<T>>| {
+            open.innermost().is_some_and(|((start, _), future)| {
+                // A real task may have begun where a stand-in would.
+                let is_stand_in = !open.innermost_has_site()
+                    && (stand_ins.contains_key(&start) || follows_left_out && inside == Some(start.back(1)));
+                starts.contains(&start) || is_stand_in || future.is_some_and(|id| polls.contains(&id))
+            })
+        };
+        self.end_unseen(goes_on, visitor);
 
         groups.retain(|group| self.was_never_seen(group));
         new.splice(..0, groups);
         // Otherwise a task that is known from the run before would get the time and the children of others.
         if let Some(((start, _), _)) = self.open.innermost().filter(|_| self.open.innermost_has_site()) {
-            new.splice(..0, stand_ins.into_iter().filter(|stand_in| stand_in.position == start + 1));
+            new.splice(..0, stand_ins.remove(&(start + 1)));
         }
 
         let resumed =
@@ -234,10 +240,10 @@ impl<T: Copy> Fold<T> {
     /// Ends the tasks inside the innermost one that is known to go on.
     fn end_unseen(
         &mut self,
-        goes_on: impl Fn(Position, Option<ShortId>) -> bool,
+        goes_on: impl Fn(&Nesting<Open<T>>) -> bool,
         visitor: &mut impl Visitor<Task = T>,
     ) {
-        while self.open.innermost().is_some_and(|((start, _), future)| !goes_on(start, future))
+        while !goes_on(&self.open)
             && let Some((_, task)) = self.open.cut_off()
         {
             visitor.end(task, End::Unknown(self.time));

@@ -108,6 +108,7 @@ impl Futures {
 
         self.declared.sort_by_key(|declared| (declared.repeats, declared.time));
         let mut repeated: HashMap<RowId, Vec<(u32, Stored)>> = HashMap::new();
+        let mut originals = Vec::new();
         for Declared { id, label, repeats, tags, .. } in self.declared.drain(..) {
             let Some(&(span, awaits)) = spans.get(&id) else { continue };
             let span = &mut model.spans[span];
@@ -117,15 +118,16 @@ impl Futures {
             span.lost_tags &= !(repeats || awaits);
             let row = span.first;
             model.row_mut(row).label = label;
-            model.tags.extend(tags.iter().map(|&(key, value)| Tag { row, key, value }));
+            let list = if repeats { &mut model.tags } else { &mut originals };
+            list.extend(tags.iter().map(|&(key, value)| Tag { row, key, value }));
             repeated.extend(repeats.then_some((row, tags)));
         }
-        of_polls.iter_mut().for_each(|tag| tag.row = model.task_of(tag.row));
-        of_polls.retain(|tag| {
+        originals.extend(of_polls.into_iter().map(|tag| Tag { row: model.task_of(tag.row), ..tag }));
+        originals.retain(|tag| {
             let mut copies = repeated.get(&tag.row).into_iter().flatten();
             !copies.any(|&(key, value)| key == tag.key && model.value(value) == model.value(tag.value))
         });
-        model.tags.extend(of_polls);
+        model.tags.extend(originals);
 
         for span in &model.spans[self.first_span..] {
             let label = model.rows[span.first as usize].label;

@@ -178,9 +178,9 @@ impl Cutter {
     fn offer(&mut self, placed: Placed<'_>, is_kept: bool) {
         let slots = placed.mark.slots();
         if let Some((_, opening)) = &mut self.gap {
-            opening
-                .groups
-                .extend(is_kept.then(|| OlderGroup { position: placed.position, slots: slots.to_vec() }));
+            if is_kept {
+                opening.add(OlderGroup { position: placed.position, slots: slots.to_vec() });
+            }
             return;
         }
         if is_kept {
