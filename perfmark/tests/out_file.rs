@@ -95,7 +95,8 @@ fn a_writable_file_in_a_folder_that_is_not_is_written_in_place() {
     let file = closed.join("run.perfmark");
     fs::create_dir(&closed).and_then(|()| fs::write(&file, vec![b'x'; 1 << 20])).unwrap();
     let allow = |path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();
-    (allow(&file, 0o666), allow(&closed, 0o555));
+    allow(&file, 0o666);
+    allow(&closed, 0o555);
     let stderr = succeeds(run.env("PERFMARK_OUT", &file));
     let trace = Trace::open(&file);
     allow(&closed, 0o755);

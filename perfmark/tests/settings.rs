@@ -141,6 +141,7 @@ fn off_is_no_folder_and_wins_over_the_code() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "Wine sets the home folder itself")]
 fn a_tilde_is_the_home_folder_and_on_is_a_doubtful_folder() {
     let home = folder().join("home");
     let home = home.to_str().unwrap();
@@ -165,9 +166,10 @@ fn the_counter_can_be_forced_and_a_chosen_clock_gets_no_notice() {
 #[cfg(target_os = "linux")]
 #[allow(unsafe_code)]
 fn threads_show_the_names_that_they_got_through_the_system() {
-    // SAFETY: the name is a C string of less than 16 bytes.
-    let rename =
-        |name: &std::ffi::CStr| _ = unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+    let rename = |name: &std::ffi::CStr| {
+        // SAFETY: the name is a C string of less than 16 bytes.
+        unsafe { libc::pthread_setname_np(libc::pthread_self(), name.as_ptr()) };
+    };
     let named = |name: &str| std::thread::Builder::new().name(name.into());
     isolated(&[], || {
         leaf();

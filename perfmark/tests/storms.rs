@@ -31,7 +31,8 @@ fn crowd(threads: u64, slow: u64) -> impl Fn() {
         let (step, together) = (step.clone(), together.clone());
         let work = move || {
             leaves(17_000);
-            (step.wait(), step.wait());
+            step.wait();
+            step.wait();
             if id < slow {
                 query(id, || _ = (std::thread::sleep(ms(2)), together.wait()));
             }

@@ -19,7 +19,9 @@ mod unix;
 mod windows_exit;
 
 pub use headroom::{give_back, has_room_for};
-pub use launch::{folder_at_launch, has_forked_since_launch, is_name_at_launch, launcher_waits, run_id};
+#[cfg(unix)]
+pub use launch::has_forked_since_launch;
+pub use launch::{folder_at_launch, is_name_at_launch, launcher_waits, run_id};
 #[cfg(unix)]
 pub use life_lock::{is_locked, lock_for_life, release_parents_lock};
 pub use mapping::{Mapping, OnDemand, OwnPages, Scratch};
