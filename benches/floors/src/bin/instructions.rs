@@ -13,10 +13,10 @@ type Case = (&'static str, f64, fn(u32));
 const CASES: [Case; 10] = [
     ("plain", 80.0, |calls| (0..calls).for_each(|_| plain())),
     ("integer", 95.0, |calls| (0..calls).for_each(|id| integer(id.into()))),
-    ("text", 131.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
-    ("result", 235.0, |calls| (0..calls).for_each(|id| _ = black_box(result(id.into())))),
-    ("slow", 93.0, |calls| (0..calls).for_each(|_| not_slow())),
-    ("ready", 115.0, |calls| (0..calls).for_each(|_| ready())),
+    ("text", 129.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
+    ("result", 231.0, |calls| (0..calls).for_each(|id| _ = black_box(result(id.into())))),
+    ("slow", 92.0, |calls| (0..calls).for_each(|_| not_slow())),
+    ("ready", 114.0, |calls| (0..calls).for_each(|_| ready())),
     ("pending", 115.0, |calls| {
         let mut future = std::pin::pin!(pending());
         (0..calls).for_each(|_| poll(future.as_mut()));
@@ -25,7 +25,7 @@ const CASES: [Case; 10] = [
         let mut future = std::pin::pin!(pending_with_limit());
         (0..calls).for_each(|_| poll(future.as_mut()));
     }),
-    ("phase", 45.0, phases),
+    ("phase", 44.0, phases),
     ("off", 10.5, |calls| {
         perfmark::set_enabled(false);
         (0..calls).for_each(|_| plain());

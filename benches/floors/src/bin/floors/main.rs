@@ -5,10 +5,11 @@ mod calls;
 mod memory;
 mod saving;
 mod scaling;
+mod triggers;
 
 use std::process::Command;
 
-const GROUPS: [(&str, fn()); 13] = [
+const GROUPS: [(&str, fn()); 16] = [
     ("calls", calls::default_path),
     ("armed", calls::armed),
     ("keep-all", calls::keep_all),
@@ -16,6 +17,9 @@ const GROUPS: [(&str, fn()); 13] = [
     ("tmpfs", calls::black_box_on_tmpfs),
     ("disk", calls::black_box_on_disk),
     ("first-mark", calls::first_mark),
+    ("trigger", || triggers::pause(512 << 10)),
+    ("trigger-32m", || triggers::pause(32 << 20)),
+    ("storm", triggers::storm),
     ("saving", saving::a_million_tasks),
     ("scaling", scaling::ten_times_as_much),
     ("page", saving::a_page),
