@@ -252,6 +252,31 @@ mod forks {
     }
 
     #[test]
+    #[cfg_attr(not(target_arch = "x86_64"), ignore = "the emulator hangs in a daemon")]
+    fn a_daemons_crash_outlasts_its_launchers_and_its_workers() {
+        let mut run = child(|| {
+            leaf();
+            unsafe { libc::daemon(1, 1) };
+            let crashes = std::env::var_os("CRASH").is_some();
+            drop(crashes.then(|| task!("before the crash")));
+            leaf();
+            for _ in 0..3 {
+                if unsafe { libc::fork() } == 0 {
+                    let _task = task!("worker");
+                    unsafe { libc::_exit(0) };
+                }
+                unsafe { libc::wait(std::ptr::null_mut()) };
+            }
+            if crashes {
+                unsafe { libc::raise(libc::SIGKILL) };
+            }
+        });
+        succeeds(run.envs([BLACKBOX]).env("CRASH", ""));
+        (0..10).for_each(|_| _ = succeeds(run.env_remove("CRASH")));
+        assert_eq!(Trace::open(folder().join("box")).unwrap().named("before the crash").count(), 1);
+    }
+
+    #[test]
     fn a_fork_in_a_signal_handler_leaves_the_parents_ring_alone() {
         static IS_CHILD: AtomicBool = AtomicBool::new(false);
         static FORKS: AtomicU32 = AtomicU32::new(0);

@@ -287,11 +287,14 @@ fn a_notice_says_when_sites_were_off_and_count_refuses() {
 
 #[test]
 fn a_trace_ends_when_its_rings_were_read() {
-    let _open = task!("open");
-    let trace = mine();
-    std::thread::sleep(ms(20));
-    trace.save(folder().join("later.perfmark")).unwrap();
-    let reopened = Trace::open(folder().join("later.perfmark")).unwrap();
-    assert_eq!(only(&reopened, "open").duration(), only(&trace, "open").duration());
-    assert_eq!(reopened.end(), trace.end());
+    // Alone, since another thread's newest mark would move the end.
+    isolated(&[], || {
+        let _open = task!("open");
+        let trace = mine();
+        std::thread::sleep(ms(20));
+        trace.save(folder().join("later.perfmark")).unwrap();
+        let reopened = Trace::open(folder().join("later.perfmark")).unwrap();
+        assert_eq!(only(&reopened, "open").duration(), only(&trace, "open").duration());
+        assert_eq!(reopened.end(), trace.end());
+    });
 }

@@ -44,6 +44,15 @@ fn crowd(threads: u64, slow: u64) -> impl Fn() {
     move || _ = step.wait()
 }
 
+fn spare_from_parent() -> u64 {
+    std::env::var("SPARE").unwrap().parse().unwrap()
+}
+
+fn leave_room(bytes: u64) {
+    let limit = memory("VmData") + bytes;
+    unsafe { libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
+}
+
 fn reasons() -> Vec<String> {
     let traces = files_in("snapshots").into_iter().filter_map(|file| Trace::open(file).ok());
     traces.map(|trace| trace.notices()[0].clone()).collect()
@@ -73,8 +82,7 @@ fn short_of_memory_a_snapshot_is_shorter_and_says_so() {
         isolated(&[SNAPSHOTS, ("SPARE", spare)], || {
             let next = listen();
             let stall = crowd(64, 3);
-            let limit = memory("VmData") + (std::env::var("SPARE").unwrap().parse::<u64>().unwrap() << 20);
-            unsafe { libc::setrlimit(libc::RLIMIT_DATA, &libc::rlimit { rlim_cur: limit, rlim_max: limit }) };
+            leave_room(spare_from_parent() << 20);
             stall();
             for snapshot in (0..3).map(|_| next()) {
                 assert_eq!(snapshot.task().unwrap().name(), "query");
@@ -84,6 +92,46 @@ fn short_of_memory_a_snapshot_is_shorter_and_says_so() {
             assert_has(&notices(&perfmark::dump()), "short of memory");
         });
     }
+}
+
+#[test]
+#[cfg_attr(not(target_arch = "x86_64"), ignore = "the emulator ignores memory limits")]
+fn with_little_room_no_trigger_thread_end_clear_or_exit_aborts() {
+    for kibibytes in [256, 600, 1100, 2100, 2300, 3300, 8000] {
+        let room = ("SPARE", &*kibibytes.to_string());
+        isolated(&[SNAPSHOTS, ("PERFMARK_OUT", "run.perfmark"), ("PERFMARK_BUFFER", "4MiB"), room], || {
+            let fill = || (0..30_000).for_each(|_| perfmark::event!("filler", text = "x".repeat(218)));
+            fill();
+            let work = move || {
+                fill();
+                leave_room(spare_from_parent() << 10);
+                rare();
+            };
+            std::thread::spawn(work).join().unwrap();
+            if spare_from_parent() == 600 {
+                perfmark::clear();
+            }
+        });
+        assert!(Trace::open(folder().join("run.perfmark")).is_ok());
+    }
+}
+
+#[test]
+fn a_slow_call_during_the_last_save_does_not_put_off_the_end() {
+    let output = child(|| {
+        // Sooner than a save that seems stuck is given up.
+        unsafe { libc::alarm(if NATIVE { 4 } else { 60 }) };
+        leaves(100_000);
+        unsafe { libc::kill(libc::getpid(), libc::SIGTERM) };
+        loop {
+            rare();
+        }
+    })
+    .envs([SNAPSHOTS, ("PERFMARK_OUT", "run.perfmark")])
+    .output()
+    .unwrap();
+    assert_eq!(std::os::unix::process::ExitStatusExt::signal(&output.status), Some(libc::SIGTERM));
+    assert_eq!(Trace::open(folder().join("run.perfmark")).unwrap().named("leaf").count(), 100_000);
 }
 
 #[test]

@@ -81,7 +81,9 @@ impl Track {
         self.chunks.extend(chunks);
         self.chunks.sort_by_cached_key(|chunk| {
             let extent = (chunk.start, Reverse(chunk.end()));
-            (extent, chunk.opening.is_some(), Reverse(chunk.covers_until(timebase)), chunk.excused.start)
+            // A narrowed trace states only some of what was open.
+            let stated = chunk.opening.as_ref().map(|opening| Reverse(opening.groups.len()));
+            (extent, stated, Reverse(chunk.covers_until(timebase)), chunk.excused.start)
         });
         self.chunks.dedup_by(|next, kept| {
             let knows_longer =
@@ -129,7 +131,7 @@ impl Track {
         }
     }
 
-    /// Makes it as it would have been read at `time`. If nothing from before then survives, it ends with
+    /// Makes it as it would have been read at `time`. If that time lies in a gap, it ends with
     /// its last mark.
     pub fn rewind(&mut self, time: Anchor) {
         let is_later = |anchor: Anchor| anchor.nanos > time.nanos;
@@ -140,6 +142,7 @@ impl Track {
         let mut has_earlier = self.chunks[0].start <= self.about.floor;
         for index in 0..self.chunks.len() {
             let chunk = &self.chunks[index];
+            has_earlier &= index == 0 || chunk.start <= self.chunks[index - 1].end();
             if !is_later(chunk.anchors[1]) {
                 has_earlier = true;
                 continue;

@@ -1,7 +1,8 @@
 //! Copying a ring that is being written, and cutting the copy into chunks.
 
 use super::{Chunk, Until};
-use crate::codec::{Checkpoint, Item, Items};
+use crate::codec::{self, Checkpoint, Item, Items};
+use crate::os;
 use crate::record::about::About;
 use crate::record::cells::Lapping;
 use crate::vocabulary::{Anchor, Position, Slot};
@@ -20,15 +21,18 @@ impl Window {
         self.start + self.slots.len() as u64
     }
 
-    /// Copies the newest slots of a ring: at most `most`, and none from before `floor`.
+    /// Copies the newest slots of a ring: at most `most`, none from before `floor`, and no more than
+    /// there is memory for.
     pub fn read(&mut self, ring: &impl Lapping, floor: Position, most: u64) {
         let most = most.min(ring.capacity());
         // A reader that was put to sleep halfway keeps too little to hold a checkpoint, and tries again.
         for _ in 0..32 {
             let end = ring.published().max(floor);
-            let wanted = end.since(floor).min(most);
+            let mut wanted = end.since(floor).min(most);
             self.slots.clear();
-            self.slots.reserve_exact(wanted as usize);
+            while !self.reserve(wanted) {
+                wanted /= 2;
+            }
             self.start = ring.copy_intact(end.back(wanted)..end, &mut self.slots);
             if self.start <= floor || self.checkpoints().next().is_some() {
                 break;
@@ -37,6 +41,13 @@ impl Window {
         if self.start > floor {
             self.drop_before(self.start);
         }
+    }
+
+    /// It leaves as much again, or the next allocation of any thread might be the one that fails.
+    fn reserve(&mut self, slots: u64) -> bool {
+        slots <= self.slots.capacity() as u64
+            || os::has_room_for(2 * slots * size_of::<Slot>() as u64)
+                && self.slots.try_reserve_exact(slots as usize).is_ok()
     }
 
     /// Also drops what follows, as far as it cannot be read without the dropped slots. That is all of it
@@ -88,12 +99,16 @@ impl Window {
         for (position, checkpoint) in self.checkpoints() {
             let mut chunk = next.clone();
             chunk.anchors[1] = checkpoint.time;
-            if position > chunk.start {
+            if position > chunk.start && make_room(position.since(chunk.start), &mut chunks) {
                 chunks.push(chunk.with_slots(self.between(next.start, position), &mut packed));
             }
             next.start = position;
             next.marks_before = checkpoint.marks;
             next.anchors[0] = checkpoint.time;
+        }
+        if !make_room(self.end().since(next.start), &mut chunks) {
+            next.marks_before = self.marks_before_end(about);
+            next.start = self.end();
         }
         let rest = self.between(next.start, self.end());
         chunks.push(Chunk { until: Until::LaterAnchor, ..next }.with_slots(rest, &mut packed));
@@ -121,5 +136,15 @@ impl Window {
 
     fn between(&self, from: Position, until: Position) -> &[Slot] {
         &self.slots[from.since(self.start) as usize..until.since(self.start) as usize]
+    }
+}
+
+/// Whether there is memory to pack so many slots, if need be without the older chunks. Another thread may
+/// have taken what was there when the reading began.
+fn make_room(slots: u64, older: &mut Vec<Chunk>) -> bool {
+    let has_room = || os::has_room_for(3 * codec::room_to_pack(slots as usize) as u64);
+    has_room() || {
+        older.clear();
+        has_room()
     }
 }

@@ -27,7 +27,10 @@ impl Config {
             clock: variable("PERFMARK_CLOCK", |text| choose(text, &clocks)),
             snapshots: folder("PERFMARK_SNAPSHOTS"),
             snapshots_size: variable("PERFMARK_SNAPSHOTS_SIZE", parse_size),
-            signal: variable("PERFMARK_SIGNAL", |text| parse_signal(text).and_then(check_signal)),
+            signal: variable("PERFMARK_SIGNAL", |text| match says_off(text) {
+                true => Ok(0),
+                false => parse_signal(text).and_then(check_signal),
+            }),
             blackbox: folder("PERFMARK_BLACKBOX"),
         }
     }
@@ -46,18 +49,22 @@ fn variable<T>(name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Opt
     parse(&text).inspect_err(|why| warn(format_args!("{name}={text:?} is ignored: {why}"))).ok()
 }
 
+fn says_off(text: &str) -> bool {
+    values::on_or_off(text) == Some(false) || text.eq_ignore_ascii_case("none")
+}
+
 /// It is empty if the variable says `off`. A relative one starts where the program was started.
 fn path(name: &str) -> Option<PathBuf> {
     let typed = trimmed(name)?;
-    variable(name, |text| match values::on_or_off(text) {
-        Some(false) => Ok(PathBuf::new()),
-        _ => values::resolve(&typed, os::folder_at_launch().unwrap_or(Path::new("."))),
+    variable(name, |text| match says_off(text) {
+        true => Ok(PathBuf::new()),
+        false => values::resolve(&typed, os::folder_at_launch().unwrap_or(Path::new("."))),
     })
 }
 
 fn folder(name: &str) -> Option<PathBuf> {
     if let Some(word) = trimmed(name)?.to_str().filter(|word| values::on_or_off(word) == Some(true)) {
-        warn(format_args!("{name} takes a folder, so {word:?} names one; write ./{word} if that is meant"));
+        warn(format_args!("{name} takes a folder, so it uses ./{word}; write that to say so"));
     }
     path(name)
 }

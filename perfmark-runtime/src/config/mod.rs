@@ -26,6 +26,7 @@ pub struct Config {
     pub(crate) clock: Option<Clock>,
     snapshots: Option<PathBuf>,
     pub(crate) snapshots_size: Option<u64>,
+    /// 0 if its variable says `off`.
     pub(crate) signal: Option<i32>,
     blackbox: Option<PathBuf>,
 }

@@ -29,8 +29,10 @@ pub struct BoxState {
     pub cleared: Nanos,
     /// One around all that the process has had. It lists no sites.
     pub silence: Option<Silence>,
-    /// Its process is a forked child. Those often end with `_exit`, which leaves no word of it.
+    /// Its process is a forked worker, and no daemon. Those often end with `_exit`, which leaves no word of it.
     pub is_forked: bool,
+    /// Its process was forked, and has left its parent's session.
+    pub is_daemon: bool,
     /// When its process last forked, or 0. It is the last field.
     pub last_fork: Nanos,
 }
@@ -45,7 +47,7 @@ impl BoxState {
         sections::encode_losses(&mut out, self.losses);
         out.optional(self.inode).numbers(&[self.cleared.0]);
         sections::encode_silence(&mut out, self.silence.as_ref().unwrap_or(&none));
-        out.numbers(&[self.is_forked.into(), self.last_fork.0]);
+        out.flags(&[self.is_forked, self.is_daemon]).numbers(&[self.last_fork.0]);
         out.0
     }
 
@@ -55,15 +57,15 @@ impl BoxState {
         if version == 1 {
             return Some(Self { losses: version_1::losses(input)?, ..state });
         }
-        Some(Self {
+        let state = Self {
             losses: sections::decode_losses(input)?,
             inode: input.optional()?,
             cleared: input.nanos()?,
             silence: Some(sections::decode_silence(input)?).filter(|silence| silence.from.if_set().is_some()),
-            is_forked: input.number().is_some_and(|is_forked| is_forked != 0),
-            last_fork: input.nanos().unwrap_or_default(),
             ..state
-        })
+        };
+        let [is_forked, is_daemon] = input.flags().unwrap_or_default();
+        Some(Self { is_forked, is_daemon, last_fork: input.nanos().unwrap_or_default(), ..state })
     }
 }
 
@@ -72,6 +74,8 @@ impl BoxState {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fate {
     Died,
+    /// Its last act was a fork. It may have left a daemon behind.
+    VanishedAfterFork,
     /// A forked child that was inside a task. It may have called `_exit` there.
     ChildVanishedInTask,
     ChildVanishedIdle,
@@ -85,12 +89,16 @@ impl Fate {
         let mut start = [0; STATE_OFFSET as usize + 256];
         _ = own.file.read_at(&mut start, 0);
         let state = BoxState::decode(&mut Decoder(&start[STATE_OFFSET as usize..]), start[8].into());
-        let is_in_task = || {
-            let recordings = super::read::read(&own.path).unwrap_or_default();
-            recordings.iter().flat_map(|recording| &recording.tracks).any(Track::ends_inside_task)
+        let recording = || super::read::read(&own.path).ok()?.pop();
+        let is_in_task = || recording().is_some_and(|all| all.tracks.iter().any(Track::ends_inside_task));
+        let has_forked_last = |state: &BoxState| {
+            !state.last_fork.is_zero() && recording().is_some_and(|all| state.last_fork > all.read_at())
         };
         match state.unwrap_or_default() {
             state if state.exited => Self::Exited,
+            state if !state.is_forked && !state.is_daemon && has_forked_last(&state) => {
+                Self::VanishedAfterFork
+            }
             state if !state.is_forked => Self::Died,
             _ if is_in_task() => Self::ChildVanishedInTask,
             _ => Self::ChildVanishedIdle,
@@ -192,7 +200,7 @@ impl BoxReader {
         let is_torn = self.count(Condition::Torn) + self.count(Condition::Ruined) > 0;
         let died = match () {
             () if self.state.is_forked => "a forked process that ended with _exit, or was killed or crashed",
-            () if self.state.last_fork > last_mark => {
+            () if self.state.last_fork > last_mark && !self.state.is_daemon => {
                 "a process that was killed or crashed, or ended with _exit after a fork, as daemon() does"
             }
             () => "a process that was killed or crashed",

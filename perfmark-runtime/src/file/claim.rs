@@ -5,6 +5,7 @@
 //! after the milliseconds. A file system that drops them makes every writer overwrite.
 
 use std::fs::{File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -19,6 +20,8 @@ pub struct Claim {
     pub program: String,
     /// Another process is still to write the path itself.
     pub is_reserved: bool,
+    /// Of this program.
+    pub most_siblings: u32,
 }
 
 impl Claim {
@@ -44,11 +47,17 @@ impl Claim {
     }
 
     /// `None` if the path itself is free.
-    pub(super) fn sibling_if_taken(&self, path: &Path) -> Option<PathBuf> {
+    pub(super) fn sibling_if_taken(&self, path: &Path) -> io::Result<Option<PathBuf>> {
         if !self.is_reserved && !self.has_signed(path) {
-            return None;
+            return Ok(None);
         }
-        (1..u32::MAX).map(|number| self.sibling(path, number)).find(|sibling| !self.has_signed(sibling))
+        let mut siblings = (1..=self.most_siblings).map(|number| self.sibling(path, number));
+        siblings.find(|sibling| !self.has_signed(sibling)).map(Some).ok_or_else(|| {
+            let count = self.most_siblings;
+            io::Error::other(format!(
+                "{count} forked children have saved already; put {{pid}} in the name for all"
+            ))
+        })
     }
 
     /// `run.json.gz` has the siblings `run.PROGRAM.json.gz`, `run.PROGRAM-2.json.gz` and so on.
@@ -58,7 +67,7 @@ impl Claim {
         let (stem, extension) = name.split_at(name[..before_gz].rfind('.').unwrap_or(before_gz));
         let program = &self.program;
         path.with_file_name(match number {
-            _ if stem.contains(program) => format!("{stem}-{}{extension}", number + 1),
+            _ if stem.split('.').any(|word| word == program) => format!("{stem}.{}{extension}", number + 1),
             1 => format!("{stem}.{program}{extension}"),
             _ => format!("{stem}.{program}-{number}{extension}"),
         })

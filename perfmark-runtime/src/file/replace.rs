@@ -56,7 +56,7 @@ fn put(
 
     let _turn = claim.map(|_| Claim::wait_for_turn(folder));
     claim.inspect(|claim| claim.sign(&draft.file));
-    let sibling = claim.and_then(|claim| claim.sibling_if_taken(&path));
+    let sibling = claim.map_or(Ok(None), |claim| claim.sibling_if_taken(&path))?;
     match draft.rename(sibling.as_deref().unwrap_or(&path)) {
         Err(cause) if sibling.is_none() && older.is_some() && is_refusal(&cause) => {
             draft.file.rewind()?;
@@ -81,7 +81,7 @@ fn overwrite(path: &Path, claim: Option<&Claim>, contents: Contents<'_>) -> io::
         // Without a draft, two writers would mix their bytes.
         _ = file.lock();
     }
-    if claim.is_some_and(|claim| claim.sibling_if_taken(path).is_some()) {
+    if claim.is_some_and(|claim| !matches!(claim.sibling_if_taken(path), Ok(None))) {
         return Err(io::Error::other(
             "it is for another process of this run, and its folder takes no more files",
         ));

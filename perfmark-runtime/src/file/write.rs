@@ -13,7 +13,7 @@ pub struct FileWriter<'a> {
 
 impl<'a> FileWriter<'a> {
     pub fn new(out: &'a mut dyn Write) -> io::Result<Self> {
-        let mut out = BufWriter::with_capacity(256 << 10, out);
+        let mut out = BufWriter::with_capacity(16 << 10, out);
         out.write_all(&file_header())?;
         Ok(Self { out, sites: SiteTable::default() })
     }

@@ -19,14 +19,18 @@ impl Process {
     }
 }
 
-/// Tells this process's run from any other. A run reaches up as far as the variable has this value.
-pub fn run_id(variable: &str, value: &OsStr) -> Option<u64> {
+/// Tells this process's run from any other. A run reaches up as far as a variable has this value. Without
+/// one, it ends at the first process that is neither Cargo nor of this one's kind.
+pub fn run_id(variable: Option<(&str, &OsStr)>) -> Option<u64> {
     const DEEPEST: usize = 64;
     let me = system::process(super::process_id())?;
     let mut root = (me.pid, me.started);
     let parent_of = |child: &Process| system::process(child.parent).filter(|it| it.started <= child.started);
     for ancestor in std::iter::successors(parent_of(&me), parent_of).take(DEEPEST) {
-        let has_variable = system::may_have_variable(&ancestor, variable, value);
+        let has_variable = match variable {
+            Some((name, value)) => system::may_have_variable(&ancestor, name, value),
+            None => system::is_of_our_kind(&ancestor, &me),
+        };
         // Cargo may have the variable from its configuration, and only pass it on.
         if ancestor.is_cargo() || has_variable && system::is_of_our_kind(&ancestor, &me) {
             root = (ancestor.pid, ancestor.started);

@@ -2,7 +2,7 @@
 
 /// Whether so many bytes could be allocated just now.
 pub fn has_room_for(bytes: u64) -> bool {
-    const TRIFLE: u64 = 256 << 10;
+    const TRIFLE: u64 = 16 << 10;
     if bytes <= TRIFLE {
         return true;
     }

@@ -40,7 +40,7 @@ fn launch() -> &'static Launch {
             pid: process_id(),
             thread_name: own_name(),
             folder: PATHS.into_iter().any(is_set).then(|| std::env::current_dir().ok()).flatten(),
-            run: std::env::var_os(PATHS[0]).and_then(|value| ancestors::run_id(PATHS[0], &value)),
+            run: std::env::var_os(PATHS[0]).and_then(|value| ancestors::run_id(Some((PATHS[0], &value)))),
         }
     })
 }
@@ -67,9 +67,10 @@ pub fn launcher_waits() -> bool {
     has_forked_since_launch()
 }
 
-/// The same for all processes of one Cargo run or process tree that were given one `PERFMARK_OUT`.
-/// Otherwise, only forks that come after the first call share it.
+/// The same for all processes of one Cargo run or process tree.
 pub fn run_id() -> u64 {
     static OWN: OnceLock<u64> = OnceLock::new();
-    launch().run.unwrap_or_else(|| *OWN.get_or_init(super::wall_nanos))
+    launch()
+        .run
+        .unwrap_or_else(|| *OWN.get_or_init(|| ancestors::run_id(None).unwrap_or_else(super::wall_nanos)))
 }

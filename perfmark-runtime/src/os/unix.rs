@@ -31,6 +31,12 @@ pub fn is_set_uid() -> bool {
     return unsafe { libc::getuid() != libc::geteuid() || libc::getgid() != libc::getegid() };
 }
 
+/// A daemon does not, and a worker does.
+pub fn shares_parents_session() -> bool {
+    // SAFETY: these take and give plain numbers.
+    unsafe { libc::getsid(0) == libc::getsid(libc::getppid()) }
+}
+
 /// Takes no lock: the host may hold the one on `std`'s stderr while it waits for one of ours.
 pub fn write_to_stderr(text: &str) {
     // SAFETY: the pointer and the length are those of one string.

@@ -83,10 +83,12 @@ impl BlackBox {
         // The lock tells readers, and later runs, that this process is alive.
         _ = os::lock_for_life(&path);
         let recording = describe_process(Reach::RingsOnly);
+        let is_daemon = os::has_forked_since_launch() && !os::shares_parents_session();
         let state = BoxState {
             inode: os::inode(&file),
             silence: Silence::around(recording.silences.iter()),
-            is_forked: os::has_forked_since_launch(),
+            is_forked: os::has_forked_since_launch() && !is_daemon,
+            is_daemon,
             ..BoxState::default()
         };
         let mut start = file::file_header().to_vec();
@@ -226,9 +228,10 @@ fn prune(folder: &Path) {
     old.sort_by_key(|&(fate, ..)| fate);
     let mut total = 0;
     for (index, (_, path, bytes)) in old.into_iter().enumerate() {
-        total += bytes;
-        if index >= OLD_FILES || index > 0 && total > OLD_BYTES {
+        if index >= OLD_FILES || index > 0 && total + bytes > OLD_BYTES {
             _ = std::fs::remove_file(path);
+        } else if bytes <= OLD_BYTES {
+            total += bytes;
         }
     }
 }

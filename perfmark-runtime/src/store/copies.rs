@@ -11,12 +11,13 @@ use std::sync::Arc;
 /// Slots of each ring below which shortening is of no use: fewer may have no checkpoint among them.
 const SHORTEST: u64 = 1 << 14;
 
-/// What a ring holds. `now` is from before the call. The track has no sites yet.
+/// What a ring holds, or its newest marks if there is no memory for all. `now` is from before the call.
+/// The track has no sites yet.
 pub fn read_ring(ring: &Ring, now: Anchor, window: &mut Window) -> Track {
-    read_newest(ring, now, window, Position(0), u64::MAX)
+    read_newest(ring, now, window, Position(0), affordable_slots([ring]).unwrap_or(0))
 }
 
-/// The same, but at most so many slots, and none before `from`, which is 0 or a checkpoint's position.
+/// At most so many slots, and none before `from`, which is 0 or a checkpoint's position.
 fn read_newest(ring: &Ring, now: Anchor, window: &mut Window, from: Position, most: u64) -> Track {
     let mut about = ring.about();
     if about.ended.is_none()
@@ -67,7 +68,7 @@ impl Copies {
         record::set_up();
         let began = clock::now();
         let contents = registry::contents();
-        let most = affordable_slots(&contents.live);
+        let most = affordable_slots(contents.live.iter().map(Arc::as_ref));
         let mut window = Window::default();
         let mut tracks = Vec::new();
         if let Some(most) = most {
@@ -144,13 +145,14 @@ fn join(copy: &mut Track, mut tail: Track, ends_with_tail: bool) {
 }
 
 /// How many slots of each ring there is memory for: all, if it is `u64::MAX`.
-fn affordable_slots(rings: &[Arc<Ring>]) -> Option<u64> {
+fn affordable_slots<'a>(rings: impl IntoIterator<Item = &'a Ring>) -> Option<u64> {
     let used: Vec<u64> =
-        rings.iter().map(|ring| ring.cells().published().0.min(ring.cells().capacity())).collect();
+        rings.into_iter().map(|ring| ring.cells().published().0.min(ring.cells().capacity())).collect();
     let longest = used.iter().copied().max().unwrap_or(0);
     let fits = |most: u64| {
-        // All of them, if packing gains nothing, and a window for the longest.
-        let slots = used.iter().map(|&slots| slots.min(most)).sum::<u64>() + longest.min(most);
+        // All of them, if packing gains nothing, a window for the longest, and room to pack a chunk.
+        let all: u64 = used.iter().map(|&slots| slots.min(most)).sum();
+        let slots = all + longest.min(most) + longest.min(SHORTEST);
         os::has_room_for(slots * size_of::<Slot>() as u64)
     };
     let shorter = (1..).map(|halvings| longest >> halvings).take_while(|&most| most >= SHORTEST);

@@ -133,6 +133,10 @@ pub(super) fn read(is_wanted: impl Fn(TrackId) -> bool) -> HashMap<TrackId, Vec<
     tracks
 }
 
+pub(super) fn bytes() -> u64 {
+    8 * LOG.used.load(std::sync::atomic::Ordering::Relaxed)
+}
+
 /// Forgets all chunks, and gives their memory back.
 pub fn clear() {
     LOG.forget();

@@ -31,10 +31,20 @@ pub fn read_process() -> Recording {
 impl Copies {
     pub fn into_recording(self, reach: Reach) -> Recording {
         let Self {
-            mut tracks, began, mut losses, cleared, last_cleared_mark, is_shortened, lacks_rings, ..
+            mut tracks,
+            began,
+            mut losses,
+            cleared,
+            last_cleared_mark,
+            mut is_shortened,
+            lacks_rings,
+            ..
         } = self;
-        if reach == Reach::Everything && !is_shortened {
-            add_history(&mut tracks);
+        if reach == Reach::Everything {
+            is_shortened = is_shortened || !os::has_room_for(2 * history::bytes());
+            if !is_shortened {
+                add_history(&mut tracks);
+            }
         }
         let is_gone = |track: &mut Track| track.about.ended.is_some() && track.slots() == 0;
         tracks.extract_if(.., is_gone).for_each(|track| losses.evict(&track.about));

@@ -106,7 +106,11 @@ pub fn clear() {
 /// The same for one track. It gives the time of the last mark that it hides.
 pub fn clear_ring(ring: &Ring, window: &mut Window) -> Option<Ticks> {
     let about = ring.about();
-    window.read(&ring.cells(), about.floor, u64::MAX);
+    // It needs only the last checkpoint, which is seldom further back.
+    window.read(&ring.cells(), about.floor, 1 << 14);
+    if window.slots.is_empty() {
+        window.read(&ring.cells(), about.floor, u64::MAX);
+    }
     ring.raise_floor(window.end(), window.marks_before_end(&about));
     let time_of = |(_, mark): (_, Mark<'_>)| match mark.stamp()? {
         Stamp::Ticks(ticks) => Some(ticks),

@@ -32,7 +32,7 @@ impl Trace {
     /// The same for a reading of this process, which is made shorter if there is no memory for its rows.
     pub(crate) fn of_this_process(mut recording: Recording) -> Self {
         /// What building takes at its peak, with some to spare.
-        const BYTES_FOR_SLOT: u64 = 40;
+        const BYTES_FOR_SLOT: u64 = 72;
         while !os::has_room_for(recording.slots() * BYTES_FOR_SLOT) && recording.shorten(OUT_OF_MEMORY) {}
         Self::of(vec![recording])
     }

@@ -69,12 +69,15 @@ fn apply(Orders { config, handler }: &Orders) {
     static EXIT_HOOKED: AtomicBool = AtomicBool::new(false);
     let armed = config.snapshots_folder().is_some() || handler.is_some();
     let saves_at_exit = config.out_path().is_some();
-    IDLE_SIGNAL.store(config.signal.filter(|_| !armed && os::forks() == 0).unwrap_or(0), Ordering::Relaxed);
+    let signal = config.signal.filter(|&signal| signal != 0);
+    IDLE_SIGNAL.store(signal.filter(|_| !armed && os::forks() == 0).unwrap_or(0), Ordering::Relaxed);
     if !armed && !saves_at_exit {
         return;
     }
-    // Now, so that forked children have the same.
-    os::run_id();
+    if saves_at_exit {
+        // Now, so that forked children have the same.
+        os::run_id();
+    }
     worker::start();
     if !EXIT_HOOKED.swap(true, Ordering::AcqRel) {
         os::at_exit(exit::at_exit);
@@ -85,7 +88,7 @@ fn apply(Orders { config, handler }: &Orders) {
         slow::watch(clock::rate());
     }
     #[cfg(unix)]
-    super::signals::install(saves_at_exit, config.signal.filter(|_| armed));
+    super::signals::install(saves_at_exit, signal.filter(|_| armed));
 }
 
 /// The caller holds none of perfmark's locks: this waits for any hook that is running, and that hook

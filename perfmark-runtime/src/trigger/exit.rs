@@ -19,8 +19,9 @@ pub extern "C" fn at_exit() {
     } else if worker::is_own_thread() {
         // The handler has called `exit`, and cannot wait for itself.
         wait_until(Instant::now() + PATIENCE, || mailbox.pending.are_saved());
-    } else {
-        wait_until(Instant::now() + PATIENCE, || mailbox.pending.are_done());
+    } else if !wait_until(Instant::now() + PATIENCE, || mailbox.pending.are_done()) {
+        let late = if mailbox.pending.are_saved() { "the snapshot handler" } else { "saving a snapshot" };
+        warn(format_args!("{late} is not done after {PATIENCE:?}, so the process exits without it"));
     }
     if let skipped @ 1.. = mailbox.take_skipped() {
         warn(format_args!(

@@ -70,7 +70,8 @@ fn wait_for_own(watch: &Watch) {
 /// `describe` leaves the copy of the ring to this.
 fn fire(cause: Cause, describe: impl FnOnce() -> Request) -> Option<Watch> {
     let _inside = Inside::try_enter().filter(|_| is_armed())?;
-    let mailbox = mailbox::get()?;
+    // A save slows the program down, and its slow calls would put the end off again and again.
+    let mailbox = mailbox::get().filter(|_| cause == Cause::Panic || !worker::is_ending())?;
     os::keeping_errno(|| {
         mailbox.submit(cause, || {
             let own = OwnRing::copy(&mailbox.spare);

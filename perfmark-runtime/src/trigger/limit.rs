@@ -10,6 +10,11 @@ const SITES: usize = 256;
 /// How long a site's worst call is the measure of the next.
 const MEMORY_OF_WORST: u64 = 2 * SECOND;
 
+/// A call that ran beside one that was let through, and ends within this time after it, goes with it.
+const TOGETHER: u64 = 10_000_000;
+/// So many may, for each.
+const COMPANIONS: u32 = 50;
+
 /// `BURST` triggers pass at once, and then one for each `INTERVAL`. It holds the time at which the
 /// allowance is full again.
 #[derive(Default)]
@@ -38,6 +43,17 @@ struct SiteLimit {
     reserve: Allowance<1, { 10 * SECOND }>,
     worst: AtomicU64,
     worst_at: AtomicU64,
+    /// When the allowance last let a call through, and how many may still go with that one.
+    allowed_at: AtomicU64,
+    companions: AtomicU32,
+}
+
+impl SiteLimit {
+    fn admits_as_companion(&self, took: u64, now: u64) -> bool {
+        let since = now.saturating_sub(self.allowed_at.load(Relaxed));
+        since < took.min(TOGETHER)
+            && self.companions.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok()
+    }
 }
 
 /// Each cause has its own, so that a storm of slow calls cannot crowd out a panic.
@@ -68,9 +84,17 @@ impl Limits {
 
     fn admits_slow_call(&self, limit: &SiteLimit, Nanos(took): Nanos, now: u64) -> bool {
         let worst = limit.worst.load(Relaxed);
-        let is_allowed = limit.allowance.has_some(now)
-            && (self.slow_calls.admits(now) || limit.reserve.admits(now))
-            && limit.allowance.admits(now);
+        let spends_allowance = || {
+            let has_spent = limit.allowance.has_some(now)
+                && (self.slow_calls.admits(now) || limit.reserve.admits(now))
+                && limit.allowance.admits(now);
+            if has_spent {
+                limit.allowed_at.store(now, Relaxed);
+                limit.companions.store(COMPANIONS, Relaxed);
+            }
+            has_spent
+        };
+        let is_allowed = limit.admits_as_companion(took, now) || spends_allowance();
         // Of several that are much worse at once, one gets through and raises the bar for the rest.
         let is_much_worse =
             || took / 2 >= worst && limit.worst.compare_exchange(worst, took, Relaxed, Relaxed).is_ok();
@@ -101,7 +125,22 @@ mod tests {
 
     fn admitted(limits: &Limits, site: u32, took: u64, second: u64) -> usize {
         let cause = Cause::SlowCall { site: SiteId(site), took: Nanos(took) };
-        (0..100).filter(|_| limits.admits(cause, second * SECOND)).count()
+        thread_local!(static SPENT: std::cell::Cell<u64> = Default::default());
+        let end_of_next_call = || {
+            SPENT.set(SPENT.get() + took);
+            second * SECOND + SPENT.get()
+        };
+        (0..100).filter(|_| limits.admits(cause, end_of_next_call())).count()
+    }
+
+    #[test]
+    fn calls_that_are_slow_together_spend_one_allowance() {
+        let limits = Limits::new();
+        let cause = Cause::SlowCall { site: SiteId(1), took: Nanos(SECOND / 10) };
+        let burst = |at: u64| (0..8).filter(|call| limits.admits(cause, at * SECOND / 20 + call)).count();
+        assert_eq!((100..112).map(burst).collect::<Vec<_>>(), [8, 8, 8, 8, 8, 8, 8, 8, 8, 8, 0, 0]);
+        let storm = (0..1000).filter(|call| limits.admits(cause, 6 * SECOND + call)).count();
+        assert_eq!(storm, 51);
     }
 
     #[test]

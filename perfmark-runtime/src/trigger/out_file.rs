@@ -49,10 +49,13 @@ pub fn save() {
     IS_BUILDING.store(false, SeqCst);
 
     let has_own_name = config.out_path().is_some_and(|out| out.to_string_lossy().contains("{pid}"));
+    let is_worker = os::launcher_waits() && !has_own_name;
     let claim = Claim {
         run: os::run_id(),
         program: os::program_name(),
-        is_reserved: os::launcher_waits() && !has_own_name,
+        is_reserved: is_worker,
+        // A server may fork for each request.
+        most_siblings: if os::forks() > 0 || is_worker { 16 } else { u32::MAX },
     };
     let earlier = saved_at.0.take();
     saved_at.0 = trace.and_then(|trace| catch_unwind(|| write(&trace, path, earlier, &claim))).ok().flatten();

@@ -35,7 +35,7 @@ pub fn install(saves_at_exit: bool, snapshot_signal: Option<i32>) {
     }
 }
 
-fn fatal() -> Option<i32> {
+pub fn fatal() -> Option<i32> {
     let note = FATAL.load(SeqCst);
     (note >> 32 == u64::from(os::process_id())).then_some(note as i32)
 }
@@ -70,16 +70,20 @@ pub fn submit_requested(mailbox: &'static Mailbox) {
     }
 }
 
-/// Saves on another thread, so that this one can end the process even if that blocks.
-pub fn end_if_told() {
+/// Saves on another thread, so that this one can end the process even if that blocks. `serve` takes the
+/// snapshots that were asked for meanwhile.
+pub fn end_if_told(serve: impl Fn()) {
     if fatal().is_none() {
         return;
     }
     match worker::spawn("perfmark saver", out_file::save) {
         Ok(saver) => {
-            let are_saved = || mailbox::get().is_none_or(|mailbox| mailbox.pending.are_saved());
-            if !wait_while_saving(|| saver.is_finished() && are_saved()) {
-                warn("saving makes no progress, so the process ends without it");
+            let is_done = || {
+                serve();
+                saver.is_finished() && mailbox::get().is_none_or(|mailbox| mailbox.pending.are_saved())
+            };
+            if !wait_while_saving(is_done) {
+                warn_briefly("saving makes no progress, so the process ends without it");
             }
         }
         Err(_) => out_file::save(),
@@ -87,11 +91,19 @@ pub fn end_if_told() {
     die_if_told();
 }
 
+/// Stderr may be blocked too.
+fn warn_briefly(message: &'static str) {
+    if let Ok(writer) = worker::spawn("perfmark saver", move || warn(message)) {
+        wait_until(Instant::now() + Duration::from_millis(200), || writer.is_finished());
+    }
+}
+
 /// A large trace may take any time, as long as its file grows.
 fn wait_while_saving(is_done: impl Fn() -> bool) -> bool {
     loop {
-        let start = Instant::now();
-        wait_until(start + Duration::from_secs(3600), || !out_file::is_building());
+        if !wait_until(Instant::now() + Duration::from_secs(60), || !out_file::is_building()) {
+            return false;
+        }
         // A writer's own work before its first byte grows as that of building does.
         let patience = STALL + 4 * out_file::time_of_building();
         let written = file::bytes_written();

@@ -22,6 +22,11 @@ pub fn is_own_thread() -> bool {
 
 /// Starts a thread that takes none of the program's signals.
 pub fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    /// A thread's usual stack, and something for it to work with.
+    const ROOM: u64 = 3 << 20;
+    if !os::has_room_for(ROOM) {
+        return Err(io::ErrorKind::OutOfMemory.into());
+    }
     os::without_signals(|| {
         thread::Builder::new().name(name.into()).spawn(|| {
             IS_OWN_THREAD.set(true);
@@ -48,6 +53,14 @@ pub fn wake() -> bool {
     mailbox::get().inspect(|mailbox| mailbox.wake_worker()).is_some()
 }
 
+/// Whether a signal has come that is to end the process.
+pub fn is_ending() -> bool {
+    #[cfg(unix)]
+    return super::signals::fatal().is_some();
+    #[cfg(not(unix))]
+    false
+}
+
 fn run() {
     loop {
         thread::park();
@@ -56,9 +69,10 @@ fn run() {
         #[cfg(unix)]
         super::signals::submit_requested(mailbox);
         // Whatever happens below, the next trigger is served. Code that parks may use up a wake-up.
-        while catch_unwind(AssertUnwindSafe(|| serve(mailbox))).unwrap_or(true) {}
+        let serve = || catch_unwind(AssertUnwindSafe(|| serve(mailbox))).unwrap_or(true);
+        while serve() && !is_ending() {}
         #[cfg(unix)]
-        super::signals::end_if_told();
+        super::signals::end_if_told(|| _ = serve());
     }
 }
 
