@@ -6,11 +6,19 @@ use std::sync::Arc;
 
 #[derive(Clone)]
 pub enum Bytes {
-    OnHeap(Arc<[u8]>),
+    OnHeap(Arc<Vec<u8>>),
     InOwnPages(Arc<OwnPages>),
 }
 
 impl Bytes {
+    /// `None` if there is no memory.
+    pub fn try_copy(bytes: &[u8]) -> Option<Self> {
+        let mut copy = Vec::new();
+        copy.try_reserve_exact(bytes.len()).ok()?;
+        copy.extend_from_slice(bytes);
+        Some(Self::OnHeap(Arc::new(copy)))
+    }
+
     /// Moves them to where dropping them gives the memory back to the system. An allocator would keep
     /// it, and a snapshot would cost the host that much for good.
     pub fn leave_heap(&mut self) {
@@ -32,7 +40,7 @@ impl Default for Bytes {
 
 impl From<&[u8]> for Bytes {
     fn from(bytes: &[u8]) -> Self {
-        Self::OnHeap(bytes.into())
+        Self::OnHeap(Arc::new(bytes.to_vec()))
     }
 }
 

@@ -46,6 +46,15 @@ impl Chunk {
         Self { len: slots.len() as u64, has_loose_stops, bytes: bytes.into(), ..self }
     }
 
+    /// The same, or `None` if there is no memory for it.
+    pub fn try_with_slots(self, slots: &[Slot], scratch: &mut Vec<u8>) -> Option<Self> {
+        let room = codec::room_to_pack(slots.len()).max(scratch.len());
+        scratch.try_reserve_exact(room - scratch.len()).ok()?;
+        scratch.resize(room, 0);
+        let Packed { bytes, has_loose_stops } = codec::pack(self.start, [slots.iter().copied()], scratch);
+        Some(Self { len: slots.len() as u64, has_loose_stops, bytes: Bytes::try_copy(bytes)?, ..self })
+    }
+
     pub fn end(&self) -> Position {
         self.start + self.len
     }

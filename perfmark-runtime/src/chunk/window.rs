@@ -1,7 +1,7 @@
 //! Copying a ring that is being written, and cutting the copy into chunks.
 
 use super::{Chunk, Until};
-use crate::codec::{self, Checkpoint, Item, Items};
+use crate::codec::{Checkpoint, Item, Items};
 use crate::os;
 use crate::record::about::About;
 use crate::record::cells::Lapping;
@@ -85,7 +85,8 @@ impl Window {
         marks_before.saturating_add(self.count_marks(from, self.end()))
     }
 
-    /// There is at least one. The ring had no further mark until `read_at`.
+    /// There is at least one, although it is empty if there is no memory. The ring had no further mark until
+    /// `read_at`.
     pub fn cut(&mut self, about: &About, read_at: Anchor) -> Vec<Chunk> {
         let mut next = Chunk {
             start: self.start,
@@ -99,19 +100,24 @@ impl Window {
         for (position, checkpoint) in self.checkpoints() {
             let mut chunk = next.clone();
             chunk.anchors[1] = checkpoint.time;
-            if position > chunk.start && make_room(position.since(chunk.start), &mut chunks) {
-                chunks.push(chunk.with_slots(self.between(next.start, position), &mut packed));
+            if position > chunk.start {
+                match chunk.try_with_slots(self.between(next.start, position), &mut packed) {
+                    Some(chunk) => chunks.push(chunk),
+                    // That makes room for the newer ones.
+                    None => chunks.clear(),
+                }
             }
             next.start = position;
             next.marks_before = checkpoint.marks;
             next.anchors[0] = checkpoint.time;
         }
-        if !make_room(self.end().since(next.start), &mut chunks) {
-            next.marks_before = self.marks_before_end(about);
-            next.start = self.end();
-        }
-        let rest = self.between(next.start, self.end());
-        chunks.push(Chunk { until: Until::LaterAnchor, ..next }.with_slots(rest, &mut packed));
+        next.until = Until::LaterAnchor;
+        let last = next.clone().try_with_slots(self.between(next.start, self.end()), &mut packed);
+        chunks.push(last.unwrap_or_else(|| Chunk {
+            start: self.end(),
+            marks_before: self.marks_before_end(about),
+            ..next
+        }));
         self.packed = packed;
         chunks.shrink_to_fit();
         chunks
@@ -136,15 +142,5 @@ impl Window {
 
     fn between(&self, from: Position, until: Position) -> &[Slot] {
         &self.slots[from.since(self.start) as usize..until.since(self.start) as usize]
-    }
-}
-
-/// Whether there is memory to pack so many slots, if need be without the older chunks. Another thread may
-/// have taken what was there when the reading began.
-fn make_room(slots: u64, older: &mut Vec<Chunk>) -> bool {
-    let has_room = || os::has_room_for(3 * codec::room_to_pack(slots as usize) as u64);
-    has_room() || {
-        older.clear();
-        has_room()
     }
 }

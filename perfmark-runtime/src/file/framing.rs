@@ -1,5 +1,7 @@
 //! What all versions share: the file's header, and the header of each section.
 
+use std::io::{self, Write};
+
 pub const MAGIC: &[u8; 8] = b"perfmark";
 pub const VERSION: u32 = 2;
 
@@ -80,14 +82,21 @@ impl Heading {
     }
 }
 
-/// A whole section: its header, its payload and the padding.
+/// Writes a whole section: its header, the pieces of its payload and the padding.
+pub fn write_section(out: &mut impl Write, kind: Section, pieces: &[&[u8]]) -> io::Result<()> {
+    let len: usize = pieces.iter().map(|piece| piece.len()).sum();
+    let padding = &[0; 16][..len.next_multiple_of(16) - len];
+    let padded = || pieces.iter().copied().chain([padding]);
+    let mut checksum = crc32fast::Hasher::new();
+    padded().filter(|_| kind.has_checksum()).for_each(|piece| checksum.update(piece));
+    out.write_all(&section_header(kind, (len + padding.len()) as u64, checksum.finalize()))?;
+    padded().try_for_each(|piece| out.write_all(piece))
+}
+
+/// The same as bytes.
+#[cfg(unix)]
 pub fn sealed(kind: Section, payload: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(SECTION_HEADER + payload.len() + 15);
-    bytes.extend([0; SECTION_HEADER]);
-    bytes.extend_from_slice(payload);
-    bytes.resize(bytes.len().next_multiple_of(16), 0);
-    let (header, padded) = bytes.split_at_mut(SECTION_HEADER);
-    let checksum = if kind.has_checksum() { crc32fast::hash(padded) } else { 0 };
-    header.copy_from_slice(&section_header(kind, padded.len() as u64, checksum));
+    _ = write_section(&mut bytes, kind, &[payload]);
     bytes
 }

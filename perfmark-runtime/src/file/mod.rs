@@ -19,9 +19,9 @@ mod write;
 pub use black_box::{BoxState, Fate, STATE_OFFSET};
 pub use claim::Claim;
 pub use draft::{Access, create_unused};
-pub use framing::{MAGIC, Section, file_header, sealed};
+pub use framing::{MAGIC, Section, file_header};
 #[cfg(unix)]
-pub use framing::{SECTION_HEADER, section_header};
+pub use framing::{SECTION_HEADER, sealed, section_header};
 pub use open::open_all;
 #[cfg(unix)]
 pub use replace::bytes_written;

@@ -251,8 +251,9 @@ pub fn decode_track(input: &mut Decoder<'_>) -> Option<(Track, u64)> {
     Some((Track { read_at, is_renumbered, left_out, ..Track::new(about, Vec::new()) }, chunks))
 }
 
+/// All but the packed bytes, which come last.
 pub fn encode_chunk(chunk: &Chunk) -> Vec<u8> {
-    let mut out = Encoder(Vec::with_capacity(chunk.bytes.len() + 128));
+    let mut out = Encoder(Vec::with_capacity(128));
     let until = if let Until::Time(time) = chunk.until { Some(time.0) } else { None };
     out.numbers(&[chunk.start.0, chunk.len, chunk.marks_before, chunk.excused.start, chunk.excused.end])
         .anchor(chunk.anchors[0])
@@ -266,7 +267,7 @@ pub fn encode_chunk(chunk: &Chunk) -> Vec<u8> {
                 .list(&group.slots, |out, slot| _ = out.numbers(&[slot.head, slot.body]));
         });
     }
-    out.numbers(&[chunk.bytes.len() as u64]).0.extend_from_slice(&chunk.bytes);
+    out.numbers(&[chunk.bytes.len() as u64]);
     out.0
 }
 

@@ -1,7 +1,8 @@
 //! Writing a `.perfmark` file.
 
+use super::framing::write_section;
 use super::sections::{encode_chunk, encode_process, encode_sites, encode_track};
-use super::{Section, file_header, sealed};
+use super::{Section, file_header};
 use crate::chunk::{Recording, SiteTable, Track};
 use std::io::{self, BufWriter, Write};
 
@@ -34,7 +35,9 @@ impl<'a> FileWriter<'a> {
     fn track(&mut self, track: &Track) -> io::Result<()> {
         self.use_sites(&track.sites)?;
         self.section(Section::Track, &encode_track(track))?;
-        track.chunks.iter().try_for_each(|chunk| self.section(Section::Chunk, &encode_chunk(chunk)))
+        track.chunks.iter().try_for_each(|chunk| {
+            write_section(&mut self.out, Section::Chunk, &[&encode_chunk(chunk), &chunk.bytes])
+        })
     }
 
     fn use_sites(&mut self, sites: &SiteTable) -> io::Result<()> {
@@ -45,6 +48,6 @@ impl<'a> FileWriter<'a> {
     }
 
     fn section(&mut self, kind: Section, payload: &[u8]) -> io::Result<()> {
-        self.out.write_all(&sealed(kind, payload))
+        write_section(&mut self.out, kind, &[payload])
     }
 }
