@@ -9,8 +9,8 @@ use crate::store::{Limits, Tail};
 use crate::vocabulary::{Anchor, Position, Slot, TrackId};
 use std::sync::Mutex;
 
-/// Half a ring of the default size. A whole one takes too long to copy once it has left the cache.
-const SPARE_SLOTS: usize = 1 << 14;
+/// Most of a ring of the default size. A whole one takes too long to copy once it has left the cache.
+const SPARE_SLOTS: usize = 3 << 13;
 
 /// Memory for one copy. Its pages are resident already, since finding them costs more than copying.
 #[derive(Default)]
