@@ -285,6 +285,24 @@ fn a_notice_says_when_sites_were_off_and_count_refuses() {
     });
 }
 
+/// At one of these lengths, the ring has lost only the start that a checkpoint restates.
+#[test]
+fn a_task_that_only_a_checkpoint_has_keeps_its_start_in_a_narrowed_file() {
+    isolated(&[("PERFMARK_BUFFER", "4k")], || {
+        let check = |calls: usize| {
+            let _first = task!("first", calls);
+            leaves(calls);
+            let trace = mine().last(ms(0));
+            trace.save("part.perfmark").unwrap();
+            assert_eq!(
+                only(&Trace::open("part.perfmark").unwrap(), "first").start(),
+                only(&trace, "first").start()
+            );
+        };
+        (105..135).for_each(|calls| std::thread::spawn(move || check(calls)).join().unwrap());
+    });
+}
+
 #[test]
 fn a_trace_ends_when_its_rings_were_read() {
     // Alone, since another thread's newest mark would move the end.

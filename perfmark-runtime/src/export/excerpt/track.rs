@@ -226,7 +226,8 @@ impl Cutter {
             let excused = gap.marks.saturating_sub(gap.lost_marks).saturating_sub(rescued.count() as u64);
             self.begin_chunk(gap.resumes_at, gap.first_mark..gap.first_mark + excused, opening);
             self.time = self.time.max(gap.time.until);
-            self.set_until(gap.time.until);
+            // A gap that has lost nothing has no length, and may end before the marks that were saved from it.
+            self.set_until(self.time);
         }
     }
 
