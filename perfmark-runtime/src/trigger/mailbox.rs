@@ -67,7 +67,11 @@ impl Mailbox {
 
     /// In the order of their arrival.
     pub fn take_letters(&self) -> Vec<Letter> {
-        let mut letters: Vec<_> = self.places.iter().filter_map(|place| place.lock().ok()?.take()).collect();
+        // One that comes during the search could overtake an earlier one whose place is behind.
+        let arrived = self.arrivals.load(SeqCst);
+        let take =
+            |place: &Mutex<Option<(u64, Letter)>>| place.lock().ok()?.take_if(|(order, _)| *order < arrived);
+        let mut letters: Vec<_> = self.places.iter().filter_map(take).collect();
         letters.sort_by_key(|&(order, _)| order);
         letters.into_iter().map(|(_, letter)| letter).collect()
     }
