@@ -6,7 +6,7 @@ use crate::record::filter::Filter;
 use crate::record::switch;
 use crate::setup;
 use crate::store;
-use crate::trace::Trace;
+use crate::trace::{Summary, Trace};
 use crate::trigger::{self, Snapshot};
 use crate::vocabulary::SiteKind;
 
@@ -16,7 +16,29 @@ pub fn dump() -> Trace {
     Trace::of_this_process(store::read_process())
 }
 
-/// Makes later dumps hold nothing from before now.
+/// The figures of every call since the start or the last [`clear`], on live and ended threads, however
+/// many marks were lost. What it costs does not grow with the run, and it stops nobody.
+///
+/// Print it with `{:#}` for errors, panics, cancellations and events too.
+///
+/// It needs `PERFMARK_TOTALS=on` or [`Config::totals`](crate::Config::totals). Without that, it gives the
+/// summary of [`dump`], and a notice that says so.
+#[must_use]
+pub fn totals() -> Summary {
+    setup::ensure();
+    store::read_only_totals().map(Summary::of_this_process).unwrap_or_else(|| {
+        let mut recording = store::read_process();
+        let why = if store::Limits::current().keeps_totals {
+            store::OUT_OF_MEMORY
+        } else {
+            "PERFMARK_TOTALS is not on"
+        };
+        recording.remarks.push(format!("these are not totals but the figures of a dump, since {why}"));
+        Trace::of_this_process(recording).summary()
+    })
+}
+
+/// Makes later dumps and totals hold nothing from before now.
 ///
 /// It acts on the whole process, so tests that run in parallel should narrow with
 /// [`Trace::caused_by_this_thread`] instead.

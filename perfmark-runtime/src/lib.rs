@@ -27,6 +27,9 @@ mod chunk;
 #[cfg(feature = "record")]
 mod codec;
 #[cfg(feature = "record")]
+#[doc(hidden)]
+pub mod command;
+#[cfg(feature = "record")]
 mod config;
 #[cfg(feature = "record")]
 mod control;
@@ -49,6 +52,8 @@ mod setup;
 #[cfg(feature = "record")]
 mod store;
 #[cfg(feature = "record")]
+mod tally;
+#[cfg(feature = "record")]
 mod trace;
 #[cfg(feature = "record")]
 mod trigger;
@@ -69,11 +74,11 @@ macro_rules! with_record {
 with_record! {
     pub use chunk::{Outcome, Site};
     pub use config::{Config, Keep};
-    pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot};
+    pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot, totals};
     pub use error::{Error, ErrorKind};
     pub use export::Format;
     pub use record::clock::Clock;
-    pub use trace::{CounterPoint, Event, LinkSummary, SiteSummary, Summary, Task, Thread, Trace};
+    pub use trace::{CounterPoint, Event, EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Task, Thread, Trace};
     pub use trigger::Snapshot;
 
     const HOOKS: record::Hooks = setup::hooks();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-const ORDER: [&str; 20] = [
+const ORDER: [&str; 22] = [
     "vocabulary",
     "os",
     "error",
@@ -13,6 +13,7 @@ const ORDER: [&str; 20] = [
     "backend",
     "front",
     "chunk",
+    "tally",
     "file",
     "store",
     "fold",
@@ -24,6 +25,7 @@ const ORDER: [&str; 20] = [
     "raw",
     "layer",
     "control",
+    "command",
 ];
 
 /// The one way up: what recording needs from the later folders.

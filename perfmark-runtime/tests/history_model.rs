@@ -1,106 +1,82 @@
-//! The history's real log under loom: writers that race and lap each other, against a reader.
+//! The history's real lease under loom: a segment is used again only when no reader has it.
 #![cfg(all(target_arch = "x86_64", unix))]
 
-use log::{Log, Words};
+use lease::Lease;
+use loom::cell::UnsafeCell;
 use loom::sync::{Arc, atomic};
 
-#[path = "../src/store/log.rs"]
-mod log;
+#[path = "../src/store/lease.rs"]
+mod lease;
 
-/// A record of two words, with its frame.
-const RECORD: u64 = 5;
+/// Its contents are its ticket, or 0 once its memory is given back. Loom fails at any access that races.
+#[derive(Default)]
+struct Segment {
+    lease: Lease,
+    contents: UnsafeCell<u64>,
+}
 
-struct Memory(Vec<atomic::AtomicU64>);
-
-impl Words for Memory {
-    fn existing(&self, index: u64) -> Option<&[atomic::AtomicU64]> {
-        self.0.get(index as usize..).filter(|rest| !rest.is_empty())
+#[allow(unsafe_code, clippy::undocumented_unsafe_blocks)]
+impl Segment {
+    fn kept() -> Arc<Self> {
+        let segment = Self::default();
+        assert!(segment.lease.look().is_free() && segment.lease.take());
+        segment.fill(1);
+        Arc::new(segment)
     }
 
-    fn writable(&self, index: u64) -> Option<&[atomic::AtomicU64]> {
-        self.existing(index)
+    fn fill(&self, ticket: u64) {
+        self.contents.with_mut(|contents| unsafe { *contents = ticket });
+        self.lease.keep(ticket);
+        self.release();
+    }
+
+    fn release(&self) {
+        self.lease.release(|| self.contents.with_mut(|contents| unsafe { *contents = 0 }));
+    }
+
+    fn read(&self) {
+        if let Some(ticket) = self.lease.hold() {
+            assert_eq!(self.contents.with(|contents| unsafe { *contents }), ticket);
+            self.release();
+        }
+    }
+
+    /// Returns whether it got it.
+    fn reuse(&self, ticket: u64) -> bool {
+        let has_it = self.lease.evict(1) || self.lease.take();
+        if has_it {
+            self.fill(ticket);
+        }
+        has_it
     }
 }
 
-#[derive(Clone)]
-struct History(Arc<Log<Memory>>);
-
-impl History {
-    fn with_room_for(records: u64) -> Self {
-        let words = Memory((0..records * RECORD).map(|_| Default::default()).collect());
-        Self(Arc::new(Log { words, head: Default::default(), used: Default::default() }))
-    }
-
-    fn append(&self, number: u64) {
-        self.0.append(self.0.words.0.len() as u64, 2, [number, !number].into_iter());
-    }
-
-    fn numbers(&self) -> Vec<u64> {
-        let mut numbers = Vec::new();
-        self.0.read(|record| {
-            assert_eq!(record, [record[0], !record[0]], "torn");
-            numbers.push(record[0]);
-        });
-        numbers
-    }
-
-    fn beside(&self, work: impl FnOnce(Self) + 'static) -> loom::thread::JoinHandle<()> {
-        let history = self.clone();
-        loom::thread::spawn(move || work(history))
-    }
+fn beside<R: 'static>(segment: &Arc<Segment>, work: fn(&Segment) -> R) -> loom::thread::JoinHandle<R> {
+    let segment = segment.clone();
+    loom::thread::spawn(move || work(&segment))
 }
 
-/// With any number of preemptions it takes minutes.
-fn model(run: fn()) {
+#[test]
+fn readers_never_see_a_segment_that_is_used_again() {
+    // With three threads, a search without a bound takes many minutes.
     let mut model = loom::model::Builder::new();
-    model.preemption_bound.get_or_insert(2);
-    model.check(run);
-}
-
-#[test]
-fn writers_that_race_lose_nothing() {
-    model(|| {
-        let history = History::with_room_for(2);
-        let other = history.beside(|history| history.append(1));
-        history.append(2);
-        other.join().unwrap();
-        assert!(matches!(history.numbers()[..], [1, 2] | [2, 1]));
+    model.preemption_bound = Some(3);
+    model.check(|| {
+        let segment = Segment::kept();
+        let readers = [beside(&segment, Segment::read), beside(&segment, Segment::read)];
+        let is_reused = segment.reuse(2);
+        readers.into_iter().for_each(|reader| reader.join().unwrap());
+        let seen = segment.lease.look();
+        assert!(if is_reused { seen.ticket() == Some(2) } else { seen.is_free() });
     });
 }
 
 #[test]
-fn a_reader_gets_whole_records_in_order_while_the_oldest_is_overwritten() {
-    model(|| {
-        let history = History::with_room_for(2);
-        [1, 2].into_iter().for_each(|number| history.append(number));
-        let reader = history.beside(|history| {
-            assert!(matches!(history.numbers()[..], [1, 2] | [2] | [2, 3]));
-        });
-        history.append(3);
-        reader.join().unwrap();
-        assert_eq!(history.numbers(), [2, 3]);
-    });
-}
-
-#[test]
-fn a_writer_that_is_lapped_in_its_sleep_tears_no_record() {
-    model(|| {
-        let history = History::with_room_for(1);
-        let other = history.beside(|history| history.append(1));
-        history.append(2);
-        other.join().unwrap();
-        assert!(matches!(history.numbers()[..], [] | [1] | [2]));
-    });
-}
-
-#[test]
-fn what_is_forgotten_stays_so_beside_a_writer() {
-    model(|| {
-        let history = History::with_room_for(2);
-        history.append(1);
-        let other = history.beside(|history| history.append(2));
-        history.0.forget();
-        other.join().unwrap();
-        assert!(matches!(history.numbers()[..], [] | [2]));
+fn of_two_writers_only_one_gets_the_oldest() {
+    loom::model(|| {
+        let segment = Segment::kept();
+        let other = beside(&segment, |segment| segment.reuse(2));
+        assert_ne!(segment.reuse(3), other.join().unwrap());
+        segment.read();
     });
 }

@@ -132,7 +132,7 @@ function readTrace(bytes) {
     summary: input.list(() => ({
       site: input.number(),
       slowest: input.optional(),
-      ...input.numbers("calls", "partial", "unknown", "polls"),
+      ...input.numbers("calls", "partial", "unknown", "polls", "errors", "panics", "cancelled"),
       ...input.numbers("total", "self", "lost", "busy", "idle", "p50", "p99", "max"),
     })),
     lostTime: input.number(),

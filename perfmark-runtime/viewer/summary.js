@@ -55,7 +55,7 @@ function slowestCall({ slowest, site }) {
 
 /** The row of lost time. It has no site and no calls. @returns {SiteRow} */
 function lostRow() {
-  const counts = { calls: 0, partial: 0, unknown: 0, polls: 0 };
+  const counts = { calls: 0, partial: 0, unknown: 0, polls: 0, errors: 0, panics: 0, cancelled: 0 };
   const times = { total: 0, lost: 0, busy: 0, idle: 0, p50: 0, p99: 0, max: 0 };
   return { site: NO_ITEM, slowest: NO_ITEM, self: trace.lostTime, ...counts, ...times };
 }
@@ -66,6 +66,12 @@ const timeIf = (key, has) => ({
   value: (row) => (has(row) ? row[key] : -1),
   show: (row) => [has(row) ? formatTime(row[key]) : ""],
 });
+
+/** A count that is left out if no row has any. @param {keyof SiteRow} key @returns {Column<SiteRow>[]} */
+const countIfAny = (key) =>
+  trace.summary.some((row) => row[key] > 0)
+    ? [{ title: key, value: (row) => row[key], show: (row) => [row[key] > 0 ? formatCount(row[key]) : ""] }]
+    : [];
 
 function sitesTable() {
   const nameOf = (/** @type {SiteRow} */ row) => trace.sites[row.site]?.name ?? trace.lostName;
@@ -92,6 +98,7 @@ function sitesTable() {
     { ...timeColumn("self"), show: (row) => [`${row.lost > 0 ? "≥" : ""}${formatTime(row.self)}`] },
     ...[timeIf("p50", hasKnownCalls), timeIf("p99", hasKnownCalls), timeIf("max", hasKnownCalls)],
     ...(trace.summary.some(hasPolls) ? [timeIf("busy", hasPolls), timeIf("idle", hasPolls)] : []),
+    ...[...countIfAny("errors"), ...countIfAny("panics"), ...countIfAny("cancelled")],
     { title: "slowest call", className: "text rest", value: slowestCall },
   ];
   const rows = [...trace.summary, ...(trace.lostTime > 0 ? [lostRow()] : [])].sort((a, b) => b.self - a.self);

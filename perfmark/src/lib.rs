@@ -26,6 +26,7 @@
 //! - **Record** with [`macro@traced`], [`task!`], [`event!`], [`tag!`] and [`counter!`].
 //! - **Cross threads** with [`link!`], [`linked!`] and [`linked_async!`].
 //! - **Look** with `dump()`: a `Trace` can be asked, printed, summarised, saved or viewed.
+//! - **Count** every call of a run of any length with `totals()`.
 //! - **Set up** triggers, a black box or a file at exit with `Config` or environment variables.
 //!
 //! # Features
@@ -82,8 +83,9 @@ pub use perfmark_runtime::{Link, TaskGuard, ToTag, Traced, Value, is_enabled, se
 
 #[cfg(feature = "record")]
 pub use perfmark_runtime::{
-    Clock, Config, CounterPoint, Error, ErrorKind, Event, Format, Keep, LinkSummary, Outcome, Site,
-    SiteSummary, Snapshot, Summary, Task, Thread, Trace, clear, dump, on_snapshot, set_filter, sites,
+    Clock, Config, CounterPoint, Error, ErrorKind, Event, EventSummary, Format, Keep, LinkSummary, Outcome,
+    Site, SiteSummary, Snapshot, SubNameSummary, Summary, Task, Thread, Trace, clear, dump, on_snapshot,
+    set_filter, sites, totals,
 };
 
 #[cfg(feature = "tracing")]

@@ -103,6 +103,16 @@ fn sections_and_marks_of_a_later_release_are_skipped_and_counted() {
 }
 
 #[test]
+fn a_killed_stream_opens_with_its_totals() {
+    // One thread made 700,000 calls inside one task. Only the last file of its folder is here.
+    let trace = open(include_bytes!("files/v2-stream.perfmark")).unwrap();
+    let summary = trace.summary();
+    assert_eq!(["run", "step"].map(|name| summary.site(name).unwrap().calls), [1, 700_000]);
+    assert_eq!(trace.named("step").count() as u64 + trace.lost_marks() / 2, 700_000);
+    use_every_way(&trace);
+}
+
+#[test]
 fn a_plain_call_takes_at_most_ten_bytes() {
     leaves(10_000);
     let mut bytes = Vec::new();

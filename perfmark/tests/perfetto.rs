@@ -246,3 +246,18 @@ fn the_summary_equals_perfettos_sql() {
     };
     check(&trace, [(sql, &trace.summary().sites().iter().map(row).collect::<String>())]);
 }
+
+#[test]
+#[ignore = "needs PERFETTO_QUERY"]
+fn a_large_trace() {
+    isolated(&[("PERFMARK_KEEP", "all")], || {
+        let submit = task!("submit");
+        let link = link!();
+        on_thread("worker", || (task!("work"), link!(link)).1);
+        block_on(task_async!("wait"; yield_now()));
+        fillers(80_000);
+        drop(submit);
+        let named = "select name || ' ' || depth row from slice where name in ('submit', 'work') order by 1";
+        check(&perfmark::dump(), [(named, "submit 0\nwork 0"), (ARROWS, "link -> link"), UNCLOSED]);
+    });
+}

@@ -38,6 +38,7 @@ fn merge_process(mut recordings: Vec<Recording>) -> Option<Recording> {
         if older.sites.0.len() > merged.sites.0.len() {
             merged.sites = older.sites;
         }
+        merged.totals = [merged.totals, older.totals].into_iter().flatten().max_by_key(|all| all.time.until);
         merged.readings.extend(older.readings);
         merged.silences.extend(older.silences);
         merged.incidents.extend(older.incidents);
@@ -122,7 +123,8 @@ fn merge_track(mut versions: Vec<Track>, timebase: Timebase) -> Option<Track> {
 }
 
 fn are_copies(versions: &[Track]) -> bool {
-    let is_same = |(one, other): (&Chunk, &Chunk)| one.start == other.start && *one.bytes == *other.bytes;
+    let is_same =
+        |(one, other): (&Chunk, &Chunk)| one.start == other.start && one.bytes.load() == other.bytes.load();
     versions.windows(2).all(|pair| {
         pair[0].chunks.len() == pair[1].chunks.len()
             && pair[0].chunks.iter().zip(&pair[1].chunks).all(is_same)

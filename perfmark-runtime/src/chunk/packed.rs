@@ -62,7 +62,7 @@ impl Chunk {
     /// Its slots from `position` on, which are put in `scratch`.
     pub fn slots_from<'a>(&self, position: Position, scratch: &'a mut Vec<Slot>) -> &'a [Slot] {
         scratch.resize(self.len as usize, Slot::default());
-        let whole = codec::unpack(self.start, &self.bytes, scratch);
+        let whole = codec::unpack(self.start, &self.bytes.load(), scratch);
         scratch.truncate(whole);
         scratch.get(position.since(self.start) as usize..).unwrap_or_default()
     }
@@ -76,6 +76,13 @@ impl Chunk {
     pub fn starting_at(&self, position: Position, marks_before: u64) -> Self {
         let shorter = Self { start: position, marks_before, opening: None, ..self.clone() };
         shorter.with_slots(self.slots_from(position, &mut Vec::new()), &mut Vec::new())
+    }
+
+    /// The same for a caller that does not know how many marks those are.
+    pub fn rest_from(&self, position: Position) -> Self {
+        let mut slots = Vec::new();
+        let dropped = self.items_from(self.start, &mut slots).marks().take_while(|&(at, _)| at < position);
+        self.starting_at(position, self.marks_before.saturating_add(dropped.count() as u64))
     }
 
     /// Without the slots from `position` on.

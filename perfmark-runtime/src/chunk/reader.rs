@@ -3,7 +3,7 @@
 use super::timebase::Converter;
 use super::{Chunk, OlderGroup, Run, Timebase};
 use crate::codec::{Item, Items, Mark, MarkKind, Progress, Stamp};
-use crate::vocabulary::{Nanos, Position, Slot};
+use crate::vocabulary::{Interval, Nanos, Position, Slot, Ticks};
 
 /// A mark in its track.
 #[derive(Clone, Copy)]
@@ -95,6 +95,67 @@ impl Reader {
     }
 }
 
+/// What an [`OpenChunk`] is read into.
+pub trait Sink {
+    fn mark(&mut self, mark: Placed<'_>);
+    /// A plain task without children. If it returns false, the start and the stop come as marks.
+    fn leaf(&mut self, start: Slot, time: Interval) -> bool;
+}
+
+/// A chunk that is read bit by bit.
+pub struct OpenChunk<'a> {
+    chunk: &'a Chunk,
+    next: Position,
+    converter: Converter,
+    /// All of the chunk's, or none.
+    slots: Vec<Slot>,
+}
+
+impl<'a> OpenChunk<'a> {
+    /// It begins at position `from`, and unpacks into `spare`.
+    pub fn new(chunk: &'a Chunk, from: Position, timebase: Timebase, mut spare: Vec<Slot>) -> Self {
+        chunk.slots_from(from, &mut spare);
+        let converter = Converter::new(timebase, chunk.anchors);
+        Self { chunk, next: from.max(chunk.start), converter, slots: spare }
+    }
+
+    /// Visits its marks up to the first one after `limit` that takes over another track's work. It gives
+    /// the time of that one, or `None` at the chunk's end.
+    #[inline(always)]
+    pub fn read_until(&mut self, limit: Nanos, sink: &mut impl Sink) -> Option<Nanos> {
+        if self.slots.is_empty() {
+            self.chunk.slots_from(self.next, &mut self.slots);
+        }
+        let rest = self.slots.get(self.next.since(self.chunk.start) as usize..).unwrap_or_default();
+        let pause = if limit == Nanos::MAX { None } else { first_taking_over(rest, limit, self.converter) };
+        let len = pause.map_or(rest.len(), |(index, _)| index);
+        place_with_leaves(Items::new(self.next, &rest[..len]), &mut self.converter, sink);
+        self.next += len as u64;
+        pause.map(|(_, time)| time)
+    }
+
+    /// Gives up its memory. It unpacks again if it is read further.
+    pub fn take_slots(&mut self) -> Vec<Slot> {
+        std::mem::take(&mut self.slots)
+    }
+}
+
+fn first_taking_over(slots: &[Slot], limit: Nanos, mut converter: Converter) -> Option<(usize, Nanos)> {
+    let mut index = 0;
+    loop {
+        index += slots
+            .get(index..)?
+            .iter()
+            .position(|slot| slot.takes_over_work() || slot.as_restatement().is_some())?;
+        let copied = slots[index].as_restatement().map(|(_, len)| len as usize);
+        let stamp = Mark::of(&slots[index..=index]).stamp();
+        match stamp.map(|stamp| convert(stamp, &mut converter)) {
+            Some(time) if time > limit => return Some((index, time)),
+            _ => index = index.saturating_add(1).saturating_add(copied.unwrap_or(0)),
+        }
+    }
+}
+
 #[inline(always)]
 fn convert(stamp: Stamp, converter: &mut Converter) -> Nanos {
     match stamp {
@@ -104,17 +165,70 @@ fn convert(stamp: Stamp, converter: &mut Converter) -> Nanos {
 }
 
 #[inline(always)]
+#[expect(clippy::redundant_closure, reason = "a call through `&mut` would not be inlined")]
 fn place(items: Items<'_>, converter: &mut Converter, mut visit: impl FnMut(Placed<'_>)) {
     let mut time = Nanos::ZERO;
     items.visit(
         #[inline(always)]
         |position, item| {
-            if let Item::Mark(mark) = item {
-                if let Some(stamp) = mark.stamp() {
-                    time = convert(stamp, converter);
-                }
-                visit(Placed { mark, position, time, converter });
-            }
+            place_one(
+                position,
+                item,
+                &mut time,
+                converter,
+                #[inline(always)]
+                |mark| visit(mark),
+            )
         },
     );
+}
+
+#[inline(always)]
+fn place_with_leaves(mut items: Items<'_>, converter: &mut Converter, sink: &mut impl Sink) {
+    let mut time = Nanos::ZERO;
+    loop {
+        if converter.is_steady() {
+            items.take_leaves(
+                #[inline(always)]
+                |start, stop| {
+                    let (from, until) = (converter.at(Ticks(start.body)), converter.at(Ticks(stop.body)));
+                    time = until;
+                    sink.leaf(start, Interval { from, until })
+                },
+            );
+        }
+        let goes_on = items.visit_one(
+            #[inline(always)]
+            |position, item| {
+                place_one(
+                    position,
+                    item,
+                    &mut time,
+                    converter,
+                    #[inline(always)]
+                    |mark| sink.mark(mark),
+                );
+            },
+        );
+        if !goes_on {
+            return;
+        }
+    }
+}
+
+/// `time` is that of the latest mark that had one.
+#[inline(always)]
+fn place_one(
+    position: Position,
+    item: Item<'_>,
+    time: &mut Nanos,
+    converter: &mut Converter,
+    visit: impl FnOnce(Placed<'_>),
+) {
+    if let Item::Mark(mark) = item {
+        if let Some(stamp) = mark.stamp() {
+            *time = convert(stamp, converter);
+        }
+        visit(Placed { mark, position, time: *time, converter });
+    }
 }

@@ -1,10 +1,11 @@
 //! A recording: all that is known of one process, from one look at its rings or from many.
 
-use super::{SiteTable, Timebase, Track};
+use super::{SiteTable, Timebase, Totals, Track};
 use crate::record::about::About;
 use crate::record::silence::Silence;
-use crate::vocabulary::{Interval, Nanos, Position, Ticks, TrackId, TrackSet, WorkId};
+use crate::vocabulary::{Ending, Interval, Nanos, Position, Ticks, TrackId, TrackSet, WorkId};
 use std::fmt;
+use std::sync::Arc;
 
 #[derive(Clone)]
 pub struct Recording {
@@ -34,6 +35,8 @@ pub struct Recording {
     pub futures: Vec<FutureState>,
     /// What else a reader must be told, such as that the file was cut.
     pub remarks: Vec<String>,
+    /// If the process kept them.
+    pub totals: Option<Arc<Totals>>,
 }
 
 impl Recording {
@@ -73,6 +76,8 @@ pub struct Keeping {
     pub is_black_box: bool,
     /// The reading has less than the process kept, so no setting would have helped.
     pub is_shortened: bool,
+    /// It comes from a stream, which has limits of its own.
+    pub is_stream: bool,
 }
 
 /// One look at a process's rings.
@@ -115,6 +120,13 @@ pub struct Losses {
 }
 
 impl Losses {
+    /// Takes in the evicted tracks of another.
+    pub fn add(&mut self, other: Self) {
+        self.evicted = self.evicted.saturating_add(other.evicted);
+        self.evicted_until = self.evicted_until.max(other.evicted_until);
+        self.evicted_worked_for |= other.evicted_worked_for;
+    }
+
     pub fn evict(&mut self, track: &About) {
         self.evicted = self.evicted.saturating_add(track.marks_written());
         self.evicted_until = self.evicted_until.max(track.ended.unwrap_or_default().nanos);
@@ -171,6 +183,16 @@ impl Outcome {
     /// In the order of their numbers in files and pages.
     pub(crate) const ALL: [Self; 5] =
         [Self::Finished, Self::Unfinished, Self::Cancelled, Self::Panicked, Self::Unknown];
+
+    /// A poll that stays pending is unfinished.
+    #[inline(always)]
+    pub(crate) fn of_ending(ending: Ending) -> Self {
+        match ending {
+            Ending::Returned => Self::Finished,
+            Ending::Panicked => Self::Panicked,
+            Ending::Pending => Self::Unfinished,
+        }
+    }
 
     pub(crate) fn word(self) -> &'static str {
         match self {

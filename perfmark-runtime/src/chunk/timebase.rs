@@ -84,6 +84,12 @@ impl Converter {
         }
     }
 
+    /// Whether no break of the clock lies ahead, so that [`at`](Self::at) serves for every mark.
+    #[inline(always)]
+    pub fn is_steady(&self) -> bool {
+        self.shift == self.next_shift
+    }
+
     /// The time of the next mark.
     #[inline(always)]
     pub fn next(&mut self, ticks: Ticks) -> Nanos {

@@ -43,6 +43,15 @@ impl Window {
         }
     }
 
+    /// Copies little more than the slots since the ring's last checkpoint.
+    pub fn read_newest(&mut self, ring: &impl Lapping, floor: Position) {
+        // The checkpoint is seldom further back.
+        self.read(ring, floor, 1 << 14);
+        if self.slots.is_empty() {
+            self.read(ring, floor, u64::MAX);
+        }
+    }
+
     /// It leaves as much again, or the next allocation of any thread might be the one that fails.
     fn reserve(&mut self, slots: u64) -> bool {
         slots <= self.slots.capacity() as u64
@@ -59,6 +68,11 @@ impl Window {
         let remnants = rest.iter().take_while(|slot| !(has_checkpoint && slot.is_entry_point())).count();
         self.slots.drain(..before + remnants);
         self.start += (before + remnants) as u64;
+    }
+
+    pub fn drop_before_last_checkpoint(&mut self) {
+        let last = self.checkpoints().next_back();
+        last.inspect(|&(position, _)| self.drop_before(position));
     }
 
     pub fn items(&self) -> Items<'_> {

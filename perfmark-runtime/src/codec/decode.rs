@@ -53,20 +53,43 @@ impl<'a> Items<'a> {
     /// Like `for_each`, but faster. Most marks are a macro's start or stop of one slot. `visit` is
     /// inlined for each of those two, and the compiler leaves out what it does for other marks.
     #[inline(always)]
+    #[expect(clippy::redundant_closure, reason = "a call through `&mut` would not be inlined")]
     pub fn visit(mut self, mut visit: impl FnMut(Position, Item<'_>)) {
-        loop {
-            while let [first, next, ..] = *self.slots
-                && !next.continues_mark()
-            {
-                let position = self.position;
-                match first.head & KIND_AND_FLAGS {
-                    PLAIN_START => visit(position, self.take_plain(first, PLAIN_START)),
-                    PLAIN_STOP => visit(position, self.take_plain(first, PLAIN_STOP)),
-                    _ => break,
-                }
-            }
-            let Some((position, item)) = self.next() else { return };
-            visit(position, item);
+        while self.visit_one(
+            #[inline(always)]
+            |position, item| visit(position, item),
+        ) {}
+    }
+
+    /// It returns false at the end.
+    #[inline(always)]
+    pub fn visit_one(&mut self, visit: impl FnOnce(Position, Item<'_>)) -> bool {
+        let position = self.position;
+        let bare_kind = match *self.slots {
+            [first, next, ..] if !next.continues_mark() => Some((first, first.head & KIND_AND_FLAGS)),
+            _ => None,
+        };
+        match bare_kind {
+            Some((first, PLAIN_START)) => visit(position, self.take_plain(first, PLAIN_START)),
+            Some((first, PLAIN_STOP)) => visit(position, self.take_plain(first, PLAIN_STOP)),
+            _ => match self.next() {
+                Some((position, item)) => visit(position, item),
+                None => return false,
+            },
+        }
+        true
+    }
+
+    /// Takes plain tasks without children, each a start and its stop, for as long as `accept` does.
+    #[inline(always)]
+    pub fn take_leaves(&mut self, mut accept: impl FnMut(Slot, Slot) -> bool) {
+        while let [start, stop, next, ..] = *self.slots
+            && start.head & KIND_AND_FLAGS == PLAIN_START
+            && stop.head == start.head_of_stop(self.position)
+            && !next.continues_group()
+            && accept(start, stop)
+        {
+            self.take_slots(2);
         }
     }
 
@@ -216,6 +239,11 @@ impl<'a> Mark<'a> {
     }
 
     #[inline(always)]
+    pub fn first_slot(self) -> Slot {
+        self.first
+    }
+
+    #[inline(always)]
     pub fn kind(self) -> MarkKind {
         let first = self.first;
         match first.kind() {
@@ -307,7 +335,13 @@ impl<'a> Mark<'a> {
         self.slots.len() == 1
     }
 
+    #[inline(always)]
+    pub fn has_parts(self) -> bool {
+        self.slots.iter().any(|slot| slot.kind() == kind::PART)
+    }
+
     /// What a poll, or a future's end, says of the polls before it.
+    #[inline]
     pub fn progress(self) -> Progress<Stamp> {
         let times = self.slots.get(2).filter(|slot| slot.kind() == kind::MORE);
         Progress {

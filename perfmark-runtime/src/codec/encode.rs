@@ -14,7 +14,7 @@ pub enum Stamp {
 
 impl Stamp {
     #[inline(always)]
-    fn slot(self, head: u64) -> Slot {
+    pub(super) fn slot(self, head: u64) -> Slot {
         match self {
             Self::Ticks(ticks) => Slot { head, body: ticks.0 },
             Self::Nanos(nanos) => Slot { head: head | flag::NANOS, body: nanos.0 },

@@ -175,6 +175,7 @@ impl Slot {
         matches!(self.kind(), kind::START..=kind::FUTURE_END | kind::FIRST_SPARE_MARK..)
     }
 
+    #[inline(always)]
     pub fn continues_group(self) -> bool {
         self.continues_mark() || self.is_mark() && self.has(flag::ATTACHED)
     }

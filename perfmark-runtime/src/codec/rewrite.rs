@@ -1,9 +1,9 @@
 //! Marks made from other marks: moved to another track, renamed, or standing in for a missing one.
 
 use super::encode::push_part;
-use super::layout::{AUX_BITS, AUX_SHIFT, SITE_BITS, flag, head, is_timed, kind, part};
-use super::{Closes, Mark, Progress};
-use crate::vocabulary::{Nanos, SiteId, Slot, Value, WorkId};
+use super::layout::{AUX_BITS, AUX_SHIFT, SITE_BITS, flag, flag_if, head, is_timed, kind, part, stop_kind};
+use super::{BusyWord, Closes, Mark, Progress, Sink, SiteWord, Stamp};
+use crate::vocabulary::{Ending, Nanos, Position, SiteId, Slot, Ticks, Value, WorkId};
 
 /// What changes when a mark moves to another track.
 pub struct Rewrite {
@@ -106,4 +106,50 @@ pub fn attach_to_previous(slot: Slot) -> Slot {
         return slot;
     }
     Slot { head: slot.head & !(flag::COPY | flag::TAG_OF_SITE) | flag::ATTACHED, ..slot }
+}
+
+impl Slot {
+    /// Says where the group after it stood. [`as_restatement`](Self::as_restatement) reads it.
+    pub fn placing(position: Position) -> Self {
+        Self { head: kind::RESTATE.into(), body: position.0 }
+    }
+}
+
+/// Makes the marks of a task of which only figures are left.
+#[derive(Clone, Copy)]
+pub struct Retold {
+    pub site: SiteId,
+    /// The unit of the times that it is given.
+    pub in_ticks: bool,
+}
+
+impl Retold {
+    pub fn start(self, time: u64, is_lost: bool) -> Slot {
+        self.timed(head(kind::START, self.site, 0) | flag_if(is_lost, flag::START_IS_LOST), time)
+    }
+
+    pub fn stop(self, start: Position, ending: Ending, time: u64) -> Slot {
+        self.timed(head(stop_kind(ending), self.site, start.low_half()), time)
+    }
+
+    /// A sub-name and all the future's tags are to follow.
+    pub fn declare(self, id: WorkId, out: &mut impl Sink) {
+        out.declare(SiteWord::on(self.site, 1), id, true);
+    }
+
+    /// Without an ending, the future was cancelled.
+    pub fn future_end(self, progress: Progress<u64>, ending: Option<Ending>, time: u64, out: &mut impl Sink) {
+        let mut busy = BusyWord::ZERO;
+        busy.add(Ticks(progress.busy));
+        out.push_mark(self.timed(head(kind::FUTURE_END, self.site, 0), time));
+        out.push_other(Slot::more(progress.polls, progress.id.0));
+        out.push_other(Slot { head: busy.0, body: progress.first_poll });
+        if let Some(ending) = ending {
+            push_part(out, part::ENDING, Value::U64(stop_kind(ending).into()));
+        }
+    }
+
+    fn timed(self, head: u64, time: u64) -> Slot {
+        if self.in_ticks { Stamp::Ticks(Ticks(time)) } else { Stamp::Nanos(Nanos(time)) }.slot(head)
+    }
 }

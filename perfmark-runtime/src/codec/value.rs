@@ -155,7 +155,25 @@ fn short_word(bytes: &[u8]) -> u64 {
 #[derive(Clone, Copy)]
 pub struct EncodedValue<'a>(pub(super) &'a [Slot]);
 
-impl EncodedValue<'_> {
+impl<'a> EncodedValue<'a> {
+    /// One that [`slots`](Self::slots) gave. `None` if there are none.
+    pub fn of(slots: &'a [Slot]) -> Option<Self> {
+        (!slots.is_empty()).then_some(Self(slots))
+    }
+
+    /// Equal values under one key have equal slots.
+    pub fn slots(self) -> &'a [Slot] {
+        &self.0[..1 + self.0[1..].iter().take_while(|slot| slot.kind() == kind::MORE).count()]
+    }
+
+    /// Whether it is this text, which has fewer than eight bytes. It does not allocate.
+    pub fn is_word(self, word: &str) -> bool {
+        let Slot { head, body } = self.0[0];
+        self.ty() == ty::TEXT
+            && head >> LENGTH_SHIFT == word.len() as u64
+            && body == short_word(word.as_bytes())
+    }
+
     #[inline(always)]
     fn ty(self) -> u8 {
         (self.0[0].head >> TYPE_SHIFT) as u8

@@ -1,7 +1,7 @@
 //! Settings from the environment. A bad value gives one line on stderr, and counts as unset.
 
-use super::values::{self, check_buffer, check_signal, choose, parse_signal, parse_size};
-use super::{Config, Keep};
+use super::values::{self, check_buffer, check_signal, check_stream_size, choose, parse_signal, parse_size};
+use super::{Config, Keep, STDERR};
 use crate::export::Format;
 use crate::os::{self, warn};
 use crate::record::clock::Clock;
@@ -32,6 +32,13 @@ impl Config {
                 false => parse_signal(text).and_then(check_signal),
             }),
             blackbox: folder("PERFMARK_BLACKBOX"),
+            totals: variable("PERFMARK_TOTALS", |text| {
+                values::on_or_off(text).ok_or("write on or off".into())
+            }),
+            stream: stream_folder("PERFMARK_STREAM"),
+            stream_size: variable("PERFMARK_STREAM_SIZE", |text| {
+                parse_size(text).and_then(check_stream_size)
+            }),
         }
     }
 }
@@ -62,6 +69,14 @@ fn path(name: &str) -> Option<PathBuf> {
     })
 }
 
+fn stream_folder(name: &str) -> Option<PathBuf> {
+    if trimmed(name)?.as_os_str() == STDERR {
+        warn(format_args!("{name} is ignored: a stream goes to a folder, not to -"));
+        return None;
+    }
+    folder(name)
+}
+
 fn folder(name: &str) -> Option<PathBuf> {
     if let Some(word) = trimmed(name)?.to_str().filter(|word| values::on_or_off(word) == Some(true)) {
         warn(format_args!("{name} takes a folder, so it uses ./{word}; write that to say so"));
@@ -73,5 +88,8 @@ fn out_file(name: &str) -> Option<PathBuf> {
     let has_format = |out: &Path| {
         Format::of_path(out).inspect_err(|error| warn(format_args!("{name} is ignored: {error}"))).is_ok()
     };
+    if let Some(dash) = trimmed(name).filter(|out| out.as_os_str() == STDERR) {
+        return Some(dash);
+    }
     path(name).filter(|out| out.as_os_str().is_empty() || has_format(out))
 }

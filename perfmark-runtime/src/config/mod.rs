@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind};
 use crate::export::Format;
 use crate::record::clock::Clock;
 use std::path::{Path, PathBuf};
-use values::{check_buffer, check_signal};
+use values::{check_buffer, check_signal, check_stream_size};
 
 /// Settings made in code. Each has an environment variable, and a variable that is set wins.
 ///
@@ -29,6 +29,9 @@ pub struct Config {
     /// 0 if its variable says `off`.
     pub(crate) signal: Option<i32>,
     blackbox: Option<PathBuf>,
+    totals: Option<bool>,
+    stream: Option<PathBuf>,
+    stream_size: Option<u64>,
 }
 
 /// How much of a run to keep.
@@ -40,6 +43,9 @@ pub enum Keep {
     /// Everything, until the memory cap is reached. From then on the oldest marks go.
     All,
 }
+
+/// As the file of a whole run, it stands for a summary on stderr.
+const STDERR: &str = "-";
 
 const SMALLEST_BUFFER: u64 = 4 << 10;
 
@@ -63,8 +69,8 @@ settings! {
     enabled(on: bool);
     /// Sets the filter, as `set_filter` does. `PERFMARK=app::db,-app::db::pool`.
     filter(filter: impl Into<String>);
-    /// Saves the trace there at exit, Ctrl-C or `SIGTERM`. `{pid}` and `{exe}` are replaced.
-    /// `PERFMARK_OUT`.
+    /// Saves the trace there at exit, Ctrl-C or `SIGTERM`. `{pid}` and `{exe}` are replaced, and `-` prints
+    /// the summary on stderr. `PERFMARK_OUT`.
     out(path: impl Into<PathBuf>);
     /// Bytes of each thread's ring: rounded up to a power of two of at least 4 KiB, at most 1 GiB,
     /// by default 512 KiB. `PERFMARK_BUFFER`.
@@ -85,6 +91,13 @@ settings! {
     /// Keeps the rings in a file in this folder, where they outlive the process. Unix only.
     /// `PERFMARK_BLACKBOX`.
     blackbox(folder: impl Into<PathBuf>);
+    /// Counts every call, for `totals()` and for the summary of a trace that has lost marks. It is on by
+    /// default with [`out`](Self::out) or [`stream`](Self::stream). `PERFMARK_TOTALS`.
+    totals(on: bool);
+    /// Writes all marks to `.perfmark` files in this folder, as the program runs. `PERFMARK_STREAM`.
+    stream(folder: impl Into<PathBuf>);
+    /// The cap on the stream's files in that folder, by default 1 GiB. `PERFMARK_STREAM_SIZE`.
+    stream_size(bytes: u64);
 }
 
 impl Config {
@@ -100,14 +113,19 @@ impl Config {
         };
         self.buffer.map(check_buffer).transpose().map_err(|why| refuse("buffer", why))?;
         self.signal.map(check_signal).transpose().map_err(|why| refuse("signal", why))?;
+        self.stream_size.map(check_stream_size).transpose().map_err(|why| refuse("stream_size", why))?;
+        let prints = self.out.take_if(|out| out.as_os_str() == STDERR);
         self.out.as_deref().map(Format::of_path).transpose()?;
-        for (setting, path) in
-            [("out", &mut self.out), ("snapshots", &mut self.snapshots), ("blackbox", &mut self.blackbox)]
-        {
+        for (setting, path) in [
+            ("out", &mut self.out),
+            ("snapshots", &mut self.snapshots),
+            ("blackbox", &mut self.blackbox),
+            ("stream", &mut self.stream),
+        ] {
             let resolved = path.as_deref().map(|path| values::resolve(path, Path::new(".")));
             *path = resolved.transpose().map_err(|why| refuse(setting, why))?;
         }
-        Ok(self)
+        Ok(Self { out: prints.or(self.out), ..self })
     }
 
     pub(crate) fn chosen_clock(&self) -> Clock {
@@ -116,6 +134,22 @@ impl Config {
 
     pub(crate) fn out_path(&self) -> Option<&Path> {
         unless_off(&self.out)
+    }
+
+    pub(crate) fn prints_summary(&self) -> bool {
+        self.out_path().is_some_and(|out| out.as_os_str() == STDERR)
+    }
+
+    pub(crate) fn stream_folder(&self) -> Option<&Path> {
+        unless_off(&self.stream)
+    }
+
+    pub(crate) fn stream_cap(&self) -> u64 {
+        self.stream_size.unwrap_or(1 << 30)
+    }
+
+    pub(crate) fn keeps_totals(&self) -> bool {
+        self.totals.unwrap_or(self.out_path().is_some() || self.stream_folder().is_some())
     }
 
     pub(crate) fn snapshots_folder(&self) -> Option<&Path> {
@@ -131,7 +165,8 @@ impl Config {
     }
 
     pub(crate) fn keeps_all(&self) -> bool {
-        self.keep.map_or(self.out_path().is_some(), |keep| keep == Keep::All)
+        let needs_marks = self.out_path().is_some() && !(self.prints_summary() && self.keeps_totals());
+        self.keep.map_or(needs_marks, |keep| keep == Keep::All)
     }
 
     pub(crate) fn memory_cap(&self) -> u64 {

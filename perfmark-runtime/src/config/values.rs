@@ -68,6 +68,10 @@ pub fn check_buffer(bytes: u64) -> Result<u64, String> {
     }
 }
 
+pub fn check_stream_size(bytes: u64) -> Result<u64, String> {
+    if bytes >= 1 << 20 { Ok(bytes) } else { Err("a stream needs at least 1MiB".into()) }
+}
+
 #[cfg(unix)]
 pub fn parse_signal(text: &str) -> Result<i32, String> {
     match text.to_ascii_uppercase().trim_start_matches("SIG") {

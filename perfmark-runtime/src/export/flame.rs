@@ -1,7 +1,8 @@
 //! Self time by stack, for folded stacks and the viewer's flame graph.
 
-use crate::trace::Trace;
+use crate::chunk::Site;
 use crate::trace::model::RowId;
+use crate::trace::{OTHER_NAME, Overview, Trace};
 use crate::vocabulary::Nanos;
 use std::collections::HashMap;
 
@@ -20,6 +21,12 @@ pub struct Frame {
     depth: u32,
 }
 
+pub struct Flame {
+    /// Those that the frames name.
+    pub sites: Vec<Site>,
+    pub frames: Vec<Frame>,
+}
+
 #[derive(Default)]
 struct Frames {
     frames: Vec<Frame>,
@@ -27,7 +34,7 @@ struct Frames {
 }
 
 impl Frames {
-    fn add(&mut self, parent: Option<u32>, site: Option<u32>, self_time: Nanos) -> u32 {
+    fn add(&mut self, parent: Option<u32>, site: Option<u32>, self_time: Nanos, calls: u64) -> u32 {
         let depth = parent.map_or(0, |parent| self.frames[parent as usize].depth + 1);
         let is_too_deep = depth >= DEPTH_LIMIT && site.is_some();
         let index = parent.filter(|_| is_too_deep).unwrap_or_else(|| {
@@ -38,13 +45,13 @@ impl Frames {
         });
         let frame = &mut self.frames[index as usize];
         frame.self_time += self_time;
-        frame.calls += u64::from(site.is_some());
+        frame.calls = frame.calls.saturating_add(calls);
         index
     }
 }
 
 /// A stack follows `Task::parent`, so work done for a `linked!` sender stands on the sender.
-pub fn frames(trace: &Trace) -> Vec<Frame> {
+pub fn of_tasks(trace: &Trace) -> Flame {
     let model = &*trace.model;
     let shown = &trace.scope.with_tasks;
     let mut tasks: Vec<RowId> = trace.tasks().map(|task| task.id).collect();
@@ -57,11 +64,30 @@ pub fn frames(trace: &Trace) -> Vec<Frame> {
     let mut frame_of: Vec<Option<u32>> = vec![None; shown.len()];
     for id in tasks {
         let parent = model.parent_task(id).and_then(|parent| frame_of[shown.rank(parent)?]);
-        let frame = frames.add(parent, Some(model.label(id).site), model.self_time(id));
+        let frame = frames.add(parent, Some(model.label(id).site), model.self_time(id), 1);
         shown.rank(id).into_iter().for_each(|rank| frame_of[rank] = Some(frame));
         if let Some(&time) = lost.get(&id) {
-            frames.add(Some(frame), None, time);
+            frames.add(Some(frame), None, time, 0);
         }
     }
-    frames.frames
+    Flame { sites: model.sites.clone(), frames: frames.frames }
+}
+
+pub fn of_totals(overview: &Overview) -> Flame {
+    let mut frames = Frames::default();
+    let other = overview.sites.len() as u32;
+    for part in &overview.parts {
+        let mut frame_of: Vec<u32> = Vec::new();
+        for node in &part.totals.stacks {
+            let parent = node.parent.and_then(|parent| frame_of.get(parent as usize)).copied();
+            let site = node.label.and_then(|row| part.site_of(row)).unwrap_or(other);
+            let frame = frames.add(parent, Some(site), part.nanos(node.self_time), node.calls);
+            frame_of.push(frame);
+            if node.lost_time > 0 {
+                frames.add(Some(frame), None, part.nanos(node.lost_time), 0);
+            }
+        }
+    }
+    let sites = overview.sites.iter().cloned().chain([Site::named(OTHER_NAME)]).collect();
+    Flame { sites, frames: frames.frames }
 }

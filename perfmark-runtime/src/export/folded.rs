@@ -1,20 +1,24 @@
 //! Folded stacks: `outer;inner NANOSECONDS`, one line for each stack.
 
-use super::flame::{self, Frame};
-use crate::trace::{LOST_NAME, Trace};
+use super::flame::{self, Flame, Frame};
+use crate::chunk::Progress;
+use crate::trace::{LOST_NAME, Trace, site_names};
 use crate::vocabulary::human::Printable;
 use std::io::{self, BufWriter, Write};
 
 /// It takes no room when drawn, and no tool takes it for a space.
 const ZERO_WIDTH_SPACE: &str = "\u{200b}";
 
-pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
-    let names: Vec<String> = trace.site_names().iter().map(|name| frame_name(name)).collect();
+pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> io::Result<()> {
+    let (Flame { sites, frames }, notices) = match trace.overview(false, progress)? {
+        Some(overview) => (flame::of_totals(&overview), overview.notices(false)),
+        None => (flame::of_tasks(trace), trace.stable_notices()),
+    };
+    let names: Vec<String> = site_names(&sites).iter().map(|name| frame_name(name)).collect();
     let name_of = |frame: &Frame| frame.site.map_or(LOST_NAME, |site| &names[site as usize]);
-    let frames = flame::frames(trace);
     let mut out = BufWriter::new(writer);
     // The format has no comments; a stack of no weight is the nearest thing.
-    for notice in trace.stable_notices() {
+    for notice in notices {
         writeln!(out, "(perfmark: {}) 0", notice.replace(';', ","))?;
     }
     for frame in &frames {

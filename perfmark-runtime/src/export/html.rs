@@ -3,6 +3,7 @@
 //! The trace is in it as base64, so no name or tag is ever read as markup or script.
 
 use super::{page_data, pftrace};
+use crate::chunk::Progress;
 use crate::trace::Trace;
 use base64::engine::general_purpose::STANDARD;
 use base64::write::EncoderWriter;
@@ -33,14 +34,15 @@ const MODULES: [&str; 17] = viewer!(
     "main.js"
 );
 
-pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
+pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> io::Result<()> {
     let [page, style] = viewer!("page.html", "style.css");
     let (head, body) = page.split_once("<!-- style -->").unwrap_or_default();
     let mut out = BufWriter::new(writer);
     write!(out, "{head}<style>\n{style}</style>{body}")?;
 
-    let (shown, data) = page_data::encode(trace);
+    let (shown, data) = page_data::encode(trace, trace.overview(true, progress)?);
     blob(&mut out, "data", |out| out.write_all(&data))?;
+    drop(data);
     // The modules become one script by losing their imports and `export` keywords.
     out.write_all(b"<script>\n\"use strict\";\n(() => {\n")?;
     let mut in_import = false;
@@ -53,7 +55,7 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     }
     out.write_all(b"})();\n</script>\n")?;
     // Last, so that the first picture does not wait for it.
-    blob(&mut out, "pftrace", |out| pftrace::write(&shown, out))?;
+    blob(&mut out, "pftrace", |out| pftrace::write(&shown, out, &|_| ()))?;
     out.flush()
 }
 

@@ -3,12 +3,16 @@
 //! Slices are `B` and `E` events in program order: with `X` events, Perfetto misplaces arrows and
 //! slices of no length.
 
+use super::streamed::{self, Args, Name, Output, Phase};
 use super::timeline::{ArrowEnd, LINK_NAME, Step, ThreadTrack, Timeline};
 use super::{BUFFER, drain_if_full};
+use crate::chunk::Progress;
 use crate::trace::model::RowId;
 use crate::trace::{Notice, Trace};
-use crate::vocabulary::{Nanos, Value};
+use crate::vocabulary::{Interval, Nanos, Value};
+use std::collections::HashMap;
 use std::io::{self, Write};
+use std::rc::Rc;
 
 /// Integers above this lose digits in JavaScript, and are written as strings.
 const EXACT: u64 = 1 << 53;
@@ -22,9 +26,17 @@ struct Json<'a> {
     ends: Vec<Vec<u8>>,
     /// The last milliseconds written: the number, and the length and bytes of its text.
     millis: (u64, usize, [u8; 16]),
+    /// For a large trace: those of the threads that have begun and not ended, and of the present one.
+    prefixes: HashMap<usize, Rc<Prefixes>>,
+    current: Rc<Prefixes>,
+    spans: u64,
 }
 
-pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
+/// For a beginning, an end, an instant and a counter.
+type Prefixes = [Vec<u8>; 4];
+
+pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> io::Result<()> {
+    let trace = trace.outline();
     let timeline = Timeline::new(trace);
     let mut json = Json {
         timeline: &timeline,
@@ -32,6 +44,9 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
         labels: vec![Vec::new(); trace.model.labels.len()],
         ends: vec![Vec::new(); trace.model.labels.len()],
         millis: Default::default(),
+        prefixes: HashMap::new(),
+        current: Default::default(),
+        spans: 0,
     };
     if trace.scope.is_whole {
         (0..trace.model.labels.len()).for_each(|label| json.prepare_label(label));
@@ -41,10 +56,12 @@ pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
     }
     json.out.extend(br#"{"displayTimeUnit":"ns","traceEvents":["#);
     json.processes();
-    for thread in &timeline.threads {
-        json.thread(thread, writer)?;
+    if trace.model.is_outline {
+        streamed::write(&timeline, &mut json, writer, progress)?;
+    } else {
+        timeline.threads.iter().try_for_each(|thread| json.thread(thread, writer))?;
+        json.spans(writer)?;
     }
-    json.spans(writer)?;
     for notice in trace.general_notices().iter().filter(|_| !timeline.processes.is_empty()) {
         json.notice(&prefix('i', timeline.processes[0].pid, 0), notice, 'p');
     }
@@ -109,25 +126,40 @@ impl Json<'_> {
                         self.timed(&end, model.row(id).end());
                         self.out.extend_from_slice(&self.ends[model.row(id).label as usize]);
                     }
-                    Step::Counter(id) => self.counter(&counter, id),
+                    Step::Counter(id) => {
+                        let row = model.row(id);
+                        timeline
+                            .counter_value(id)
+                            .inspect(|&value| self.point(&counter, row.start, row.label, value));
+                    }
                 }
                 for &ArrowEnd { row, id, outgoing } in arrows {
-                    self.timed(if outgoing { &send } else { &receive }, model.row(row).start);
-                    _ = write!(
-                        self.out,
-                        r#","id":{id},"cat":"link","name":"link"{}}}"#,
-                        if outgoing { "" } else { r#","bp":"e""# }
+                    self.arrow_end(
+                        if outgoing { &send } else { &receive },
+                        model.row(row).start,
+                        id,
+                        outgoing,
                     );
                 }
                 drain_if_full(&mut self.out, writer)
             },
         )?;
-        timeline
+        self.notices_of(thread, &instant);
+        Ok(())
+    }
+
+    fn notices_of(&mut self, thread: &ThreadTrack, instant: &[u8]) {
+        self.timeline
             .trace
             .notices_of_track(thread.track)
             .iter()
-            .for_each(|notice| self.notice(&instant, notice, 't'));
-        Ok(())
+            .for_each(|notice| self.notice(instant, notice, 't'));
+    }
+
+    fn arrow_end(&mut self, prefix: &[u8], time: Nanos, id: u64, outgoing: bool) {
+        self.timed(prefix, time);
+        let binding = if outgoing { "" } else { r#","bp":"e""# };
+        _ = write!(self.out, r#","id":{id},"cat":"link","name":"link"{binding}}}"#);
     }
 
     /// Microseconds with three decimals.
@@ -170,11 +202,10 @@ impl Json<'_> {
         self.out.extend_from_slice(b"}}");
     }
 
-    fn counter(&mut self, prefix: &[u8], id: RowId) {
-        let Some(value) = self.timeline.counter_value(id) else { return };
-        self.timed(prefix, self.timeline.model.row(id).start);
+    fn point(&mut self, prefix: &[u8], time: Nanos, label: u32, value: Value<'_>) {
+        self.timed(prefix, time);
         self.out.extend(br#","name":"#);
-        string(&mut self.out, &self.timeline.model.label(id).name);
+        string(&mut self.out, &self.timeline.model.labels[label as usize].name);
         _ = write!(self.out, r#","args":{{"value":{value}}}}}"#);
     }
 
@@ -203,6 +234,95 @@ impl Json<'_> {
         _ = write!(self.out, r#","s":"{scope}","name":"#);
         string(&mut self.out, &format!("perfmark: {}", notice.text));
         self.out.push(b'}');
+    }
+}
+
+impl Json<'_> {
+    /// What follows an event's time. An end has no source.
+    #[inline(always)]
+    fn name_and_args(&mut self, name: &Name, args: Args<'_>, is_end: bool) {
+        match *name {
+            Name { label: Some(label), text: None } if is_end && args.is_empty() => {
+                return self.out.extend_from_slice(&self.ends[label as usize]);
+            }
+            Name { label: Some(label), text: None } if !is_end => {
+                self.out.extend_from_slice(&self.labels[label as usize])
+            }
+            _ => self.unusual_name(name, is_end),
+        }
+        if !args.is_empty() {
+            args.for_each(|key, value| arg(&mut self.out, key, value));
+        }
+        self.out.extend_from_slice(b"}}");
+    }
+
+    fn unusual_name(&mut self, name: &Name, is_end: bool) {
+        let site = name.label.map(|label| &self.timeline.model.sites[label as usize]);
+        self.out.extend(br#","name":"#);
+        string(&mut self.out, name.text.as_deref().or(site.map(|site| site.name())).unwrap_or_default());
+        self.out.extend(br#","args":{"#);
+        if let Some(source) =
+            site.filter(|_| !is_end).map(|site| site.location()).filter(|source| !source.is_empty())
+        {
+            arg(&mut self.out, "perfmark_source", Value::Text(&source));
+        }
+    }
+
+    fn prefix_of(&self, phase: char, thread: &ThreadTrack) -> Vec<u8> {
+        prefix(phase, self.timeline.processes[thread.process].pid, thread.tid)
+    }
+}
+
+impl Output for Json<'_> {
+    fn switch_to(&mut self, thread: &ThreadTrack) {
+        self.current = self.prefixes.get(&thread.track).cloned().unwrap_or_else(|| {
+            self.metadata(
+                "thread_name",
+                (self.timeline.processes[thread.process].pid, thread.tid),
+                "name",
+                &thread.name,
+            );
+            let prefixes = Rc::new(['B', 'E', 'i', 'C'].map(|phase| self.prefix_of(phase, thread)));
+            self.prefixes.insert(thread.track, prefixes.clone());
+            prefixes
+        });
+    }
+
+    fn end_thread(&mut self, thread: &ThreadTrack) {
+        self.notices_of(thread, &self.prefix_of('i', thread));
+        self.prefixes.remove(&thread.track);
+    }
+
+    #[inline(always)]
+    fn slice(&mut self, phase: Phase, time: Nanos, name: &Name, args: Args<'_>) {
+        self.out.extend_from_slice(&self.current[phase as usize]);
+        self.timed(&[], time);
+        self.name_and_args(name, args, phase == Phase::End);
+    }
+
+    fn counter(&mut self, _: usize, time: Nanos, label: u32, value: Value<'_>) {
+        self.point(&self.current.clone()[3], time, label, value);
+    }
+
+    fn arrow(&mut self, id: u64, from: (&ThreadTrack, Nanos), to: (&ThreadTrack, Nanos)) {
+        for ((thread, time), phase) in [(from, 's'), (to, 'f')] {
+            self.timed(&self.prefix_of('i', thread), time);
+            _ = write!(self.out, r#","name":"{LINK_NAME}"}}"#);
+            self.arrow_end(&self.prefix_of(phase, thread), time, id, phase == 's');
+        }
+    }
+
+    fn span(&mut self, process: usize, time: Interval, name: &Name, args: Args<'_>) {
+        self.spans += 1;
+        for (phase, time) in [('b', time.from), ('e', time.until)] {
+            self.timed(&prefix(phase, self.timeline.processes[process].pid, 0), time);
+            _ = write!(self.out, r#","cat":"async","id2":{{"local":"{:#x}"}}"#, self.spans);
+            self.name_and_args(name, if phase == 'b' { args } else { args.emptied() }, phase == 'e');
+        }
+    }
+
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.out
     }
 }
 

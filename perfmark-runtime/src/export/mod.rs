@@ -11,11 +11,13 @@ mod page_data;
 mod pftrace;
 mod proto;
 mod save;
+mod streamed;
 mod thinning;
 mod timeline;
 
-pub use save::save_or_yield;
+pub use save::save_at_exit;
 
+use crate::chunk::Progress;
 use crate::error::{Error, ErrorKind};
 use crate::trace::Trace;
 use std::io::{self, Write};
@@ -84,25 +86,28 @@ impl Trace {
     /// # Errors
     /// If the writer fails.
     pub fn write(&self, format: Format, mut writer: impl Write) -> Result<(), Error> {
-        write(self, format, &mut writer).map_err(|cause| Error::io("write the trace", cause))
+        write(self, format, &mut writer, &|_| ()).map_err(|cause| Error::io("write the trace", cause))
     }
 }
 
-fn write(trace: &Trace, format: Format, writer: &mut dyn Write) -> io::Result<()> {
+fn write(trace: &Trace, format: Format, writer: &mut dyn Write, progress: Progress<'_>) -> io::Result<()> {
     match format {
         #[cfg(feature = "json")]
-        Format::Json => json::write(trace, writer),
+        Format::Json => json::write(trace, writer, progress),
         #[cfg(feature = "json")]
         Format::JsonGz => {
             let mut gzip = flate2::write::GzEncoder::new(&mut *writer, flate2::Compression::fast());
-            json::write(trace, &mut gzip).and_then(|()| gzip.finish().map(drop))
+            json::write(trace, &mut gzip, progress).and_then(|()| gzip.finish().map(drop))
         }
-        Format::Pftrace => pftrace::write(trace, writer),
-        Format::Html => html::write(trace, writer),
-        Format::Folded => folded::write(trace, writer),
-        Format::Perfmark => native::write(trace, writer),
+        Format::Pftrace => pftrace::write(trace, writer, progress),
+        Format::Html => html::write(trace, writer, progress),
+        Format::Folded => folded::write(trace, writer, progress),
+        Format::Perfmark => native::write(trace, writer, progress),
     }?;
-    writer.flush()
+    match trace.failure() {
+        Some((path, why)) => Err(io::Error::other(format!("cannot read {}: {why}", path.display()))),
+        None => writer.flush(),
+    }
 }
 
 /// Bytes that a writer gathers before it passes them on.

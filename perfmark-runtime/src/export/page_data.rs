@@ -1,15 +1,15 @@
 //! The viewer's data: varints and counted strings, in the order in which `viewer/data.js` reads them.
 //! Both come from one build, so this is no format that anything else may rely on.
 
-use super::flame;
+use super::flame::{self, Flame};
 use super::proto::Proto;
 use super::thinning::{Thinned, thin_out};
 use super::timeline::{LINK_NAME, Step, Timeline};
-use crate::chunk::Outcome;
+use crate::chunk::{Outcome, Site, SiteData};
 use crate::trace::model::{self, Kind, NONE, RowId, Span};
-use crate::trace::{LOST_NAME, Summary, Thread, Trace};
+use crate::trace::{LOST_NAME, Overview, Summary, Thread, Trace, site_names};
 use crate::vocabulary::{Interval, Nanos};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 /// Above an item's outcome.
@@ -21,12 +21,74 @@ mod flag {
     pub const LOST_TIME: u64 = 1 << 7;
 }
 
-/// Gives the part of the trace that the timeline shows, and the data.
-pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
-    let model = &*trace.model;
-    let summary = trace.summary();
-    let Thinned { trace: shown, notices: of_thinning } = thin_out(trace, &summary);
-    let notices = [trace.notices(), of_thinning].concat();
+/// What a page is made of.
+struct Contents {
+    /// The tasks on its timeline.
+    shown: Trace,
+    notices: Vec<String>,
+    summary: Summary,
+    flame: Flame,
+    /// For each of the summary's sites, its slowest call among those that are shown.
+    slowest: Vec<Option<RowId>>,
+}
+
+impl Contents {
+    fn of_tasks(trace: &Trace) -> Self {
+        let summary = trace.summary_of_tasks();
+        let flame = flame::of_tasks(trace);
+        let Thinned { trace: shown, notices } = thin_out(trace, &summary);
+        let slowest = summary.sites().iter().map(|row| Some(row.slowest().id)).collect();
+        Self { shown, notices: [trace.notices(), notices].concat(), summary, flame, slowest }
+    }
+
+    fn of_totals(overview: Overview) -> Self {
+        let (summary, flame, mut notices) =
+            (overview.summary(), flame::of_totals(&overview), overview.notices(true));
+        let (calls, what_it_has) = overview.timeline();
+        drop(overview);
+        notices.insert(
+            notices.len().min(1),
+            format!("the timeline, its search and its download have {what_it_has}"),
+        );
+        let own = calls.summary_of_tasks();
+        let longest: HashMap<SiteData, RowId> =
+            own.sites().iter().map(|row| (row.site.place(), row.slowest().id)).collect();
+        let slowest = summary.sites().iter().map(|row| longest.get(&row.site.place()).copied()).collect();
+        let shown = calls.thinned(calls.scope.rows.clone(), vec![format!("this trace has {what_it_has}")]);
+        Self { shown, notices, summary, flame, slowest }
+    }
+}
+
+/// The sites of the timeline, and after them any others that the summary or the flame graph has.
+struct Sites {
+    all: Vec<Site>,
+    indexes: HashMap<SiteData, u64>,
+}
+
+impl Sites {
+    fn new(of_timeline: &[Site], others: &[Site]) -> Self {
+        let mut sites = Self { all: Vec::new(), indexes: HashMap::new() };
+        for site in of_timeline.iter().chain(others) {
+            sites.indexes.entry(site.place()).or_insert_with(|| {
+                sites.all.push(site.clone());
+                sites.all.len() as u64 - 1
+            });
+        }
+        sites
+    }
+
+    fn index(&self, site: &Site) -> u64 {
+        self.indexes.get(&site.place()).copied().unwrap_or(0)
+    }
+}
+
+/// Gives the part of the trace that the timeline shows, and the data. With an overview, the summary and the
+/// flame graph are its.
+pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
+    let Contents { shown, notices, summary, flame, slowest } =
+        overview.map_or_else(|| Contents::of_tasks(trace), Contents::of_totals);
+    let model = &*shown.model;
+    let sites = Sites::new(&model.sites, &flame.sites);
     let timeline = Timeline::new(&shown);
     let mut page = Page {
         timeline: &timeline,
@@ -38,7 +100,7 @@ pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
     page.text(&timeline.processes.iter().map(|process| process.name.as_str()).collect::<Vec<_>>().join(", "));
     page.text(timeline.processes.first().map_or("", |process| process.clock));
     page.list(notices.iter(), |page, notice| page.text(notice));
-    page.list(model.sites.iter().zip(trace.site_names()), |page, (site, name)| {
+    page.list(sites.all.iter().zip(site_names(&sites.all)), |page, (site, name)| {
         [name, site.path(), site.location()].iter().for_each(|text| page.text(text));
     });
     page.list(model.labels.iter(), |page, label| {
@@ -51,13 +113,14 @@ pub fn encode(trace: &Trace) -> (Trace, Vec<u8>) {
     page.tracks();
     page.counters();
     page.arrows();
-    page.summary(&summary);
-    page.list(flame::frames(trace).into_iter(), |page, frame| {
-        let [parent, site] =
-            [frame.parent, frame.site].map(|index| index.map_or(0, |index| u64::from(index) + 1));
+    page.summary(&summary, &sites, &slowest);
+    let flame_sites: Vec<u64> = flame.sites.iter().map(|site| sites.index(site)).collect();
+    page.list(flame.frames.into_iter(), |page, frame| {
+        let parent = frame.parent.map_or(0, |parent| u64::from(parent) + 1);
+        let site = frame.site.map_or(0, |site| flame_sites[site as usize] + 1);
         page.numbers([parent, site, frame.self_time.0, frame.calls]);
     });
-    page.numbers([trace.incident_tasks().last().map_or(0, |task| page.task_item(task.id))]);
+    page.numbers([shown.incident_tasks().last().map_or(0, |task| page.task_item(task.id))]);
     let data = page.out.0;
     (shown.clone(), data)
 }
@@ -259,17 +322,19 @@ impl<'a> Page<'a> {
         });
     }
 
-    fn summary(&mut self, summary: &Summary) {
+    fn summary(&mut self, summary: &Summary, sites: &Sites, slowest: &[Option<RowId>]) {
         let nanos = |time: Duration| time.as_nanos() as u64;
-        self.list(summary.sites().iter(), |page, row| {
-            let slowest = row.slowest().id;
+        self.list(summary.sites().iter().zip(slowest), |page, (row, slowest)| {
             page.numbers([
-                page.timeline.model.label(slowest).site.into(),
-                page.task_item(slowest),
+                sites.index(&row.site),
+                slowest.map_or(0, |slowest| page.task_item(slowest)),
                 row.calls,
                 row.partial,
                 row.unknown,
                 row.polls,
+                row.errors,
+                row.panics,
+                row.cancellations,
             ]);
             page.numbers(
                 [row.total, row.self_time, row.lost_time, row.busy, row.idle, row.p50, row.p99, row.max]

@@ -4,12 +4,14 @@
 //! Times are since 1970 and all ids are salted by process, so files can be joined with `cat`.
 
 use super::proto::{Packed, Proto};
+use super::streamed::{self, Args, Name, Output, Phase};
 use super::timeline::{ArrowEnd, LINK_NAME, Process, Step, ThreadTrack, Timeline};
 use super::{BUFFER, drain_if_full};
+use crate::chunk::Progress;
 use crate::trace::model::RowId;
 use crate::trace::{Notice, Trace};
-use crate::vocabulary::{Nanos, Value};
-use std::collections::HashMap;
+use crate::vocabulary::{Interval, Nanos, Value};
+use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 const PACKET: u64 = 1;
@@ -61,37 +63,63 @@ struct Writer<'a> {
     /// Sequences and tracks so far.
     sequences: u64,
     tracks: u64,
-    /// The sequence being written, and the time that its next delta adds to.
-    sequence: u64,
-    sequence_field: Packed,
-    time: u64,
-    /// For each label, the sequence that last interned it, and the fields that name it there.
-    interned: Vec<(u64, Packed)>,
+    sequence: Sequence,
+    /// By label, once any sequence has interned it: its id, and the fields that name it.
+    label_ids: Vec<u64>,
+    label_fields: Vec<Packed>,
     names: u64,
-    keys: HashMap<String, u64>,
     counters: HashMap<(usize, &'a str), u64>,
+    streamed: Streamed,
 }
 
-pub fn write(trace: &Trace, writer: &mut dyn Write) -> io::Result<()> {
+/// What a sequence's next packet builds on.
+#[derive(Default)]
+struct Sequence {
+    id: u64,
+    id_field: Packed,
+    /// That which its next delta adds to.
+    time: u64,
+    /// A bit for each label that it has interned.
+    labels: Vec<u64>,
+    keys: HashMap<String, u64>,
+}
+
+/// For a large trace, whose threads take turns.
+#[derive(Default)]
+struct Streamed {
+    /// The track that has the present sequence, and the sequences of the others that have not ended.
+    current: Option<usize>,
+    waiting: HashMap<usize, Sequence>,
+    uuids: HashMap<usize, u64>,
+    /// For each process and site, the tracks of its futures.
+    span_tracks: HashMap<(usize, Option<u32>), SpanTracks>,
+}
+
+/// For each track, when the last future on it ended, and its uuid.
+type SpanTracks = BTreeSet<(Nanos, u64)>;
+
+pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> io::Result<()> {
+    let trace = trace.outline();
     let timeline = Timeline::new(trace);
     let mut pftrace = Writer {
         timeline: &timeline,
         out: Proto(Vec::with_capacity(BUFFER + 4096)),
         sequences: 0,
         tracks: 0,
-        sequence: 0,
-        sequence_field: Packed::default(),
-        time: 0,
-        interned: vec![(0, Packed::default()); trace.model.labels.len()],
+        sequence: Sequence::default(),
+        label_ids: vec![0; trace.model.labels.len()],
+        label_fields: vec![Packed::default(); trace.model.labels.len()],
         names: 0,
-        keys: HashMap::new(),
         counters: HashMap::new(),
+        streamed: Streamed::default(),
     };
     timeline.processes.iter().for_each(|process| pftrace.process(process));
-    for thread in &timeline.threads {
-        pftrace.thread(thread, writer)?;
+    if trace.model.is_outline {
+        streamed::write(&timeline, &mut pftrace, writer, progress)?;
+    } else {
+        timeline.threads.iter().try_for_each(|thread| pftrace.thread(thread, writer))?;
+        pftrace.spans(writer)?;
     }
-    pftrace.spans(writer)?;
     if let (Some(process), notices @ [_, ..]) = (timeline.processes.first(), &trace.general_notices()[..]) {
         let track = pftrace.child_track(process, "perfmark", false);
         pftrace.begin_sequence(process, track);
@@ -138,11 +166,11 @@ impl<'a> Writer<'a> {
         self.sequences += 1;
         let number = (process.salt >> 40) + self.sequences;
         let (clock, origin) = (64 + number / SHORT_IDS % 64, self.timeline.model.origin);
-        (self.sequence, self.time, self.names) = (2 + number % SHORT_IDS, 0, 0);
-        self.sequence_field = Packed::number(packet::SEQUENCE, self.sequence);
-        self.keys.clear();
+        let id = 2 + number % SHORT_IDS;
+        self.sequence =
+            Sequence { id, id_field: Packed::number(packet::SEQUENCE, id), ..Sequence::default() };
         self.out.message(PACKET, |packet| {
-            packet.number(packet::SEQUENCE, self.sequence).number(packet::FLAGS, 1);
+            packet.number(packet::SEQUENCE, id).number(packet::FLAGS, 1);
             packet.message(packet::DEFAULTS, |defaults| {
                 defaults
                     .number(packet::CLOCK, clock)
@@ -159,8 +187,8 @@ impl<'a> Writer<'a> {
     #[inline(always)]
     fn event(&mut self, Nanos(time): Nanos, ty: u64, fill: impl FnOnce(&mut Proto)) {
         let (sequence, delta, origin) =
-            (self.sequence, time.checked_sub(self.time), self.timeline.model.origin);
-        self.time = self.time.max(time);
+            (self.sequence.id, time.checked_sub(self.sequence.time), self.timeline.model.origin);
+        self.sequence.time = self.sequence.time.max(time);
         self.out.message(PACKET, |packet| {
             match delta {
                 Some(delta) => packet.number(packet::TIMESTAMP, delta),
@@ -177,11 +205,11 @@ impl<'a> Writer<'a> {
     /// The same packet for a thread's own starts and ends, put together in registers.
     #[inline(always)]
     fn short_event(&mut self, Nanos(time): Nanos, fields: Packed) {
-        let delta = time.saturating_sub(self.time);
-        self.time += delta;
+        let delta = time.saturating_sub(self.sequence.time);
+        self.sequence.time += delta;
         let (stamp, rest) = (
             Packed::number(packet::TIMESTAMP, delta),
-            self.sequence_field.then(Packed::header(packet::EVENT, fields.len)),
+            self.sequence.id_field.then(Packed::header(packet::EVENT, fields.len)),
         );
         self.out
             .packed(Packed::header(PACKET, stamp.len + rest.len + fields.len).then(stamp))
@@ -189,8 +217,9 @@ impl<'a> Writer<'a> {
             .packed(fields);
     }
 
-    fn thread(&mut self, thread: &ThreadTrack, writer: &mut dyn Write) -> io::Result<()> {
-        let (timeline, process) = (self.timeline, &self.timeline.processes[thread.process]);
+    /// Gives its track's uuid.
+    fn begin_thread(&mut self, thread: &ThreadTrack) -> u64 {
+        let process = &self.timeline.processes[thread.process];
         let uuid = self.new_uuid(process);
         self.track(uuid, |track| {
             track.message(track::THREAD, |about| {
@@ -198,6 +227,12 @@ impl<'a> Writer<'a> {
             });
         });
         self.begin_sequence(process, uuid);
+        uuid
+    }
+
+    fn thread(&mut self, thread: &ThreadTrack, writer: &mut dyn Write) -> io::Result<()> {
+        let (timeline, process) = (self.timeline, &self.timeline.processes[thread.process]);
+        self.begin_thread(thread);
         timeline.walk(
             thread.track,
             #[inline(always)]
@@ -207,7 +242,12 @@ impl<'a> Writer<'a> {
                     Step::Instant(id) => self.slice(id, event::INSTANT, arrows, process),
                     Step::End(id) => self
                         .short_event(timeline.model.row(id).end(), Packed::number(event::TYPE, event::END)),
-                    Step::Counter(id) => self.counter(id, thread.process),
+                    Step::Counter(id) => {
+                        let row = timeline.model.row(id);
+                        timeline
+                            .counter_value(id)
+                            .inspect(|&value| self.counter(thread.process, row.start, row.label, value));
+                    }
                 }
                 drain_if_full(&mut self.out.0, writer)
             },
@@ -250,8 +290,8 @@ impl<'a> Writer<'a> {
     /// The fields for a label's name and source location.
     #[inline(always)]
     fn intern(&mut self, label: u32) -> Packed {
-        match self.interned[label as usize] {
-            (sequence, fields) if sequence == self.sequences => fields,
+        match self.sequence.labels.get(label as usize / 64) {
+            Some(bits) if bits >> (label % 64) & 1 != 0 => self.label_fields[label as usize],
             _ => self.intern_anew(label as usize),
         }
     }
@@ -260,8 +300,11 @@ impl<'a> Writer<'a> {
     fn intern_anew(&mut self, label: usize) -> Packed {
         let model = self.timeline.model;
         let (name, site) = (&model.labels[label].name, &model.sites[model.labels[label].site as usize]);
-        self.names += 1;
-        let id = self.names;
+        if self.label_fields[label].len == 0 {
+            self.names += 1;
+            self.label_ids[label] = self.names;
+        }
+        let id = self.label_ids[label];
         self.interned_data(&|data| {
             data.message(2, |entry| _ = entry.number(1, id).text(2, name));
             data.message(4, |entry| {
@@ -274,21 +317,23 @@ impl<'a> Writer<'a> {
         });
         let source =
             if site.file().is_empty() { Packed::default() } else { Packed::number(event::SOURCE_ID, id) };
-        self.interned[label] = (self.sequences, Packed::number(event::NAME_ID, id).then(source));
-        self.interned[label].1
+        self.label_fields[label] = Packed::number(event::NAME_ID, id).then(source);
+        self.sequence.labels.resize(self.sequence.labels.len().max(label / 64 + 1), 0);
+        self.sequence.labels[label / 64] |= 1 << (label % 64);
+        self.label_fields[label]
     }
 
     #[cold]
     fn interned_data(&mut self, fill: &dyn Fn(&mut Proto)) {
         self.out.message(PACKET, |packet| {
-            _ = packet.number(packet::SEQUENCE, self.sequence).message(packet::INTERNED, fill)
+            _ = packet.number(packet::SEQUENCE, self.sequence.id).message(packet::INTERNED, fill)
         });
     }
 
     fn annotate(&mut self, event: &mut Proto, key: &str, value: Value<'_>) {
-        let key = self.keys.get(key).copied().unwrap_or_else(|| {
-            let id = self.keys.len() as u64 + 1;
-            self.keys.insert(key.to_owned(), id);
+        let key = self.sequence.keys.get(key).copied().unwrap_or_else(|| {
+            let id = self.sequence.keys.len() as u64 + 1;
+            self.sequence.keys.insert(key.to_owned(), id);
             self.interned_data(&|data| _ = data.message(3, |entry| _ = entry.number(1, id).text(2, key)));
             id
         });
@@ -302,26 +347,6 @@ impl<'a> Writer<'a> {
                 (Value::Text(text), _) => annotation.text(6, text),
                 _ => annotation.text(6, &value.to_string()),
             };
-        });
-    }
-
-    fn counter(&mut self, id: RowId, process: usize) {
-        let timeline = self.timeline;
-        let (Some(value), name) = (timeline.counter_value(id), &*timeline.model.label(id).name) else {
-            return;
-        };
-        let track = self
-            .counters
-            .get(&(process, name))
-            .copied()
-            .unwrap_or_else(|| self.child_track(&timeline.processes[process], name, true));
-        self.counters.insert((process, name), track);
-        self.event(timeline.model.row(id).start, event::COUNT, |event| {
-            match value.as_i64() {
-                Some(number) => event.number(event::COUNTER, number as u64),
-                None => event.fixed(event::DOUBLE_COUNTER, value.as_f64().unwrap_or(0.0).to_bits()),
-            }
-            .number(event::TRACK, track);
         });
     }
 
@@ -353,5 +378,104 @@ impl<'a> Writer<'a> {
         self.event(notice.time, event::INSTANT, |event| {
             _ = event.text(event::NAME, &format!("perfmark: {}", notice.text))
         });
+    }
+}
+
+impl Writer<'_> {
+    /// The fields of an event's name, source and arguments.
+    fn describe(&mut self, name: Option<&Name>, args: Args<'_>) -> Proto {
+        let mut fields = Proto::default();
+        match name {
+            Some(Name { text: Some(text), .. }) => _ = fields.text(event::NAME, text),
+            Some(Name { label: Some(label), .. }) => _ = fields.packed(self.intern(*label)),
+            _ => {}
+        }
+        args.for_each(|key, value| self.annotate(&mut fields, key, value));
+        fields
+    }
+}
+
+impl Output for Writer<'_> {
+    fn switch_to(&mut self, thread: &ThreadTrack) {
+        match self.streamed.current.replace(thread.track) {
+            Some(current) if current == thread.track => return,
+            Some(current) => _ = self.streamed.waiting.insert(current, std::mem::take(&mut self.sequence)),
+            None => {}
+        }
+        match self.streamed.waiting.remove(&thread.track) {
+            Some(sequence) => self.sequence = sequence,
+            None => {
+                let uuid = self.begin_thread(thread);
+                self.streamed.uuids.insert(thread.track, uuid);
+            }
+        }
+    }
+
+    fn end_thread(&mut self, thread: &ThreadTrack) {
+        self.timeline.trace.notices_of_track(thread.track).iter().for_each(|notice| self.notice(notice));
+        // Its sequence still serves the futures that are written last.
+        self.streamed.current = None;
+    }
+
+    #[inline(always)]
+    fn slice(&mut self, phase: Phase, time: Nanos, name: &Name, args: Args<'_>) {
+        let ty = [event::BEGIN, event::END, event::INSTANT][phase as usize];
+        match *name {
+            _ if phase == Phase::End && args.is_empty() => {
+                self.short_event(time, Packed::number(event::TYPE, ty))
+            }
+            Name { label: Some(label), text: None } if args.is_empty() => {
+                let name = self.intern(label);
+                self.short_event(time, Packed::number(event::TYPE, ty).then(name));
+            }
+            _ => {
+                let fields = self.describe(Some(name).filter(|_| phase != Phase::End), args);
+                self.event(time, ty, |event| event.0.extend(fields.0));
+            }
+        }
+    }
+
+    fn counter(&mut self, process: usize, time: Nanos, label: u32, value: Value<'_>) {
+        let (timeline, name) = (self.timeline, &*self.timeline.model.labels[label as usize].name);
+        let known = self.counters.get(&(process, name)).copied();
+        let track = known.unwrap_or_else(|| self.child_track(&timeline.processes[process], name, true));
+        self.counters.insert((process, name), track);
+        self.event(time, event::COUNT, |event| {
+            match value.as_i64() {
+                Some(number) => event.number(event::COUNTER, number as u64),
+                None => event.fixed(event::DOUBLE_COUNTER, value.as_f64().unwrap_or(0.0).to_bits()),
+            }
+            .number(event::TRACK, track);
+        });
+    }
+
+    fn arrow(&mut self, id: u64, from: (&ThreadTrack, Nanos), to: (&ThreadTrack, Nanos)) {
+        let flow = self.timeline.processes[to.0.process].salt.wrapping_add(id);
+        for ((thread, time), field) in [(from, event::FLOW), (to, event::FLOW_END)] {
+            let track = self.streamed.uuids.get(&thread.track).copied().unwrap_or_default();
+            self.event(time.min(to.1), event::INSTANT, |event| {
+                event.number(event::TRACK, track).text(event::NAME, LINK_NAME).fixed(field, flow);
+            });
+        }
+    }
+
+    fn span(&mut self, process: usize, time: Interval, name: &Name, args: Args<'_>) {
+        let (timeline, key) = (self.timeline, (process, name.label));
+        let tracks = self.streamed.span_tracks.entry(key).or_default();
+        let free =
+            tracks.range(..=(time.from, u64::MAX)).next_back().copied().and_then(|free| tracks.take(&free));
+        let title = name.label.map_or(name.text.as_deref().unwrap_or_default(), |label| {
+            &timeline.model.labels[label as usize].name
+        });
+        let track = free
+            .map_or_else(|| self.child_track(&timeline.processes[process], title, false), |(_, track)| track);
+        self.streamed.span_tracks.entry(key).or_default().insert((time.until, track));
+        let fields = self.describe(Some(name), args);
+        self.event(time.from, event::BEGIN, |event| event.number(event::TRACK, track).0.extend(fields.0));
+        self.event(time.until, event::END, |event| _ = event.number(event::TRACK, track));
+    }
+
+    fn buffer(&mut self) -> &mut Vec<u8> {
+        &mut self.out.0
     }
 }

@@ -1,6 +1,7 @@
 //! Saving a trace under a name.
 
 use super::Format;
+use crate::chunk::Progress;
 use crate::error::Error;
 use crate::file::{self, Access, Claim, create_unused};
 use crate::os;
@@ -63,13 +64,18 @@ impl Trace {
 }
 
 fn save(trace: &Trace, format: Format, path: &Path, access: Access) -> Result<(), Error> {
-    file::replace(path, access, &|file| super::write(trace, format, file))
+    file::replace(path, access, &|file| super::write(trace, format, file, &|_| ()))
         .map_err(|cause| Error::at("save", path, cause))
 }
 
-/// As [`Trace::save`], but it gives a sibling's name if another process of the run has the path.
-pub fn save_or_yield(trace: &Trace, path: &Path, claim: &Claim) -> Result<Option<PathBuf>, Error> {
+/// As [`Trace::save`], but it gives a sibling's name if another process of the claim's run has the path.
+pub fn save_at_exit(
+    trace: &Trace,
+    path: &Path,
+    claim: Option<&Claim>,
+    progress: Progress<'_>,
+) -> Result<Option<PathBuf>, Error> {
     let format = Format::of_path(path)?;
-    file::replace_or_yield(path, claim, &|file| super::write(trace, format, file))
+    file::replace_or_yield(path, claim, &|file| super::write(trace, format, file, progress))
         .map_err(|cause| Error::at("save", path, cause))
 }

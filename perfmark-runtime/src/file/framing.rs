@@ -23,12 +23,14 @@ pub enum Section {
     End = 7,
     Track = 8,
     Chunk = 9,
+    Pause = 10,
+    Totals = 11,
 }
 
 impl Section {
     fn of(number: u16) -> Option<Self> {
         use Section::*;
-        [Process, Sites, MoreSites, List, Ring, State, End, Track, Chunk]
+        [Process, Sites, MoreSites, List, Ring, State, End, Track, Chunk, Pause, Totals]
             .into_iter()
             .find(|&kind| kind as u16 == number)
     }

@@ -1,17 +1,21 @@
 //! The `.perfmark` file. `docs/file-format.md` has the layout.
 
+mod batches;
 mod black_box;
 mod claim;
 mod draft;
 mod fields;
 pub mod folder;
 mod framing;
+mod on_disk;
 mod open;
 mod read;
 mod replace;
 mod ring;
 mod sections;
 pub mod snapshots;
+pub mod stream;
+mod totals;
 mod version_1;
 mod write;
 
@@ -22,7 +26,7 @@ pub use draft::{Access, create_unused};
 pub use framing::{MAGIC, Section, file_header};
 #[cfg(unix)]
 pub use framing::{SECTION_HEADER, sealed, section_header};
-pub use open::open_all;
+pub use open::{Opener, files_in};
 #[cfg(unix)]
 pub use replace::bytes_written;
 pub use replace::{replace, replace_or_yield};

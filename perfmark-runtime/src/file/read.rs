@@ -1,18 +1,24 @@
 //! Reading a `.perfmark` file, which is not trusted. It goes from front to back, so a pipe will do, and
 //! so will several files that were joined.
 
+use super::batches::Batches;
 use super::black_box::{BoxReader, BoxState};
 use super::fields::Decoder;
 use super::framing::{Header, Heading, MAGIC, SECTION_HEADER, Section, VERSION};
+use super::on_disk::OnDisk;
 use super::ring::RingBytes;
-use super::sections::{decode_chunk, decode_process, decode_sites, decode_track};
-use super::version_1;
-use crate::chunk::{Chunk, Incident, Recording, Until};
+use super::sections::{decode_chunk, decode_chunk_head, decode_process, decode_sites, decode_track};
+use super::{totals, version_1};
+use crate::chunk::{Bytes, Chunk, Incident, Recording, Until};
 use crate::error::{Error, ErrorKind};
 use crate::vocabulary::{Nanos, Slot, human};
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::Arc;
+
+/// The bytes of a chunk's section before its packed ones, unless it has an opening.
+const HEAD_OF_CHUNK: u64 = 96;
 
 pub enum Failure {
     Io(io::Error),
@@ -31,14 +37,20 @@ pub fn damaged(offset: u64, what: &str) -> Failure {
 
 /// One recording for each process in the file.
 pub fn read(path: &Path) -> Result<Vec<Recording>, Error> {
+    read_leaving(path, None)
+}
+
+/// The same, but with a source it reads of most chunks only their heads.
+pub(super) fn read_leaving(path: &Path, source: Option<Arc<OnDisk>>) -> Result<Vec<Recording>, Error> {
     let read = || {
         let file = File::open(path)?;
-        let is_regular = file.metadata()?.is_file();
-        read_joined(&mut Input {
-            bytes: BufReader::new(&file),
-            offset: 0,
-            regular: is_regular.then_some(&file),
-        })
+        let about = file.metadata()?;
+        let source = source.filter(|_| about.is_file()).map(|source| (source, about.len()));
+        let bytes = BufReader::with_capacity(
+            if source.is_some() { HEAD_OF_CHUNK as usize * 4 } else { 8 << 10 },
+            &file,
+        );
+        read_joined(&mut Input { bytes, offset: 0, regular: about.is_file().then_some(&file), source })
     };
     read().map_err(|failure| match failure {
         Failure::Io(cause) => Error::at("open", path, cause),
@@ -51,7 +63,7 @@ pub fn read(path: &Path) -> Result<Vec<Recording>, Error> {
 /// Only the incidents of a snapshot, which stand at its beginning. `None` for any other file.
 pub fn incidents(mut file: &File) -> Option<Vec<Incident>> {
     file.rewind().ok()?;
-    let mut input = Input { bytes: BufReader::new(file), offset: 0, regular: None };
+    let mut input = Input { bytes: BufReader::new(file), offset: 0, regular: None, source: None };
     version_of(&input.header().ok()?).ok().filter(|&version| version > 1)?;
     let heading = Heading::parse(&Header::try_from(input.header().ok()?).ok()?);
     let payload = input.take(heading.filter(|heading| heading.kind == Some(Section::Process))?.len).ok()?;
@@ -63,14 +75,21 @@ struct Input<'a> {
     offset: u64,
     /// The file, if it can be read at any offset.
     regular: Option<&'a File>,
+    /// Where chunks are to stay, and how long the file was.
+    source: Option<(Arc<OnDisk>, u64)>,
 }
 
 impl Input<'_> {
     /// Fewer bytes if the input ends first.
     fn take(&mut self, len: u64) -> io::Result<Vec<u8>> {
-        let mut bytes = Vec::with_capacity(len.min(1 << 20) as usize);
-        self.offset += (&mut self.bytes).take(len).read_to_end(&mut bytes)? as u64;
-        Ok(bytes)
+        let mut bytes = Vec::new();
+        self.take_more(len, &mut bytes).map(|()| bytes)
+    }
+
+    fn take_more(&mut self, len: u64, bytes: &mut Vec<u8>) -> io::Result<()> {
+        bytes.reserve_exact(len.min(1 << 20) as usize);
+        self.offset += (&mut self.bytes).take(len).read_to_end(bytes)? as u64;
+        Ok(())
     }
 
     fn header(&mut self) -> io::Result<Vec<u8>> {
@@ -138,6 +157,8 @@ struct Part {
     /// Those that the last track has announced.
     chunks_to_come: u64,
     unknown_sections: u64,
+    /// For a stream, all that came before the last recording.
+    batches: Batches,
 }
 
 impl Part {
@@ -178,7 +199,14 @@ impl Part {
         if heading.kind == Some(Section::Ring) {
             return self.ring(input, heading.len);
         }
-        let payload = input.take(heading.len)?;
+        let mut payload = input.take(heading.len.min(HEAD_OF_CHUNK))?;
+        if let Some(chunk) = self.chunk_on_disk(input, heading, &payload) {
+            input.bytes.seek_relative((heading.len - HEAD_OF_CHUNK) as i64)?;
+            input.offset += heading.len - HEAD_OF_CHUNK;
+            self.add_chunk(chunk).ok_or_else(|| damaged(offset, "a section is malformed or out of place"))?;
+            return Ok(true);
+        }
+        input.take_more(heading.len - payload.len() as u64, &mut payload)?;
         let is_whole = payload.len() as u64 == heading.len;
         match heading.kind {
             Some(kind) if !is_whole => _ = self.cut_section(kind, &mut Decoder(&payload)),
@@ -191,6 +219,18 @@ impl Part {
             None => self.unknown_sections += 1,
         }
         Ok(is_whole)
+    }
+
+    /// `None` for any other section, and for a chunk that is cut or has an opening.
+    fn chunk_on_disk(&self, input: &Input<'_>, heading: Heading, head: &[u8]) -> Option<Chunk> {
+        let (source, file_len) = input.source.as_ref().filter(|_| heading.kind == Some(Section::Chunk))?;
+        let (chunk, byte_len) = decode_chunk_head(&mut Decoder(head)).filter(|_| self.version > 1)?;
+        let rest = heading.len - HEAD_OF_CHUNK;
+        let len = u32::try_from(byte_len)
+            .ok()
+            .filter(|_| byte_len <= rest && rest <= file_len.saturating_sub(input.offset))?;
+        let offset = input.offset - HEAD_OF_CHUNK - SECTION_HEADER as u64;
+        Some(Chunk { bytes: Bytes::Elsewhere { source: source.clone(), offset, len }, ..chunk })
     }
 
     fn ring(&mut self, input: &mut Input<'_>, len: u64) -> Result<bool, Failure> {
@@ -215,7 +255,13 @@ impl Part {
                 self.black_box = Some(BoxReader::new(BoxState::decode(input, self.version)?, self.version));
             }
             (Section::Process, 1) => self.recordings.push(version_1::process(input)?),
-            (Section::Process, _) => self.recordings.push(decode_process(input)?),
+            (Section::Process, _) => {
+                self.recordings.push(Recording { sites: self.batches.sites(), ..decode_process(input)? })
+            }
+            (Section::Pause, 2..) => self.batches.add(self.recordings.pop()?)?,
+            (Section::Totals, 2..) => {
+                self.recordings.last_mut()?.totals = Some(Arc::new(totals::decode(input)?))
+            }
             (Section::Sites, _) => {
                 self.recordings.last_mut()?.sites = decode_sites(input)?.into_iter().collect()
             }
@@ -228,10 +274,7 @@ impl Part {
                 recording.tracks.push(track);
                 self.chunks_to_come = chunks;
             }
-            (Section::Chunk, 2..) => {
-                self.add_chunk(decode_chunk(input)?)?;
-                self.chunks_to_come = self.chunks_to_come.saturating_sub(1);
-            }
+            (Section::Chunk, 2..) => self.add_chunk(decode_chunk(input)?)?,
             _ => return None,
         }
         Some(())
@@ -246,6 +289,8 @@ impl Part {
                 let mut slots = Vec::new();
                 chunk.slots_from(chunk.start, &mut slots);
                 drop_last_group(&mut slots);
+                // It is not all there.
+                self.chunks_to_come = self.chunks_to_come.saturating_add(1);
                 self.add_chunk(chunk.with_slots(&slots, &mut Vec::new()))
             }
             _ => None,
@@ -253,6 +298,7 @@ impl Part {
     }
 
     fn add_chunk(&mut self, chunk: Chunk) -> Option<()> {
+        self.chunks_to_come = self.chunks_to_come.saturating_sub(1);
         let chunks = &mut self.recordings.last_mut()?.tracks.last_mut()?.chunks;
         let is_in_order =
             chunks.last().is_none_or(|last| last.start <= chunk.start && last.end() <= chunk.end());
@@ -260,9 +306,15 @@ impl Part {
     }
 
     /// `original` is the file, if it may be a black box itself rather than a copy of one.
-    fn finish(&mut self, is_whole: bool, original: Option<&File>) -> Result<(), Failure> {
+    fn finish(&mut self, mut is_whole: bool, original: Option<&File>) -> Result<(), Failure> {
         if self.version == 1 {
             self.recordings.iter_mut().for_each(version_1::finish);
+        }
+        if let Some(stream) = std::mem::take(&mut self.batches).finish(is_whole) {
+            // A batch that is cut is dropped, which leaves the stream as it was a moment earlier.
+            self.recordings = vec![stream];
+            self.chunks_to_come = 0;
+            is_whole = true;
         }
         let cut_early = || Failure::Refused("it is cut short before its first process".into());
         let last = self.recordings.last_mut().ok_or_else(cut_early)?;

@@ -24,8 +24,12 @@ pub fn replace(path: &Path, access: Access, contents: Contents<'_>) -> io::Resul
 }
 
 /// The same, but a file of the claim's own run is left alone. It gives the name that it took instead.
-pub fn replace_or_yield(path: &Path, claim: &Claim, contents: Contents<'_>) -> io::Result<Option<PathBuf>> {
-    put(path, Access::Usual, Some(claim), contents)
+pub fn replace_or_yield(
+    path: &Path,
+    claim: Option<&Claim>,
+    contents: Contents<'_>,
+) -> io::Result<Option<PathBuf>> {
+    put(path, Access::Usual, claim, contents)
 }
 
 fn put(
@@ -93,10 +97,17 @@ fn overwrite(path: &Path, claim: Option<&Claim>, contents: Contents<'_>) -> io::
 }
 
 /// Fails at the process's limit on file size, where the system would kill the host instead.
-struct Counted<'a> {
+pub(super) struct Counted<'a> {
     file: &'a File,
     /// `None` for a pipe or a device, which has no such limit.
     written: Option<u64>,
+}
+
+impl<'a> Counted<'a> {
+    /// For a file that is so long already.
+    pub fn at(file: &'a File, len: u64) -> Self {
+        Self { file, written: Some(len) }
+    }
 }
 
 impl Write for Counted<'_> {

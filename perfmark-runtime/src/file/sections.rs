@@ -24,6 +24,7 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
             keeping.reads_all,
             keeping.is_black_box,
             keeping.is_shortened,
+            keeping.is_stream,
         ])
         .numbers(&[recording.to_wall, recording.zero.0])
         .anchor(timebase.origin)
@@ -49,7 +50,7 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
 
 pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
     let pid = input.number()? as u32;
-    let [uses_counter, enabled, notes_polls, keeps_all, reads_all, is_black_box, is_shortened] =
+    let [uses_counter, enabled, notes_polls, keeps_all, reads_all, is_black_box, is_shortened, is_stream] =
         input.flags()?;
     let mut recording = Recording {
         pid,
@@ -72,6 +73,7 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
             reads_all,
             is_black_box,
             is_shortened,
+            is_stream,
         },
         program: input.text(SITE_TEXT_LIMIT)?,
         readings: input.list(decode_reading).filter(|readings| !readings.is_empty())?,
@@ -81,6 +83,7 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
         remarks: input.list(|input| input.text(usize::MAX))?,
         sites: SiteTable::default(),
         tracks: Vec::new(),
+        totals: None,
     };
     _ = decode_optional_fields(input, &mut recording);
     Some(recording)
@@ -251,8 +254,8 @@ pub fn decode_track(input: &mut Decoder<'_>) -> Option<(Track, u64)> {
     Some((Track { read_at, is_renumbered, left_out, ..Track::new(about, Vec::new()) }, chunks))
 }
 
-/// All but the packed bytes, which come last.
-pub fn encode_chunk(chunk: &Chunk) -> Vec<u8> {
+/// All but the packed bytes, which come last and are so many.
+pub fn encode_chunk(chunk: &Chunk, byte_len: usize) -> Vec<u8> {
     let mut out = Encoder(Vec::with_capacity(128));
     let until = if let Until::Time(time) = chunk.until { Some(time.0) } else { None };
     out.numbers(&[chunk.start.0, chunk.len, chunk.marks_before, chunk.excused.start, chunk.excused.end])
@@ -267,23 +270,28 @@ pub fn encode_chunk(chunk: &Chunk) -> Vec<u8> {
                 .list(&group.slots, |out, slot| _ = out.numbers(&[slot.head, slot.body]));
         });
     }
-    out.numbers(&[chunk.bytes.len() as u64]);
+    out.numbers(&[byte_len as u64]);
     out.0
 }
 
 /// If the payload is cut among the packed bytes, the chunk has those that are there.
 pub fn decode_chunk(input: &mut Decoder<'_>) -> Option<Chunk> {
+    let (chunk, byte_len) = decode_chunk_head(input)?;
+    let bytes = &input.0[..byte_len.min(input.0.len() as u64) as usize];
+    Some(Chunk { len: chunk.len.min(bytes.len() as u64 / 4), bytes: bytes.into(), ..chunk })
+}
+
+/// Without its packed bytes, but with their number.
+pub fn decode_chunk_head(input: &mut Decoder<'_>) -> Option<(Chunk, u64)> {
     let [start, len, marks_before, excused_from, excused_until] = input.numbers()?;
     let anchors = [input.anchor()?, input.anchor()?];
     let time = input.optional()?;
     let [until_anchor, has_loose_stops, has_opening] = input.flags()?;
     let opening = if has_opening { Some(Arc::new(decode_opening(input)?)) } else { None };
     let byte_len = input.number()?;
-    let bytes = &input.0[..byte_len.min(input.0.len() as u64) as usize];
-    // A slot takes at least four bytes.
-    (Position(start) <= Position::LIMIT && len <= byte_len / 4).then(|| Chunk {
+    let chunk = Chunk {
         start: Position(start),
-        len: len.min(bytes.len() as u64 / 4),
+        len,
         marks_before,
         excused: excused_from..excused_until,
         anchors,
@@ -294,8 +302,10 @@ pub fn decode_chunk(input: &mut Decoder<'_>) -> Option<Chunk> {
         },
         opening,
         has_loose_stops,
-        bytes: bytes.into(),
-    })
+        ..Chunk::default()
+    };
+    // A slot takes at least four bytes.
+    (chunk.start <= Position::LIMIT && len <= byte_len / 4).then_some((chunk, byte_len))
 }
 
 fn decode_opening(input: &mut Decoder<'_>) -> Option<Opening> {

@@ -69,6 +69,7 @@ pub fn process(input: &mut Decoder<'_>) -> Option<Recording> {
         incidents: incident.into_iter().collect(),
         futures: Vec::new(),
         remarks: input.list(|input| input.text(usize::MAX))?,
+        totals: None,
     })
 }
 

@@ -2,29 +2,39 @@
 
 use super::framing::write_section;
 use super::sections::{encode_chunk, encode_process, encode_sites, encode_track};
-use super::{Section, file_header};
-use crate::chunk::{Recording, SiteTable, Track};
+use super::{Section, file_header, totals};
+use crate::chunk::{Progress, Recording, SiteTable, Track};
 use std::io::{self, BufWriter, Write};
 
 pub struct FileWriter<'a> {
     out: BufWriter<&'a mut dyn Write>,
     /// The table that was written last.
     sites: SiteTable,
+    pub progress: Progress<'a>,
 }
 
 impl<'a> FileWriter<'a> {
     pub fn new(out: &'a mut dyn Write) -> io::Result<Self> {
-        let mut out = BufWriter::with_capacity(16 << 10, out);
-        out.write_all(&file_header())?;
-        Ok(Self { out, sites: SiteTable::default() })
+        let mut file = Self::going_on(out, SiteTable::default());
+        file.out.write_all(&file_header())?;
+        Ok(file)
+    }
+
+    /// For a stream's file that has its header and these sites.
+    pub(super) fn going_on(out: &'a mut dyn Write, sites: SiteTable) -> Self {
+        Self { out: BufWriter::with_capacity(16 << 10, out), sites, progress: &|_| () }
     }
 
     pub fn recording(&mut self, recording: &Recording) -> io::Result<()> {
-        self.section(Section::Process, &encode_process(recording))?;
         self.sites = SiteTable::default();
-        recording.tracks.iter().try_for_each(|track| self.track(track))?;
-        // A process's last table is the one that says which sites it has.
-        self.use_sites(&recording.sites)
+        self.contents(recording)
+    }
+
+    /// A stream's next batch. The file may end after it.
+    pub(super) fn batch(mut self, recording: &Recording) -> io::Result<()> {
+        self.contents(recording)?;
+        self.section(Section::Pause, &[])?;
+        self.out.flush()
     }
 
     pub fn finish(mut self) -> io::Result<()> {
@@ -32,12 +42,23 @@ impl<'a> FileWriter<'a> {
         self.out.flush()
     }
 
+    fn contents(&mut self, recording: &Recording) -> io::Result<()> {
+        self.section(Section::Process, &encode_process(recording))?;
+        recording.tracks.iter().try_for_each(|track| self.track(track))?;
+        // A process's last table is the one that says which sites it has.
+        self.use_sites(&recording.sites)?;
+        recording.totals.iter().try_for_each(|all| self.section(Section::Totals, &totals::encode(all)))
+    }
+
     fn track(&mut self, track: &Track) -> io::Result<()> {
         self.use_sites(&track.sites)?;
         self.section(Section::Track, &encode_track(track))?;
-        track.chunks.iter().try_for_each(|chunk| {
-            write_section(&mut self.out, Section::Chunk, &[&encode_chunk(chunk), &chunk.bytes])
-        })
+        for chunk in &track.chunks {
+            let bytes = chunk.bytes.load();
+            write_section(&mut self.out, Section::Chunk, &[&encode_chunk(chunk, bytes.len()), &bytes])?;
+            (self.progress)(chunk.len);
+        }
+        Ok(())
     }
 
     fn use_sites(&mut self, sites: &SiteTable) -> io::Result<()> {

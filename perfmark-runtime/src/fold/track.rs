@@ -3,9 +3,9 @@
 //!
 //! It remembers only what is open, and takes a track run by run.
 
-use crate::chunk::{Chunk, Closed, Nesting, OlderGroup, Opening, Placed, Reader, Run, Track};
+use crate::chunk::{Chunk, Closed, Nesting, OlderGroup, Opening, Outcome, Placed, Reader, Run, Track};
 use crate::codec::{Closes, Mark, MarkKind};
-use crate::vocabulary::{Interval, Nanos, Position, ShortId};
+use crate::vocabulary::{Interval, Nanos, Position, ShortId, Slot};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -23,6 +23,11 @@ pub trait Visitor {
     fn late_stop(&mut self, task: Self::Task, stop: Placed<'_>);
     /// Any mark that neither starts nor stops.
     fn other(&mut self, mark: Placed<'_>);
+
+    /// A plain task without children, as one. If it returns false, it gets the start and the stop instead.
+    fn leaf(&mut self, start: Slot, length: Nanos) -> bool {
+        false
+    }
 
     /// A stop that closes nothing. It must not end the tasks around it, so it is a task of no length.
     fn stray_stop(&mut self, made_up_start: Placed<'_>, stop: Placed<'_>) {
@@ -52,6 +57,18 @@ pub enum End<'a> {
 }
 
 impl End<'_> {
+    #[inline(always)]
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Stop(stop) => match stop.mark.kind() {
+                MarkKind::Stop(ending) => Outcome::of_ending(ending),
+                _ => Outcome::Unknown,
+            },
+            Self::WithParent(_) | Self::StillOpen(_) => Outcome::Unfinished,
+            Self::Unknown(_) => Outcome::Unknown,
+        }
+    }
+
     #[inline(always)]
     pub fn time(&self) -> Nanos {
         match *self {
@@ -119,6 +136,39 @@ impl<T: Copy> Fold<T> {
         visitor: &mut impl Visitor<Task = T>,
     ) -> Nanos {
         track.runs().for_each(|run| self.run(run, reader, visitor));
+        self.end_track(track, read_at, visitor)
+    }
+
+    /// The same, but it reads only the ends of each run. That gives the gaps, and no true tasks.
+    pub fn skim(
+        &mut self,
+        track: &Track,
+        read_at: Nanos,
+        reader: &mut Reader,
+        visitor: &mut impl Visitor<Task = T>,
+    ) -> Nanos {
+        for run in track.runs() {
+            self.resume(run, reader, visitor);
+            let last_with_marks = run.chunks.iter().rposition(|chunk| chunk.len > 16).unwrap_or(0);
+            for chunk in &run.chunks[last_with_marks..] {
+                self.enter(chunk, chunk.start, visitor);
+                reader.read(chunk, chunk.start, |mark| self.mark(mark, visitor));
+            }
+            self.end_run(run, reader);
+        }
+        self.end_track(track, read_at, visitor)
+    }
+
+    pub(super) fn time(&self) -> Nanos {
+        self.time
+    }
+
+    pub(super) fn end_track(
+        &mut self,
+        track: &Track,
+        read_at: Nanos,
+        visitor: &mut impl Visitor<Task = T>,
+    ) -> Nanos {
         if track.about.ended.is_some() || track.read_at >= read_at {
             while let Some((_, task)) = self.open.pop() {
                 visitor.end(task, End::StillOpen(self.time));
@@ -133,26 +183,34 @@ impl<T: Copy> Fold<T> {
     }
 
     pub fn run(&mut self, run: Run<'_>, reader: &mut Reader, visitor: &mut impl Visitor<Task = T>) {
-        self.left_out.clone_from(&run.track.left_out);
         self.resume(run, reader, visitor);
         for (chunk, from) in run.pieces() {
-            if from == chunk.start {
-                self.marks = chunk.marks_before;
-            }
-            visitor.chunk(chunk, self.marks);
+            self.enter(chunk, from, visitor);
             reader.read(
                 chunk,
                 from,
                 #[inline(always)]
                 |mark| self.mark(mark, visitor),
             );
-            self.seen = Some(chunk.end());
         }
+        self.end_run(run, reader);
+    }
+
+    /// The next marks are this chunk's, from position `from` on.
+    pub(super) fn enter(&mut self, chunk: &Chunk, from: Position, visitor: &mut impl Visitor<Task = T>) {
+        if from == chunk.start {
+            self.marks = chunk.marks_before;
+        }
+        visitor.chunk(chunk, self.marks);
+        self.seen = Some(chunk.end());
+    }
+
+    pub(super) fn end_run(&mut self, run: Run<'_>, reader: &Reader) {
         self.time = self.time.max(run.covers_until(reader.timebase()));
     }
 
     #[inline(always)]
-    fn mark(&mut self, mut mark: Placed<'_>, visitor: &mut impl Visitor<Task = T>) {
+    pub(super) fn mark(&mut self, mut mark: Placed<'_>, visitor: &mut impl Visitor<Task = T>) {
         self.time = self.time.max(mark.time);
         mark.time = self.time;
         self.marks = self.marks.wrapping_add((mark.mark.kind() != MarkKind::LostStart).into());
@@ -172,6 +230,18 @@ impl<T: Copy> Fold<T> {
         } else {
             visitor.other(mark);
         }
+    }
+
+    /// It changes nothing if it returns false.
+    #[inline(always)]
+    pub(super) fn leaf(&mut self, start: Slot, time: Interval, visitor: &mut impl Visitor<Task = T>) -> bool {
+        let from = self.time.max(time.from);
+        let until = from.max(time.until);
+        let is_taken = self.left_out.is_none() && visitor.leaf(start, until - from);
+        if is_taken {
+            (self.time, self.marks) = (until, self.marks.wrapping_add(2));
+        }
+        is_taken
     }
 
     #[inline(never)]
@@ -197,7 +267,8 @@ impl<T: Copy> Fold<T> {
     }
 
     /// Gets from the end of one run to the first mark of the next.
-    fn resume(&mut self, run: Run<'_>, reader: &mut Reader, visitor: &mut impl Visitor<Task = T>) {
+    pub(super) fn resume(&mut self, run: Run<'_>, reader: &mut Reader, visitor: &mut impl Visitor<Task = T>) {
+        self.left_out.clone_from(&run.track.left_out);
         let Opening { inside, mut groups, follows_left_out } = run.opening();
         let known = self.seen.map_or(0, |seen| groups.partition_point(|group| group.position < seen));
         let mut new = groups.split_off(known);

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 /// The variables that may hold relative paths.
-const PATHS: [&str; 3] = ["PERFMARK_OUT", "PERFMARK_SNAPSHOTS", "PERFMARK_BLACKBOX"];
+const PATHS: [&str; 4] = ["PERFMARK_OUT", "PERFMARK_SNAPSHOTS", "PERFMARK_BLACKBOX", "PERFMARK_STREAM"];
 
 struct Launch {
     pid: u32,

@@ -3,8 +3,7 @@
 #![allow(unsafe_code)]
 
 use std::io;
-use std::ptr;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 
 /// Memory that threads or processes share, seen as atomic words.
 pub struct Mapping(Pages);
@@ -34,6 +33,16 @@ impl Mapping {
             let before = self.0.start().addr() % libc::sysconf(libc::_SC_PAGESIZE) as usize;
             let first_page = self.0.start().wrapping_sub(before).cast();
             libc::mmap(first_page, before + self.0.len(), access, kind | libc::MAP_FIXED, -1, 0);
+        }
+    }
+
+    /// Gives anonymous memory back to the system, where that can be done. The words keep their place, and
+    /// then hold either zero or what they held.
+    pub fn discard(&self) {
+        #[cfg(all(unix, not(miri)))]
+        // SAFETY: the range is this mapping, and its words are atomics, which may change at any time.
+        unsafe {
+            libc::madvise(self.0.start().cast(), self.0.len(), libc::MADV_DONTNEED);
         }
     }
 
@@ -83,50 +92,12 @@ impl OwnPages {
     }
 }
 
-/// `WORDS` words that are mapped when the first thread asks for them, and never unmapped. No thread
-/// waits for another.
-pub struct OnDemand<const WORDS: usize>(AtomicPtr<[AtomicU64; WORDS]>);
-
-impl<const WORDS: usize> OnDemand<WORDS> {
-    pub const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()))
-    }
-
-    pub fn get(&self) -> Option<&[AtomicU64; WORDS]> {
-        // SAFETY: `get_or_map` only stores the start of so many words, and leaks them.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }
-    }
-
-    /// `None` if the system has no memory.
-    pub fn get_or_map(&self) -> Option<&[AtomicU64; WORDS]> {
-        self.get().or_else(|| {
-            let pages = Pages::anonymous(WORDS * 8).ok()?;
-            let (none, start) = (ptr::null_mut(), pages.start().cast());
-            if self.0.compare_exchange(none, start, Ordering::AcqRel, Ordering::Acquire).is_ok() {
-                std::mem::forget(pages);
-            }
-            self.get()
-        })
-    }
-
-    /// Gives the memory back to the system, where that can be done. The words keep their place, and
-    /// then hold either zero or what they held.
-    pub fn discard(&self) {
-        #[cfg(all(unix, not(miri)))]
-        if let Some(words) = self.get() {
-            // SAFETY: the range is one whole private mapping, and its words are atomics, which may
-            // change at any time.
-            unsafe { libc::madvise(ptr::from_ref(words).cast_mut().cast(), WORDS * 8, libc::MADV_DONTNEED) };
-        }
-    }
-}
-
 #[cfg(all(any(unix, windows), not(miri)))]
-struct Pages(memmap2::MmapRaw);
+pub(super) struct Pages(memmap2::MmapRaw);
 
 #[cfg(all(any(unix, windows), not(miri)))]
 impl Pages {
-    fn anonymous(bytes: usize) -> io::Result<Self> {
+    pub(super) fn anonymous(bytes: usize) -> io::Result<Self> {
         let pages = Self(memmap2::MmapMut::map_anon(bytes)?.into());
         // Neighbouring rings would otherwise merge into huge pages, and be resident while empty.
         #[cfg(target_os = "linux")]
@@ -139,7 +110,7 @@ impl Pages {
         memmap2::MmapOptions::new().offset(offset).len(bytes).map_raw(file).map(Self)
     }
 
-    fn start(&self) -> *mut u8 {
+    pub(super) fn start(&self) -> *mut u8 {
         self.0.as_mut_ptr()
     }
 
@@ -150,11 +121,11 @@ impl Pages {
 
 /// Where there is no system to ask, the heap stands in.
 #[cfg(not(all(any(unix, windows), not(miri))))]
-struct Pages(Vec<AtomicU64>);
+pub(super) struct Pages(Vec<AtomicU64>);
 
 #[cfg(not(all(any(unix, windows), not(miri))))]
 impl Pages {
-    fn anonymous(bytes: usize) -> io::Result<Self> {
+    pub(super) fn anonymous(bytes: usize) -> io::Result<Self> {
         let mut words = Vec::new();
         words.try_reserve_exact(bytes / 8)?;
         words.resize_with(bytes / 8, AtomicU64::default);
@@ -166,7 +137,7 @@ impl Pages {
         Err(io::ErrorKind::Unsupported.into())
     }
 
-    fn start(&self) -> *mut u8 {
+    pub(super) fn start(&self) -> *mut u8 {
         self.0.as_ptr().cast_mut().cast()
     }
 

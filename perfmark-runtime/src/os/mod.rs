@@ -17,6 +17,7 @@ mod thread_exit;
 mod unix;
 #[cfg(windows)]
 mod windows_exit;
+mod zeroed;
 
 pub use headroom::{give_back, has_room_for};
 #[cfg(unix)]
@@ -24,7 +25,7 @@ pub use launch::has_forked_since_launch;
 pub use launch::{folder_at_launch, is_name_at_launch, launcher_waits, run_id};
 #[cfg(unix)]
 pub use life_lock::{is_locked, lock_for_life, release_parents_lock};
-pub use mapping::{Mapping, OnDemand, OwnPages, Scratch};
+pub use mapping::{Mapping, OwnPages, Scratch};
 pub use per_process::{Inherit, Inside, Locked, PerProcess, PerProcessOnce, forks, note_fork};
 #[cfg(not(unix))]
 pub use portable::*;
@@ -36,6 +37,9 @@ pub use thread_exit::{AtExit, at_thread_exit, forget_thread_exit, thread_exit};
 pub use unix::*;
 #[cfg(windows)]
 pub use windows_exit::{at_exit, is_last_thread};
+
+pub(crate) use zeroed::zeroable;
+pub use zeroed::{OnDemand, Paged, Pool, Tiered, Word, Zeroable, Zeroed};
 
 /// Whether there is an operating system at all: `std`'s clocks and ids panic on bare wasm.
 pub const HOSTED: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));

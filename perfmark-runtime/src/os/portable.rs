@@ -51,3 +51,7 @@ pub fn is_locked(_file: &std::fs::File) -> bool {
 pub fn inode(_file: &std::fs::File) -> Option<u64> {
     None
 }
+
+pub fn is_named(_file: &std::fs::File, path: &std::path::Path) -> bool {
+    path.exists()
+}

@@ -105,3 +105,10 @@ pub fn check_file_size(size: u64) -> io::Result<()> {
 pub fn inode(file: &File) -> Option<u64> {
     file.metadata().ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
 }
+
+/// Whether the path leads to this file. It needs no descriptor, since the host may have none left.
+pub fn is_named(file: &File, path: &std::path::Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let (Ok(open), Ok(named)) = (file.metadata(), path.metadata()) else { return false };
+    (open.dev(), open.ino()) == (named.dev(), named.ino())
+}

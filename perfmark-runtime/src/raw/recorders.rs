@@ -40,6 +40,9 @@ impl ThreadRecorder {
     fn write(&self, generation: Generation, op: Op<'_>, time: Option<u64>) {
         if !cfg!(perfmark_off) {
             thread::record(Edge::Opening, 1, |group, now| op.record(group, generation, stamp(time, now)));
+            if matches!(op, Op::Link(_)) {
+                thread::hand_over();
+            }
         }
     }
 
@@ -154,6 +157,9 @@ fn write(writer: &mut Option<Writer>, generation: Generation, op: Op<'_>, time: 
     let mut group = writer.group();
     op.record(&mut group, generation, stamp(time, clock::ticks()));
     group.publish();
+    if matches!(op, Op::Link(_)) {
+        writer.hand_over();
+    }
 }
 
 fn retire(writer: &mut Option<Writer>) {

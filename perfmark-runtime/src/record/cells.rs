@@ -46,7 +46,7 @@ fn store(cell: &Cell, slot: Slot) {
 }
 
 #[inline(always)]
-fn load(cell: &Cell) -> Slot {
+pub fn load(cell: &Cell) -> Slot {
     Slot { head: cell[0].load(Ordering::Relaxed), body: cell[1].load(Ordering::Relaxed) }
 }
 
@@ -81,6 +81,13 @@ impl<'a> Cells<'a> {
     #[inline(always)]
     pub fn peek_all(self, range: Range<Position>) -> [impl Iterator<Item = Slot>; 2] {
         indexes(range, self.capacity()).map(|piece| self.cells[piece].iter().map(load))
+    }
+
+    /// The cells from the range's start until its end, or until the ring's.
+    #[inline(always)]
+    pub fn in_a_row(self, range: Range<Position>) -> &'a [Cell] {
+        let rest = &self.cells[range.start.0 as usize & (self.cells.len() - 1)..];
+        &rest[..range.end.since(range.start).min(rest.len() as u64) as usize]
     }
 
     #[inline(always)]

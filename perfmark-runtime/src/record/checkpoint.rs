@@ -8,15 +8,12 @@ use super::block::Block;
 use super::cells::{CLAIMED_AHEAD, Cells};
 use super::hooks::HOOKS;
 use super::open::{Entry, LastCopy, OPEN_LIMIT};
-use super::{Group, Writer, clock};
+use super::{Group, Ring, Writer, clock, pace};
 use crate::codec::Sink;
 use crate::os::{self, Scratch};
 use crate::vocabulary::{Anchor, Position, TrackId};
 use std::ops::Range;
 
-/// Slots from one checkpoint to the next, unless a quarter lap is less, or the open tasks are so many
-/// that restating them this often would crowd out the marks.
-const USUAL_INTERVAL: u64 = 1 << 13;
 /// The most slots of a checkpoint, unless an eighth of the ring is less.
 const LARGEST_BUDGET: u64 = 1 << 16;
 
@@ -26,6 +23,8 @@ pub struct Checkpoints {
     marks_before_last: u64,
     time_of_last: Anchor,
     next: Position,
+    /// Where the totals next take in the slots.
+    next_tally: Position,
     scratch: Scratch,
 }
 
@@ -33,7 +32,14 @@ impl Checkpoints {
     pub fn new(block: &Block, first: Position, began: Anchor) -> Self {
         let next = first + interval(block.cells().capacity(), 0);
         block.set_bound(next);
-        Self { last: first, marks_before_last: 0, time_of_last: began, next, scratch: Scratch::new() }
+        Self {
+            last: first,
+            marks_before_last: 0,
+            time_of_last: began,
+            next,
+            next_tally: first,
+            scratch: Scratch::new(),
+        }
     }
 
     /// The position of the last one.
@@ -46,8 +52,10 @@ impl Checkpoints {
     }
 }
 
+/// The usual one, unless a quarter lap is less, or the open tasks are so many that restating them this
+/// often would crowd out the marks.
 fn interval(capacity: u64, checkpoint_slots: u64) -> u64 {
-    USUAL_INTERVAL.max(4 * checkpoint_slots).min(capacity / 4)
+    pace::slots_between_checkpoints().max(4 * checkpoint_slots).min(capacity / 4)
 }
 
 /// The slots since the last checkpoint, all intact, while their writer waits.
@@ -62,18 +70,50 @@ pub struct Backlog<'a> {
     pub scratch: &'a mut Scratch,
 }
 
+/// How far a writer has come, while it waits.
+pub struct Written<'a> {
+    pub ring: &'a Ring,
+    pub until: Position,
+    pub marks: u64,
+    /// That of its last checkpoint.
+    pub anchor: Anchor,
+}
+
 impl Writer {
     /// Does what the fast path leaves out.
     pub fn prepare(&mut self) {
-        if self.pen.position() >= self.checkpoints.next {
+        let position = self.pen.position();
+        let tallies = pace::keeps_totals();
+        if tallies && position >= self.checkpoints.next.min(self.checkpoints.next_tally) {
+            self.tally();
+        }
+        if position >= self.checkpoints.next {
             os::keeping_errno(|| {
                 self.drain(clock::now());
                 self.checkpoint();
             });
         }
         if clock::uses_counter() {
-            self.pen.allow_fast_path(self.checkpoints.next);
+            let Checkpoints { next, next_tally, .. } = self.checkpoints;
+            self.pen.allow_fast_path(if tallies { next.min(next_tally) } else { next });
         }
+    }
+
+    /// As [`hand_over`](super::hand_over), for a track that is no thread's.
+    pub fn hand_over(&mut self) {
+        if pace::keeps_totals() {
+            self.tally();
+        }
+    }
+
+    pub(super) fn tally(&mut self) {
+        (HOOKS.tally)(self.written());
+        self.checkpoints.next_tally = self.pen.position() + pace::SLOTS_BETWEEN_TALLIES;
+    }
+
+    pub fn written(&self) -> Written<'_> {
+        let anchor = self.checkpoints.time_of_last;
+        Written { ring: &self.ring, until: self.pen.position(), marks: self.marks(), anchor }
     }
 
     pub(super) fn drain(&mut self, now: Anchor) {

@@ -143,6 +143,11 @@ pub fn now() -> Anchor {
     readings.into_iter().min_by_key(|&(spread, _)| spread).unwrap_or_default().1
 }
 
+/// What [`rate`] last gave. It never measures, so it may be used in the middle of a mark.
+pub fn last_rate() -> Rate {
+    Some(Rate(RATE.load(Relaxed))).filter(|rate| rate.0 != 0).unwrap_or(Rate::ONE)
+}
+
 /// The counter's rate. The first call measures it, for a moment; later ones sharpen it as the
 /// process ages, but seldom, so that two dumps in a row agree.
 pub fn rate() -> Rate {

@@ -1,11 +1,12 @@
 //! What a traced future remembers between polls, and the marks that it writes.
 
+use super::hooks::HOOKS;
 use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
 use super::site::{Callsite, NOWHERE};
-use super::thread::{Edge, record, try_record_inlined};
+use super::thread::{Edge, hand_over, record, try_record_inlined, try_record_stop, with_writer};
 use super::writer::Opened;
-use super::{Group, slow};
+use super::{Group, pace, slow};
 use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp};
 use crate::vocabulary::{Ending, Nanos, SiteKind, Ticks, Value, WorkId};
 use std::mem::ManuallyDrop;
@@ -78,6 +79,7 @@ impl FutureTask {
         });
         let Some((id, description)) = declared else { return Self::OFF };
         self.id = id;
+        hand_over();
         if self.keeps_tags() && !description.is_empty() {
             self.keep_tags(&KeptTags::at(description));
         }
@@ -96,6 +98,7 @@ impl FutureTask {
             group.copy(tags);
             group.work_for(self.id);
         });
+        hand_over();
     }
 
     #[inline(always)]
@@ -193,8 +196,12 @@ impl FutureTask {
         };
         let opened =
             site.word().and_then(|word| record(Edge::Opening, 2, |group, time| write(group, word, time)));
+        if site.kind == SiteKind::Linked {
+            hand_over();
+        }
         opened.unwrap_or_else(|| {
             if !self.was_polled() {
+                self.leave_totals();
                 self.site = &NOWHERE;
             }
             self.polls = self.polls.saturating_add(1);
@@ -211,7 +218,8 @@ impl FutureTask {
             if ending == Ending::Returned && self.is_live() {
                 self.end_between_polls(Some(ending));
             }
-        } else if let Some(time) = try_record_inlined(
+        } else if let Some(time) = try_record_stop(
+            ending,
             #[inline(always)]
             |group| {
                 let time = group.close_now(opened.token)?;
@@ -236,6 +244,9 @@ impl FutureTask {
             group.poll_stop(token, self.id.short(), ending, time);
             (stop, time)
         });
+        if ending == Ending::Pending {
+            hand_over();
+        }
         if let Some((stopping, (stop, _))) = stopping.flatten().zip(written)
             && let Some(poll) = stopping.stopped(stop)
         {
@@ -275,8 +286,11 @@ impl FutureTask {
     /// Ends a future that was cancelled (`None`), or whose last poll was not recorded.
     #[inline(never)]
     pub(crate) fn end_between_polls(&mut self, ending: Option<Ending>) {
-        if !self.is_live() || !self.was_polled() {
+        if !self.is_live() {
             return;
+        }
+        if !self.was_polled() {
+            return self.leave_totals();
         }
         let written = record(Edge::Opening, 1, |group, time| {
             let position = group.position();
@@ -286,6 +300,13 @@ impl FutureTask {
         });
         let (last_mark, time) = written.unwrap_or_default();
         self.finish(last_mark, time);
+    }
+
+    /// For one that will never have a recorded poll.
+    fn leave_totals(&self) {
+        if self.id != WorkId::NONE && pace::keeps_totals() {
+            with_writer(|writer| (HOOKS.never_polled)(writer.written(), self.id));
+        }
     }
 
     /// `last_mark` is the low half of the position of its last poll, or of its end.

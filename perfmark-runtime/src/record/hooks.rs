@@ -4,7 +4,8 @@
 //! constant that the crate's root puts together, and this file is the only one that names it.
 
 use super::slow::Overrun;
-use super::{Backlog, NewTrack, Writer};
+use super::{Backlog, NewTrack, Writer, Written};
+use crate::vocabulary::WorkId;
 use std::io;
 
 pub struct Hooks {
@@ -17,6 +18,10 @@ pub struct Hooks {
     /// Sees slots before they can be overwritten. It runs in the middle of a mark, so it must not
     /// allocate, take a lock or panic.
     pub drain: fn(Backlog<'_>),
+    /// Adds the newest slots to the totals, under the same rules.
+    pub tally: fn(Written<'_>),
+    /// The same goes for this: a future that was declared is dropped without a poll, and leaves no mark.
+    pub never_polled: fn(Written<'_>, WorkId),
     /// A site was added or switched. The caller holds no lock.
     pub sites_changed: fn(),
     pub slow_call: fn(&Overrun<'_>),

@@ -4,7 +4,7 @@
 //! used ones leave by a tail call when the fast path does not apply, and so save few registers.
 
 use super::site::Callsite;
-use super::thread::{Edge, record, try_record, try_record_inlined};
+use super::thread::{Edge, hand_over, record, try_record, try_record_inlined};
 use super::writer::Opened;
 use super::{Group, switch};
 use crate::codec::{LinkEnd, Scalar, Sink, SiteWord, Stamp, Token};
@@ -60,6 +60,9 @@ fn start_general(word: SiteWord, entry: &Entry<'_>) -> Opened {
         token: write_start(group, word, time, entry).while_unwinding(unwinding),
         time,
     });
+    if entry.owner != 0 {
+        hand_over();
+    }
     opened.unwrap_or(Opened::NONE)
 }
 
@@ -306,6 +309,7 @@ pub fn send() -> u64 {
             group.send_link(word, LinkEnd { id, by_user: false }, Stamp::Ticks(time));
             id.0
         });
+        hand_over();
         id.unwrap_or(0)
     }
     switch::word().map_or(0, write)
@@ -317,6 +321,7 @@ pub fn receive(id: u64) {
     fn write(word: SiteWord, id: WorkId) {
         let link = LinkEnd { id, by_user: false };
         record(Edge::Opening, 1, |group, time| group.receive_link(word, link, Stamp::Ticks(time)));
+        hand_over();
     }
     if id != 0
         && let Some(word) = switch::word()

@@ -16,6 +16,7 @@ mod kept_tags;
 mod marks;
 pub mod name;
 mod open;
+pub mod pace;
 mod pen;
 mod ring;
 mod seat;
@@ -31,7 +32,7 @@ mod writer;
 // `cells.rs` and `tenancy.rs` name their atomics through this, so that the loom model can supply its own.
 use std::sync::atomic;
 
-pub use checkpoint::Backlog;
+pub use checkpoint::{Backlog, Written};
 pub use contain::is_formatting_tag;
 pub use hooks::{Hooks, set_up};
 pub use kept_polls::KeptPoll;

@@ -63,7 +63,8 @@ impl Pen {
         let capacity = self.cells().capacity();
         let lap_start = Position(self.position().0 & !(capacity - 1));
         self.lap_origin = self.cells.as_ptr().cast::<Cell>().wrapping_sub(lap_start.0 as usize).cast();
-        self.fast_limit = Cursor::at(limit.min((lap_start + capacity).back(CLAIMED_AHEAD)));
+        self.fast_limit =
+            self.fast_limit.max(Cursor::at(limit.min((lap_start + capacity).back(CLAIMED_AHEAD))));
     }
 
     #[inline(always)]

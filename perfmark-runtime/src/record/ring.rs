@@ -6,8 +6,10 @@ use super::cells::Cells;
 use super::clock;
 use crate::os::{self, OsThread};
 use crate::vocabulary::{Anchor, Position, TrackId};
-use std::sync::Arc;
+use std::any::Any;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 pub fn next_track_id() -> TrackId {
     static LAST: AtomicU64 = AtomicU64::new(0);
@@ -20,14 +22,25 @@ pub struct Ring {
     forks: u32,
     /// As it was at its first mark. `None` for a recorder that is no thread.
     thread: Option<OsThread>,
+    /// Where it began, whatever was cleared since.
+    first: Position,
     pub(super) block: Arc<Block>,
+    /// What a later folder keeps for this track, where the `tally` hook finds it.
+    pub companion: OnceLock<Box<dyn Any + Send + Sync + UnwindSafe + RefUnwindSafe>>,
 }
 
 impl Ring {
     /// Only `NewTrack::new` makes a ring, so each has exactly one writer.
     pub(super) fn new(block: Arc<Block>, about: &About, thread: Option<OsThread>) -> Self {
         block.begin(about);
-        Self { id: about.id, forks: os::forks(), thread, block }
+        Self {
+            id: about.id,
+            forks: os::forks(),
+            thread,
+            first: about.floor,
+            block,
+            companion: OnceLock::new(),
+        }
     }
 
     pub fn id(&self) -> TrackId {
@@ -40,6 +53,11 @@ impl Ring {
 
     pub fn about(&self) -> About {
         About { id: self.id, ..self.block.about() }
+    }
+
+    /// As if it had never been cleared.
+    pub fn about_all(&self) -> About {
+        About { floor: self.first, marks_below_floor: 0, cleared: None, ..self.about() }
     }
 
     /// The system's name for its thread, if that has changed since the first mark.

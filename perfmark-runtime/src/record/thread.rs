@@ -3,26 +3,33 @@
 
 use super::hooks::HOOKS;
 use super::seat::Seat;
-use super::{Group, Ring, Writer, clock, homeless};
+use super::{Group, Ring, Writer, clock, homeless, pace};
 use crate::os::{self, AtExit, Inside, warn};
-use crate::vocabulary::{Position, Ticks};
+use crate::vocabulary::{Ending, Position, Ticks};
 use std::cell::Cell;
 use std::io;
 use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence};
-use std::thread::LocalKey;
 
 // None has a destructor, so they are plain loads and can be used at any point of a thread's life.
 thread_local! {
     static SEAT: Cell<Seat> = const { Cell::new(Seat::VACANT) };
     /// The same, for code that is inlined into other crates. That exports a thread-local, and each use of
     /// it then takes an instruction more.
-    static EXPORTED_SEAT: Cell<Seat> = const { Cell::new(Seat::VACANT) };
+    static EXPORTED: Exported = const {
+        Exported { seat: Cell::new(Seat::VACANT), for_pending_stops: Cell::new(Seat::VACANT) }
+    };
     /// The thread is ending, or got no ring. Late marks never start a new one.
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
     /// In a forked child, past every position that an inherited guard may name.
     static FIRST_POSITION: Cell<Position> = const { Cell::new(Position(0)) };
+}
+
+struct Exported {
+    seat: Cell<Seat>,
+    /// Vacant while totals are kept, which sends those stops down the general path at no cost otherwise.
+    for_pending_stops: Cell<Seat>,
 }
 
 /// Which side of a checkpoint the clock is read on, so that a task is not charged for it.
@@ -33,17 +40,21 @@ pub enum Edge {
     Closing,
 }
 
-#[inline(always)]
-fn seat() -> Seat {
-    seat_in(&SEAT)
-}
-
 /// `LocalKey::get` is not always inlined, and may panic.
 #[inline(always)]
-fn seat_in(local: &'static LocalKey<Cell<Seat>>) -> Seat {
-    let seat = local.try_with(
+fn seat() -> Seat {
+    let seat = SEAT.try_with(
         #[inline(always)]
         |seat| seat.get(),
+    );
+    seat.unwrap_or(Seat::VACANT)
+}
+
+#[inline(always)]
+fn exported_seat(is_pending_stop: bool) -> Seat {
+    let seat = EXPORTED.try_with(
+        #[inline(always)]
+        |seats| if is_pending_stop { seats.for_pending_stops.get() } else { seats.seat.get() },
     );
     seat.unwrap_or(Seat::VACANT)
 }
@@ -51,7 +62,10 @@ fn seat_in(local: &'static LocalKey<Cell<Seat>>) -> Seat {
 fn set_seat(seat: Seat) {
     compiler_fence(Ordering::SeqCst);
     SEAT.set(seat);
-    EXPORTED_SEAT.set(seat);
+    EXPORTED.with(|seats| {
+        seats.seat.set(seat);
+        seats.for_pending_stops.set(if pace::keeps_totals() { Seat::VACANT } else { seat });
+    });
     compiler_fence(Ordering::SeqCst);
 }
 
@@ -71,7 +85,26 @@ pub fn try_record<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<
 /// The same, for code that is inlined into other crates.
 #[inline(always)]
 pub fn try_record_inlined<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
-    seat_in(&EXPORTED_SEAT).with_fast_group(write)
+    exported_seat(false).with_fast_group(write)
+}
+
+/// The same for a poll's stop.
+#[inline(always)]
+pub fn try_record_stop<R>(ending: Ending, write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
+    exported_seat(ending == Ending::Pending).with_fast_group(write)
+}
+
+/// Follows each mark at which work may pass between threads. The totals take it in at once, so that they
+/// see a future's polls, and a link's two ends, in the order in which those happened.
+#[inline(always)]
+pub fn hand_over() {
+    #[inline(never)]
+    fn tally() {
+        with_writer(Writer::tally);
+    }
+    if pace::keeps_totals() {
+        tally();
+    }
 }
 
 /// Runs `write` with a group and the time in every case: first mark, checkpoint, OS clock. If it cannot
@@ -120,6 +153,9 @@ fn is_new() -> bool {
 fn prepare(writer: &mut Writer, edge: Edge) -> Ticks {
     let early = (edge == Edge::Closing).then(clock::ticks);
     writer.prepare();
+    if pace::keeps_totals() {
+        EXPORTED.with(|seats| seats.for_pending_stops.set(Seat::VACANT));
+    }
     early.unwrap_or_else(clock::ticks)
 }
 

@@ -6,7 +6,7 @@ use crate::error::{Error, ErrorKind};
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::filter::Filter;
 use crate::record::{clock, switch};
-use crate::store::Limits;
+use crate::store::{Limits, totals};
 use crate::trigger;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -68,8 +68,16 @@ fn install(change: Config) -> Result<(), Error> {
     if is_first || old.chosen_clock() != new.chosen_clock() {
         clock::start(new.chosen_clock());
     }
-    Limits { ring_slots: new.ring_slots(), memory: new.memory_cap(), keeps_all: new.keeps_all() }.apply();
+    let limits = Limits {
+        ring_slots: new.ring_slots(),
+        memory: new.memory_cap(),
+        keeps_all: new.keeps_all(),
+        streams: new.stream_folder().is_some() && !cfg!(perfmark_off),
+        keeps_totals: new.keeps_totals() && !cfg!(perfmark_off),
+    };
+    limits.apply();
     set_switch(&change, &settings.environment, &new, is_first);
+    totals::learn_sites();
     if !cfg!(perfmark_off) {
         if let Some(folder) =
             new.blackbox_folder().filter(|_| !is_ready() || old.blackbox_folder() != new.blackbox_folder())
@@ -91,6 +99,7 @@ fn refuse_if_too_late(old: &Config, new: &Config) -> Result<(), Error> {
         () if old.ring_slots() != new.ring_slots() => "buffer",
         () if old.chosen_clock() != new.chosen_clock() => "clock",
         () if old.blackbox_folder() != new.blackbox_folder() => "blackbox",
+        () if old.keeps_totals() && !new.keeps_totals() => "totals",
         () => return Ok(()),
     };
     let message =

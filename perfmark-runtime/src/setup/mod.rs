@@ -9,7 +9,7 @@ pub use rings::open_ring;
 
 use crate::os::OsThread;
 use crate::record::{Hooks, thread};
-use crate::store::{history, registry, thread_names};
+use crate::store::{history, registry, thread_names, totals};
 use crate::trigger;
 
 pub const fn hooks() -> Hooks {
@@ -24,12 +24,15 @@ pub const fn hooks() -> Hooks {
         },
         close_ring: registry::retire,
         drain: history::keep,
+        tally: totals::tally,
+        never_polled: totals::forget_future,
         sites_changed,
         slow_call: trigger::slow_call,
     }
 }
 
 pub fn sites_changed() {
+    totals::learn_sites();
     #[cfg(unix)]
     crate::store::black_box::with(|black_box| black_box.note_sites());
 }
@@ -37,6 +40,7 @@ pub fn sites_changed() {
 pub fn clear() {
     ensure();
     registry::clear();
+    totals::clear();
     #[cfg(unix)]
     crate::store::black_box::with(|black_box| black_box.note_clear());
 }

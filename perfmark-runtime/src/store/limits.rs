@@ -1,10 +1,14 @@
 //! How much this process keeps. Set-up says, and recording threads read it without a lock.
 
+use super::{history, totals};
+use crate::record::pace;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 static RING_SLOTS: AtomicU64 = AtomicU64::new(0);
 static MEMORY: AtomicU64 = AtomicU64::new(0);
 static KEEPS_ALL: AtomicBool = AtomicBool::new(false);
+static STREAMS: AtomicBool = AtomicBool::new(false);
+static KEEPS_TOTALS: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -12,6 +16,8 @@ pub struct Limits {
     /// The cap on marks outside live rings, in bytes.
     pub memory: u64,
     pub keeps_all: bool,
+    pub streams: bool,
+    pub keeps_totals: bool,
 }
 
 impl Limits {
@@ -20,20 +26,41 @@ impl Limits {
             ring_slots: RING_SLOTS.load(Relaxed) as usize,
             memory: MEMORY.load(Relaxed),
             keeps_all: KEEPS_ALL.load(Relaxed),
+            streams: STREAMS.load(Relaxed),
+            keeps_totals: KEEPS_TOTALS.load(Relaxed),
         }
     }
 
     pub fn apply(self) {
+        let had_history = Self::current().has_history();
+        if self.has_history() {
+            history::begin();
+        }
         RING_SLOTS.store(self.ring_slots as u64, Relaxed);
         MEMORY.store(self.memory, Relaxed);
-        if !KEEPS_ALL.swap(self.keeps_all, Relaxed) && self.keeps_all {
-            super::history::take_in_rings();
+        KEEPS_ALL.store(self.keeps_all, Relaxed);
+        STREAMS.store(self.streams, Relaxed);
+        KEEPS_TOTALS.store(self.keeps_totals, Relaxed);
+        pace::set(self.has_history(), self.keeps_totals);
+        if self.keeps_totals {
+            totals::begin();
+        }
+        if self.has_history() && !had_history {
+            history::take_in_rings();
         }
     }
 
-    /// Beside a history, ended threads need their rings only for snapshots.
+    pub fn has_history(self) -> bool {
+        self.keeps_all || self.streams
+    }
+
+    /// Beside a whole history, ended threads need their rings only for snapshots.
     pub fn for_ended_threads(self) -> u64 {
-        if self.keeps_all { self.memory / 8 } else { self.memory }
+        match self {
+            Self { keeps_all: true, .. } => self.memory / 8,
+            Self { streams: true, .. } => self.memory / 2,
+            _ => self.memory,
+        }
     }
 
     pub fn for_history(self) -> u64 {

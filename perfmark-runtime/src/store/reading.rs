@@ -1,11 +1,15 @@
 //! Reading this process: all its tracks, as one recording.
 
 use super::copies::{Copies, read_ring};
-use super::{Limits, current_sites, guests, history};
-use crate::chunk::{Chunk, Keeping, Reading, Recording, Timebase, Track, Window};
+use super::{Limits, current_sites, guests, history, registry, totals};
+use crate::chunk::{Keeping, Reading, Recording, Timebase, Totals, Track, Window};
 use crate::os;
 use crate::record::{Ring, clock, switch};
 use crate::vocabulary::Anchor;
+use crate::vocabulary::TrackId;
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::sync::Arc;
 
 pub const OUT_OF_MEMORY: &str = "the process was short of memory";
 
@@ -28,6 +32,32 @@ pub fn read_process() -> Recording {
     Copies::read().into_recording(Reach::Everything)
 }
 
+/// Its totals, and its tracks without their marks. `None` unless it keeps totals.
+pub fn read_only_totals() -> Option<Recording> {
+    let began = clock::now();
+    let totals = totals::read(&Timebase::of_this_process(), began)?;
+    let slowest = totals.rows.iter().filter_map(|(_, figures)| figures.slowest.as_ref());
+    let named: HashSet<TrackId> = slowest.map(|call| call.track).collect();
+    let contents = registry::contents();
+    let ended = contents.ended.iter().map(|track| &track.about).filter(|about| named.contains(&about.id));
+    let abouts = contents.live.iter().map(|ring| ring.about()).chain(ended.cloned());
+    let tracks = abouts.map(|about| Track::new(about, Vec::new()));
+    let reading = Reading { cleared: contents.cleared, ..Reading::default() };
+    let recording = finish(tracks.collect(), began, reading, Reach::RingsOnly);
+    Some(Recording { totals: Some(Arc::new(totals)), ..recording })
+}
+
+fn read_totals(timebase: &Timebase, began: Anchor, reach: Reach) -> Option<Totals> {
+    const LONGEST_IN_SNAPSHOT: usize = 256;
+    if reach == Reach::Everything {
+        return totals::read(timebase, began);
+    }
+    // A snapshot is of an earlier moment, and there are many.
+    let mut totals = totals::read(timebase, timebase.latest)?;
+    totals.keep_longest(LONGEST_IN_SNAPSHOT);
+    Some(totals)
+}
+
 impl Copies {
     pub fn into_recording(self, reach: Reach) -> Recording {
         let Self {
@@ -40,11 +70,8 @@ impl Copies {
             lacks_rings,
             ..
         } = self;
-        if reach == Reach::Everything {
-            is_shortened = is_shortened || !os::has_room_for(2 * history::bytes());
-            if !is_shortened {
-                add_history(&mut tracks);
-            }
+        if reach == Reach::Everything && !is_shortened {
+            is_shortened = !add_history(&mut tracks);
         }
         let is_gone = |track: &mut Track| track.about.ended.is_some() && track.slots() == 0;
         tracks.extract_if(.., is_gone).for_each(|track| losses.evict(&track.about));
@@ -63,34 +90,43 @@ impl Copies {
                 .remarks
                 .push(format!("the trace is shorter than what was recorded, since {OUT_OF_MEMORY}"));
         }
+        let rings = recording.tracks.len();
         add_guests(&mut recording);
+        // The totals know nothing of guests, so they cannot stand for a trace that has some.
+        if recording.tracks.len() == rings {
+            recording.totals = read_totals(&recording.timebase, began, reach).map(Arc::new);
+        }
         recording
     }
 }
 
-/// `tracks` are by id.
-fn add_history(tracks: &mut [Track]) {
-    let mut history = history::read(|id| tracks.binary_search_by_key(&id, |track| track.about.id).is_ok());
-    if history.is_empty() {
-        return;
+/// `tracks` are by id. Returns false if there is no memory for it.
+fn add_history(tracks: &mut [Track]) -> bool {
+    if !Limits::current().keeps_all {
+        return true;
     }
-    let timebase = Timebase::of_this_process();
+    let is_wanted = |id| tracks.binary_search_by_key(&id, |track| track.about.id).is_ok();
+    let Some(mut history) = history::read(is_wanted) else { return false };
     for track in tracks {
-        let about = &track.about;
-        let ring_start = track.chunks.first().map_or(about.floor, |first| first.start);
-        let chunks = history.remove(&about.id).unwrap_or_default().into_iter();
-        let older =
-            chunks.filter(|chunk| chunk.end() > about.floor && chunk.start < ring_start).map(|chunk| {
-                let chunk = Chunk { excused: 0..about.marks_below_floor, ..chunk };
-                if chunk.start < about.floor {
-                    chunk.starting_at(about.floor, about.marks_below_floor)
-                } else {
-                    chunk
-                }
-            });
-        let older: Vec<Chunk> = older.collect();
-        track.add_chunks(older, &timebase);
+        let (about, Some(first)) = (&track.about, track.chunks.first()) else { continue };
+        let mut older = history.remove(&about.id).unwrap_or_default();
+        older.retain(|chunk| {
+            chunk.end() > about.floor && chunk.start < first.start && chunk.end() <= first.end()
+        });
+        // In place, since the list is long. A history that began late has some chunks twice.
+        older.sort_unstable_by_key(|chunk| (chunk.start, Reverse(chunk.end())));
+        older.dedup_by(|next, kept| next.end() <= kept.end());
+        for chunk in &mut older {
+            chunk.excused = 0..about.marks_below_floor;
+            if chunk.start < about.floor {
+                *chunk = chunk.starting_at(about.floor, about.marks_below_floor);
+            }
+        }
+        older.reserve_exact(track.chunks.len());
+        older.append(&mut track.chunks);
+        track.chunks = older;
     }
+    true
 }
 
 /// It comes after the rings, so that it knows every site in them, and the clock until their last mark.
@@ -148,5 +184,6 @@ pub fn describe_process(reach: Reach) -> Recording {
         incidents: Vec::new(),
         futures: Vec::new(),
         remarks: veto.into_iter().collect(),
+        totals: None,
     }
 }

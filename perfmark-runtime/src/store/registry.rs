@@ -1,7 +1,7 @@
 //! All tracks of the process: the live ones, and what the ended ones wrote.
 
-use super::{Limits, history, read_ring};
-use crate::chunk::{Losses, Track, Window};
+use super::{Limits, history, read_ring, totals};
+use crate::chunk::{Chunk, Losses, Track, Window};
 use crate::codec::{Mark, Stamp};
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::{Ring, Writer, clock, homeless};
@@ -23,6 +23,9 @@ struct Registry {
     evicted: Losses,
     cleared: Nanos,
     last_cleared_mark: Ticks,
+    /// The ends of the tracks that have ended since a stream last asked, and those for which it was too late.
+    for_stream: Vec<Track>,
+    not_for_stream: Losses,
 }
 
 impl Inherit for Registry {}
@@ -39,6 +42,7 @@ pub fn add(ring: &Arc<Ring>) {
 
 /// Keeps what a track wrote, and gives up its ring.
 pub fn retire(writer: Writer) {
+    totals::close(writer.written());
     let ring = writer.end();
     let mut window = Window::default();
     let mut track = read_ring(&ring, clock::now(), &mut window);
@@ -48,6 +52,9 @@ pub fn retire(writer: Writer) {
         track = read_ring(&ring, clock::now(), &mut window);
     }
     registry.live.remove(&ring.id());
+    if Limits::current().streams {
+        registry.tell_stream(&ring, &track);
+    }
     if track.about.marks_written() > 0 {
         registry.bytes += charge(&track);
         registry.ended.push_back(Arc::new(track));
@@ -61,6 +68,17 @@ pub fn retire(writer: Writer) {
 }
 
 impl Registry {
+    /// The marks are in the history.
+    fn tell_stream(&mut self, ring: &Ring, track: &Track) {
+        const MOST_WAITING: usize = 1 << 14;
+        let about = ring.about_all();
+        if self.for_stream.len() >= MOST_WAITING {
+            return self.not_for_stream.evict(&about);
+        }
+        let end = track.chunks.last().map(|last| Chunk { excused: 0..0, ..last.at_end(&about) });
+        self.for_stream.push(Track::new(about, end.into_iter().collect()));
+    }
+
     fn make_room(&mut self, limits: Limits) {
         while self.bytes > limits.for_ended_threads() {
             let Some(oldest) = self.ended.pop_front().or_else(|| self.emptied.pop_front()) else { return };
@@ -98,19 +116,16 @@ pub fn clear() {
     let of_evicted = (registry.evicted.evicted > 0 && registry.ended.is_empty()).then(clock::ticks);
     let last_marks = of_live.chain(of_ended.map(|end| end.ticks)).chain(of_evicted);
     let last_cleared_mark = last_marks.fold(registry.last_cleared_mark, Ticks::max);
-    let live = std::mem::take(&mut registry.live);
-    *registry = Registry { live, cleared, last_cleared_mark, ..Registry::default() };
+    let Registry { live, for_stream, not_for_stream, .. } = std::mem::take(&mut *registry);
+    *registry =
+        Registry { live, cleared, last_cleared_mark, for_stream, not_for_stream, ..Registry::default() };
     homeless::forget();
 }
 
 /// The same for one track. It gives the time of the last mark that it hides.
 pub fn clear_ring(ring: &Ring, window: &mut Window) -> Option<Ticks> {
     let about = ring.about();
-    // It needs only the last checkpoint, which is seldom further back.
-    window.read(&ring.cells(), about.floor, 1 << 14);
-    if window.slots.is_empty() {
-        window.read(&ring.cells(), about.floor, u64::MAX);
-    }
+    window.read_newest(&ring.cells(), about.floor);
     ring.raise_floor(window.end(), window.marks_before_end(&about));
     let time_of = |(_, mark): (_, Mark<'_>)| match mark.stamp()? {
         Stamp::Ticks(ticks) => Some(ticks),
@@ -138,4 +153,35 @@ pub fn contents() -> Contents {
         cleared: registry.cleared,
         last_cleared_mark: registry.last_cleared_mark,
     }
+}
+
+/// What a stream needs for its next batch.
+pub(super) struct News {
+    pub live: Vec<Arc<Ring>>,
+    /// Each has an empty chunk at its end.
+    pub ended: Vec<Track>,
+    /// Ended tracks that it will not get.
+    pub unlisted: Losses,
+    pub homeless: (u64, Nanos),
+}
+
+pub(super) fn news() -> News {
+    let mut registry = REGISTRY.lock();
+    News {
+        live: registry.live.values().cloned().collect(),
+        ended: std::mem::take(&mut registry.for_stream),
+        unlisted: std::mem::take(&mut registry.not_for_stream),
+        homeless: homeless::so_far(),
+    }
+}
+
+/// Has a stream that begins late tell of the tracks that have ended.
+pub fn begin_stream() {
+    let mut registry = REGISTRY.lock();
+    let ended: Vec<Track> =
+        registry.emptied.iter().chain(&registry.ended).map(|track| Track::clone(track)).collect();
+    let is_new = |track: &Track| registry.for_stream.iter().all(|known| known.about.id != track.about.id);
+    let ended: Vec<Track> = ended.into_iter().filter(is_new).collect();
+    registry.for_stream.extend(ended);
+    registry.not_for_stream = registry.evicted;
 }

@@ -26,6 +26,7 @@ impl Trace {
         }
         match self.needed_memory(losses, keeping) {
             _ if keeping.is_shortened => {}
+            _ if keeping.is_stream => clauses.extend(self.why_stream_lacks(losses)),
             Some(memory) => {
                 clauses.push(format!("{} needs PERFMARK_MEMORY={}", shown.length(), human::size(memory)));
             }
@@ -37,6 +38,19 @@ impl Trace {
             }
         }
         clauses.iter().map(|clause| format!("; {clause}")).collect()
+    }
+
+    /// A gap at a track's beginning is that of files that are gone. Any other was never written.
+    fn why_stream_lacks(&self, losses: &[&Loss]) -> Vec<String> {
+        let is_at_beginning = |loss: &&Loss| {
+            let began = loss.track.map(|track| self.model.track(track).about.began.nanos);
+            began.is_some_and(|began| loss.time.from <= self.model.shifts[loss.recording].apply(began))
+        };
+        let gone = "older files are not among these, or were deleted over PERFMARK_STREAM_SIZE";
+        let behind = "writing fell behind or failed; a larger PERFMARK_MEMORY bridges longer delays";
+        let reasons =
+            [(losses.iter().any(is_at_beginning), gone), (!losses.iter().all(is_at_beginning), behind)];
+        reasons.into_iter().filter(|&(applies, _)| applies).map(|(_, reason)| reason.to_owned()).collect()
     }
 
     /// The part of the trace's time in which one of its processes was recorded.
@@ -95,6 +109,11 @@ impl Trace {
 
     /// One line on how much of the run survives, if not all of it.
     pub(crate) fn shortfall(&self) -> Option<String> {
+        let counted = if self.stored_totals().is_some() { "; its totals have every call" } else { "" };
+        Some(self.outline().say_what_is_kept()? + counted)
+    }
+
+    fn say_what_is_kept(&self) -> Option<String> {
         let lost = Some(self.lost_marks()).filter(|&lost| lost > 0)?;
         let kept: u64 = self.model.tracks.iter().map(|track| track.marks).sum();
         let to_limits: Vec<&Loss> =

@@ -3,24 +3,49 @@
 use super::focus::FocusFinder;
 use super::futures::Futures;
 use super::links;
-use super::model::{Model, RowId, Shift, TrackRows, flag};
+use super::model::{Label, Model, RowId, Shift, TrackRows, flag};
 use super::names::Names;
 use super::rows::Rows;
-use crate::chunk::{Extent, Outcome, Reader, Recording, Track};
-use crate::fold::Fold;
+use crate::chunk::{Extent, Outcome, Placed, Reader, Recording, Site};
+use crate::fold::{End, Fold, Gap, Visitor};
 use crate::vocabulary::{Interval, Nanos};
 
 /// There is one recording for each process. The earliest zero becomes time 0, unless a mark is earlier
 /// still.
 pub fn build(recordings: Vec<Recording>) -> Model {
-    let slots: u64 = recordings.iter().flat_map(|recording| &recording.tracks).map(Track::slots).sum();
-    let mut model = Model {
-        // A row takes two slots, but for a few kinds. Room that stays unused is never touched.
-        rows: Vec::with_capacity(slots as usize / 2 + 64),
-        origin: recordings.iter().map(wall_origin).min().unwrap_or(0),
-        time: Interval { from: Nanos::MAX, until: Nanos::ZERO },
-        ..Model::default()
-    };
+    let slots: u64 = recordings.iter().map(Recording::slots).sum();
+    // A row takes two slots, but for a few kinds. Room that stays unused is never touched.
+    fill(Model { rows: Vec::with_capacity(slots as usize / 2 + 64), ..Model::default() }, recordings)
+}
+
+/// The same without rows. It reads only a few chunks of each track.
+pub fn outline(recordings: Vec<Recording>) -> Model {
+    let sites: Vec<Site> =
+        recordings.iter().flat_map(|recording| recording.sites.0.iter().cloned()).collect();
+    let labels =
+        (0..).zip(&sites).map(|(index, site)| Label { site: index, name: site.name().into() }).collect();
+    fill(Model { sites, labels, is_outline: true, ..Model::default() }, recordings)
+}
+
+/// The visitor that keeps nothing else.
+struct Gaps(Vec<Gap>, Shift);
+
+impl Visitor for Gaps {
+    type Task = ();
+
+    fn start(&mut self, _: Placed<'_>) {}
+    fn end(&mut self, (): (), _: End<'_>) {}
+    fn late_stop(&mut self, (): (), _: Placed<'_>) {}
+    fn other(&mut self, _: Placed<'_>) {}
+
+    fn gap(&mut self, gap: Gap) {
+        self.0.push(Gap { time: self.1.apply_to(gap.time), ..gap });
+    }
+}
+
+fn fill(mut model: Model, recordings: Vec<Recording>) -> Model {
+    model.origin = recordings.iter().map(wall_origin).min().unwrap_or(0);
+    model.time = Interval { from: Nanos::MAX, until: Nanos::ZERO };
     let mut names = Names::default();
     for recording in &recordings {
         add_recording(&mut model, &mut names, recording);
@@ -66,15 +91,20 @@ fn add_recording(model: &mut Model, names: &mut Names, recording: &Recording) {
     for (track_index, track) in recording.tracks.iter().enumerate() {
         let first_row = model.rows.len() as RowId;
         focus.begin_track(track.about.id);
-        let mut rows = Rows::new(model, names, &track.sites, shift, &mut futures, &mut links, &mut focus);
-        let mut fold = Fold::new();
-        let end = shift.apply(fold.track(track, recording.read_at(), &mut reader, &mut rows));
-        let gaps = rows.into_gaps();
+        let (end, all_marks, gaps) = if model.is_outline {
+            let (mut fold, mut gaps) = (Fold::new(), Gaps(Vec::new(), shift));
+            (fold.skim(track, recording.read_at(), &mut reader, &mut gaps), fold.marks(), gaps.0)
+        } else {
+            let mut rows = Rows::new(model, names, &track.sites, shift, &mut futures, &mut links, &mut focus);
+            let mut fold = Fold::new();
+            (fold.track(track, recording.read_at(), &mut reader, &mut rows), fold.marks(), rows.into_gaps())
+        };
+        let end = shift.apply(end);
 
         let time = Interval { from: Nanos::ZERO, until: end };
-        model.coverage.add_track(recording, track, &gaps, time, fold.marks());
+        model.coverage.add_track(recording, track, &gaps, time, all_marks);
         let missing = gaps.iter().fold(0, |sum: u64, gap| sum.saturating_add(gap.marks));
-        let marks = fold.marks().saturating_sub(missing);
+        let marks = all_marks.saturating_sub(missing);
         let rows = first_row..model.rows.len() as RowId;
         model.tracks.push(TrackRows { recording: index, index: track_index, rows, marks });
         until = until.max(end);

@@ -253,6 +253,8 @@ pub struct Model {
     pub origin: u64,
     /// From the earliest start or `clear()` of a process to the latest reading.
     pub time: Interval,
+    /// It has no rows, and a label for each entry of each recording's table of sites, in their order.
+    pub is_outline: bool,
     pub relations: OnceLock<Relations>,
     pub self_times: OnceLock<Vec<Nanos>>,
 }

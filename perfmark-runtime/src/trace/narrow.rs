@@ -28,8 +28,13 @@ impl Trace {
     /// The last moments before the dump. A task that reaches into them is kept whole.
     #[must_use]
     pub fn last(&self, duration: Duration) -> Self {
+        self.between(Interval::since(self.model.time.until - Nanos::from(duration)))
+    }
+
+    /// The same for any stretch of time.
+    pub(crate) fn between(&self, time: Interval) -> Self {
         let model = &*self.model;
-        let since = model.time.until - Nanos::from(duration);
+        let Interval { from: since, until } = time;
         // Rings are read one after another, so what was still going on may end a moment before the trace.
         let is_going_on = |task: RowId| {
             model.recordings.len() == 1
@@ -37,17 +42,18 @@ impl Trace {
                 && model.extent(task).until >= model.shifts[0].apply(model.recordings[0].read_at())
         };
         let reaches = |id: RowId| match model.is_task(id) {
-            true => model.extent(id).until >= since || is_going_on(id),
-            false => model.row(id).end() >= since,
+            true => model.extent(id).from <= until && (model.extent(id).until >= since || is_going_on(id)),
+            false => model.row(id).time().touches(time),
         };
         let place_of = |id: RowId| if model.row(id).is_link() { model.end_of_link(id) } else { id };
         let shown = self.scope.rows.iter().filter(|&id| reaches(place_of(id)));
         let narrowing = Narrowing {
             rows: RowSet::of_rows(shown),
             owns_loss: |loss: &Loss| {
-                if loss.is_overwritten() { loss.time.until > since } else { loss.time.until >= since }
+                loss.time.from <= until
+                    && if loss.is_overwritten() { loss.time.until > since } else { loss.time.until >= since }
             },
-            time: Interval::since(since),
+            time,
         };
         self.with_scope(self.scope.narrowed(model, narrowing))
     }

@@ -68,6 +68,9 @@ impl Trace {
             Cause::Dropped => {
                 format!("{marks} marks were lost{place}, as when a signal handler interrupts a mark")
             }
+            _ if self.model.recordings[losses[0].recording].keeping.is_stream => {
+                format!("{marks} earlier marks are missing from the stream{place}{}", self.advice(losses))
+            }
             _ => format!("{marks} earlier marks were lost to overwriting{place}{}", self.advice(losses)),
         }
     }
@@ -78,7 +81,9 @@ impl Trace {
         let last_gap = losses.iter().rposition(|loss| loss.is_overwritten());
         let notice = |(index, loss): (usize, &&Loss)| {
             let text = if loss.is_overwritten() && Some(index) != last_gap {
-                format!("{} earlier marks were lost to overwriting", human::count(loss.marks))
+                let is_stream = self.model.recordings[loss.recording].keeping.is_stream;
+                let fate = if is_stream { "are missing from the stream" } else { "were lost to overwriting" };
+                format!("{} earlier marks {fate}", human::count(loss.marks))
             } else {
                 self.say_lost(&[loss], "")
             };
@@ -152,7 +157,8 @@ impl Trace {
 
     fn why_empty(&self) -> Option<&'static str> {
         let model = &*self.model;
-        if self.scope.rows.iter().any(|id| model.row(id).kind != Kind::SpanEnd)
+        if model.is_outline
+            || self.scope.rows.iter().any(|id| model.row(id).kind != Kind::SpanEnd)
             || self.tasks().next().is_some()
         {
             return None;
@@ -190,6 +196,7 @@ fn say_lost_by_process(recording: &Recording, losses: &[&Loss]) -> impl Iterator
     };
     let advice = match recording.keeping {
         keeping if keeping.is_black_box => "a black box keeps the rings of only the last few".to_owned(),
+        keeping if keeping.is_stream => "raise PERFMARK_STREAM_SIZE to keep more".to_owned(),
         keeping if keeping.buffer == 0 => "raise PERFMARK_MEMORY to keep more".to_owned(),
         keeping => format!("raise PERFMARK_MEMORY above {} to keep more", human::size(keeping.memory)),
     };

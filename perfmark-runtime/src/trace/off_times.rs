@@ -24,6 +24,9 @@ impl Trace {
     }
 
     fn first_activity(&self) -> Nanos {
+        if self.model.is_outline {
+            return self.scope.time.from;
+        }
         let first_rows = self.tracks().into_iter().filter_map(|track| {
             self.scope.rows.within(self.model.tracks[track].rows.clone()).next().map(|rows| rows.start)
         });
@@ -33,7 +36,8 @@ impl Trace {
 
     /// One sentence for each way in which something was off for part of the trace.
     pub(super) fn say_what_was_off(&self, recording: usize) -> Vec<(Nanos, String)> {
-        if self.off_times(recording).next().is_none() || self.scope.rows.len() == 0 {
+        if self.off_times(recording).next().is_none() || self.scope.rows.len() == 0 && !self.model.is_outline
+        {
             return Vec::new();
         }
         let of_kind = |wanted: Silenced| self.off_times(recording).filter(move |off| off.sites == wanted);

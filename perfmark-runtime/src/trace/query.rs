@@ -1,13 +1,12 @@
 //! [`Trace`] and the questions that it answers.
 
+use super::lazy::Lazy;
 use super::model::{Kind, Label, Model, RowId};
 use super::scope::Scope;
-use super::{CounterPoint, Event, Task, Thread, build};
+use super::{CounterPoint, Event, Task, Thread};
 use crate::chunk::{self, Recording};
 use crate::error::Error;
-use crate::file;
-use crate::os;
-use crate::store::OUT_OF_MEMORY;
+use crate::file::Opener;
 use crate::vocabulary::SiteKind;
 use std::path::Path;
 use std::sync::Arc;
@@ -19,8 +18,10 @@ use std::{fmt, time::Duration};
 /// tree without times or thread ids, for snapshot tests.
 #[derive(Clone)]
 pub struct Trace {
-    pub(crate) model: Arc<Model>,
-    pub(crate) scope: Arc<Scope>,
+    pub(crate) model: Lazy<Model>,
+    pub(crate) scope: Lazy<Scope>,
+    /// For a whole trace that is large. See `large.rs`.
+    pub(super) outline: Option<Arc<Self>>,
 }
 
 impl Trace {
@@ -29,17 +30,8 @@ impl Trace {
         Self::with_remarks(recordings, Vec::new())
     }
 
-    /// The same for a reading of this process, which is made shorter if there is no memory for its rows.
-    pub(crate) fn of_this_process(mut recording: Recording) -> Self {
-        /// What building takes at its peak, with some to spare.
-        const BYTES_FOR_SLOT: u64 = 72;
-        while !os::has_room_for(recording.slots() * BYTES_FOR_SLOT) && recording.shorten(OUT_OF_MEMORY) {}
-        Self::of(vec![recording])
-    }
-
-    fn with_remarks(recordings: Vec<Recording>, remarks: Vec<String>) -> Self {
-        let model = Arc::new(Model { remarks, ..build::build(chunk::merge(recordings)) });
-        Self { scope: Arc::new(Scope::whole(&model)), model }
+    pub(crate) fn with_remarks(recordings: Vec<Recording>, remarks: Vec<String>) -> Self {
+        Self::of_merged(chunk::merge(recordings), remarks, false)
     }
 
     /// Reads a `.perfmark` file: a saved trace, a snapshot, or a black box, even one in use. It may be
@@ -59,7 +51,7 @@ impl Trace {
     /// # Errors
     /// As for [`open`](Self::open), on the first file that fails.
     pub fn open_all(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, Error> {
-        let (recordings, remarks) = file::open_all(paths)?;
+        let (recordings, remarks) = Opener::default().open_all(paths)?;
         Ok(Self::with_remarks(recordings, remarks))
     }
 
@@ -94,12 +86,12 @@ impl Trace {
 
     /// How many marks that may have belonged in this trace were overwritten or dropped.
     pub fn lost_marks(&self) -> u64 {
-        self.losses().map(|loss| loss.marks).fold(0, u64::saturating_add)
+        self.outline().losses().map(|loss| loss.marks).fold(0, u64::saturating_add)
     }
 
     /// The time from perfmark's start until the rings were read. Every task's `start` lies within it.
     pub fn end(&self) -> Duration {
-        self.model.time.until.into()
+        self.outline().model.time.until.into()
     }
 
     /// `None` unless the row stands for a task of this trace.

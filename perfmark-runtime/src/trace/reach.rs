@@ -1,7 +1,7 @@
 //! Narrowing a trace to what something caused, and deciding which losses may have been part of that.
 
 use super::model::{Kind, Model, NONE, RowId, flag};
-use super::scope::Narrowing;
+use super::scope::{Narrowing, Scope};
 use super::{RowSet, Task, Trace};
 use crate::chunk::Outcome;
 use crate::fold::{Cause, Loss};
@@ -9,7 +9,6 @@ use crate::os;
 use crate::record::{clock, thread};
 use crate::vocabulary::{Interval, Nanos, TrackSet, WorkId};
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 pub const FOREIGN_TASK: &str = "`caused_by` was given a task of another dump";
 
@@ -54,10 +53,9 @@ impl Trace {
     #[must_use]
     pub fn caused_by(&self, task: Task<'_>) -> Self {
         let mut reach = Reach::new(&self.model);
-        if !Arc::ptr_eq(&self.model, &task.trace.model) {
-            let mut trace = self.narrowed_to(reach, self.model.time);
-            Arc::make_mut(&mut trace.scope).is_foreign = true;
-            return trace;
+        if !self.model.is(&task.trace.model) {
+            let empty = self.narrowed_to(reach, self.model.time);
+            return empty.with_scope(Scope { is_foreign: true, ..Scope::clone(&empty.scope) });
         }
         reach.follow(task.id);
         let time = reach.time;

@@ -7,7 +7,7 @@ use super::names::Names;
 use crate::chunk::{Outcome, Placed, SiteTable};
 use crate::codec::{EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner};
 use crate::fold::{End, Gap, Visitor};
-use crate::vocabulary::{Ending, Interval, Nanos, SiteKind, Value};
+use crate::vocabulary::{Interval, Nanos, SiteKind, Value};
 
 /// What the next attached mark belongs to.
 #[derive(Clone, Copy)]
@@ -169,23 +169,6 @@ impl<'a> Rows<'a> {
     }
 }
 
-#[inline(always)]
-fn outcome_of(ending: Ending) -> Outcome {
-    match ending {
-        Ending::Returned => Outcome::Finished,
-        Ending::Panicked => Outcome::Panicked,
-        Ending::Pending => Outcome::Unfinished,
-    }
-}
-
-#[inline(always)]
-fn outcome_of_stop(stop: Mark<'_>) -> Outcome {
-    match stop.kind() {
-        MarkKind::Stop(ending) => outcome_of(ending),
-        _ => Outcome::Unknown,
-    }
-}
-
 impl Visitor for Rows<'_> {
     type Task = RowId;
 
@@ -220,15 +203,10 @@ impl Visitor for Rows<'_> {
         row.end_or_id = time.0;
         self.open = row.parent;
         self.owner = Owner::Nothing;
-        row.outcome = match end {
-            End::Stop(stop) => outcome_of_stop(stop.mark),
-            End::WithParent(_) => Outcome::Unfinished,
-            End::StillOpen(_) => {
-                row.flags |= flag::OPEN;
-                Outcome::Unfinished
-            }
-            End::Unknown(_) => Outcome::Unknown,
-        };
+        row.outcome = end.outcome();
+        if matches!(end, End::StillOpen(_)) {
+            row.flags |= flag::OPEN;
+        }
         if row.has(flag::ASYNC) {
             if let Some(sighting) = self.polls.pop() {
                 self.futures.add(id, row, sighting);
@@ -243,7 +221,7 @@ impl Visitor for Rows<'_> {
     }
 
     fn late_stop(&mut self, id: RowId, stop: Placed<'_>) {
-        self.futures.add_late_stop(id, self.shift.apply(stop.time), outcome_of_stop(stop.mark));
+        self.futures.add_late_stop(id, self.shift.apply(stop.time), End::Stop(stop).outcome());
     }
 
     #[inline]
@@ -268,7 +246,7 @@ impl Visitor for Rows<'_> {
             MarkKind::FutureEnd(ending) => {
                 let id = self.push_named(Kind::SpanEnd, placed, flag::ASYNC);
                 self.focus.look_at(placed.position, id);
-                self.model.row_mut(id).outcome = ending.map_or(Outcome::Cancelled, outcome_of);
+                self.model.row_mut(id).outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
                 let sighting = Sighting::Full { progress: self.progress(placed), follows: true };
                 self.futures.add(id, self.model.row(id), sighting);
             }

@@ -1,10 +1,10 @@
 //! The part of a model that a trace shows, and the losses that are its own.
 
+use super::lazy::Lazy;
 use super::model::{Model, RowId, Span};
 use super::{RowSet, Trace};
 use crate::fold::Loss;
 use crate::vocabulary::Interval;
-use std::sync::Arc;
 
 #[derive(Clone)]
 pub struct Scope {
@@ -79,7 +79,7 @@ impl Scope {
 
 impl Trace {
     pub(crate) fn with_scope(&self, scope: Scope) -> Self {
-        Self { model: self.model.clone(), scope: Arc::new(scope) }
+        Self { model: self.model.clone(), scope: Lazy::ready(scope), outline: None }
     }
 
     /// The losses that may have belonged in this trace.
@@ -106,6 +106,9 @@ impl Trace {
     /// The tracks that have a row or a loss in this trace, in order.
     pub(crate) fn tracks(&self) -> Vec<usize> {
         let mut tracks: Vec<usize> = self.losses().filter_map(|loss| loss.track).collect();
+        if self.model.is_outline {
+            tracks.extend((0..self.model.tracks.len()).filter(|&track| self.model.track(track).slots() > 0));
+        }
         let mut next = 0;
         while let Some(rows) = self.scope.rows.within(next..RowId::MAX).next() {
             let track = self.model.track_of(rows.start);

@@ -65,7 +65,7 @@ macro_rules! named_and_tagged {
 
         impl PartialEq for $view<'_> {
             fn eq(&self, other: &Self) -> bool {
-                self.id == other.id && std::sync::Arc::ptr_eq(&self.trace.model, &other.trace.model)
+                self.id == other.id && self.trace.model.is(&other.trace.model)
             }
         }
 

@@ -1,6 +1,6 @@
 //! What the triggers are to do. Nothing here starts or is installed unless a setting asks for it.
 
-use super::{Snapshot, exit, fire, mailbox, worker};
+use super::{Snapshot, exit, fire, mailbox, stream, worker};
 use crate::config::Config;
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::{clock, slow};
@@ -34,6 +34,10 @@ pub fn orders() -> Orders {
 
 pub fn is_armed() -> bool {
     ARMED.load(Ordering::Relaxed)
+}
+
+pub fn stream_cap() -> u64 {
+    ORDERS.lock().config.stream_cap()
 }
 
 pub fn saves_snapshots() -> bool {
@@ -71,6 +75,13 @@ fn apply(Orders { config, handler }: &Orders) {
     let saves_at_exit = config.out_path().is_some();
     let signal = config.signal.filter(|&signal| signal != 0);
     IDLE_SIGNAL.store(signal.filter(|_| !armed && os::forks() == 0).unwrap_or(0), Ordering::Relaxed);
+    let streams = config.stream_folder().is_some();
+    if streams {
+        stream::start();
+    }
+    if (armed || saves_at_exit || streams) && !EXIT_HOOKED.swap(true, Ordering::AcqRel) {
+        os::at_exit(exit::at_exit);
+    }
     if !armed && !saves_at_exit {
         return;
     }
@@ -79,9 +90,6 @@ fn apply(Orders { config, handler }: &Orders) {
         os::run_id();
     }
     worker::start();
-    if !EXIT_HOOKED.swap(true, Ordering::AcqRel) {
-        os::at_exit(exit::at_exit);
-    }
     if armed {
         mailbox::get().inspect(|mailbox| mailbox.spare.refill(Vec::new()));
         ARMED.store(true, Ordering::Relaxed);

@@ -1,7 +1,7 @@
 //! The end of the process.
 
 use super::progress::{PATIENCE, wait_until};
-use super::{mailbox, out_file, worker};
+use super::{mailbox, out_file, stream, worker};
 use crate::os::{self, Inside, warn};
 use crate::vocabulary::human;
 use std::time::Instant;
@@ -11,6 +11,7 @@ pub extern "C" fn at_exit() {
     if Inside::try_enter().is_none() {
         return;
     }
+    stream::finish();
     let Some(mailbox) = mailbox::get() else { return out_file::save() };
     if os::is_last_thread() {
         if !mailbox.pending.are_saved() {

@@ -82,7 +82,7 @@ impl Queue {
         let mut unseen_bytes = |recording: &Recording| -> u64 {
             let chunks = recording.tracks.iter().flat_map(|track| &track.chunks);
             chunks
-                .filter(|chunk| seen.insert(chunk.bytes.as_ptr()))
+                .filter(|chunk| seen.insert(chunk.bytes.in_memory().as_ptr()))
                 .map(|chunk| chunk.bytes.len() as u64)
                 .sum()
         };

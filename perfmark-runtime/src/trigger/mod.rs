@@ -11,6 +11,7 @@ mod fire;
 mod lane;
 mod limit;
 mod mailbox;
+mod meter;
 mod out_file;
 mod own_ring;
 mod progress;
@@ -18,6 +19,7 @@ mod request;
 #[cfg(unix)]
 mod signals;
 mod snapshot;
+mod stream;
 mod worker;
 
 pub use arm::{ORDERS, Orders, configure, hook_panics, set_handler, warn_of_idle_signal};

@@ -1,11 +1,12 @@
 //! The file that `PERFMARK_OUT` names.
 
+use super::meter::Meter;
 use super::{arm, mailbox};
-use crate::export::save_or_yield;
+use crate::export::save_at_exit;
 use crate::file::Claim;
 use crate::os::{self, Inherit, PerProcess, warn};
-use crate::store::read_process;
-use crate::trace::Trace;
+use crate::store::{read_only_totals, read_process};
+use crate::trace::{Summary, Trace};
 use std::panic::catch_unwind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
@@ -48,6 +49,10 @@ pub fn save() {
     MILLIS_OF_BUILDING.store(start.elapsed().as_millis() as u64, SeqCst);
     IS_BUILDING.store(false, SeqCst);
 
+    if config.prints_summary() {
+        _ = trace.and_then(|trace| catch_unwind(|| print_summary(&trace)));
+        return;
+    }
     let has_own_name = config.out_path().is_some_and(|out| out.to_string_lossy().contains("{pid}"));
     let is_worker = os::launcher_waits() && !has_own_name;
     let claim = Claim {
@@ -61,20 +66,30 @@ pub fn save() {
     saved_at.0 = trace.and_then(|trace| catch_unwind(|| write(&trace, path, earlier, &claim))).ok().flatten();
 }
 
+fn print_summary(trace: &Trace) {
+    let meter = Meter::new(trace.slots());
+    // Nobody sees the timeline, so what it has lost would only cast doubt on the totals.
+    let totals = trace.stored_totals().and_then(|_| read_only_totals()).map(Summary::of_this_process);
+    let summary = totals.map_or_else(|| trace.summary_in_bounded_memory(&|slots| meter.advance(slots)), Ok);
+    drop(meter);
+    match summary {
+        Ok(summary) => format!("{summary:#}").split_inclusive('\n').for_each(os::write_to_stderr),
+        Err(cause) => warn(format_args!("cannot add up the trace: {cause}")),
+    }
+}
+
 /// Gives the path that it has written.
 fn write(trace: &Trace, path: PathBuf, earlier: Option<PathBuf>, claim: &Claim) -> Option<PathBuf> {
     _ = path.parent().map(std::fs::create_dir_all);
-    let saved = match earlier {
-        Some(own) => trace.save(&own).map(|()| own),
-        None => save_or_yield(trace, &path, claim).map(|sibling| {
-            let say = |sibling: &PathBuf| {
-                let (taken, own) = (path.display(), sibling.display());
-                warn(format_args!("{taken} is for another process of this run, so this one saved {own}"));
-            };
-            sibling.inspect(say).unwrap_or(path)
-        }),
+    let (path, claim) = earlier.map_or((path, Some(claim)), |own| (own, None));
+    let meter = Meter::new(trace.slots());
+    let sibling = save_at_exit(trace, &path, claim, &|slots| meter.advance(slots));
+    drop(meter);
+    let say = |sibling: &PathBuf| {
+        let (taken, own) = (path.display(), sibling.display());
+        warn(format_args!("{taken} is for another process of this run, so this one saved {own}"));
     };
-    let saved = saved.inspect_err(|error| warn(error)).ok()?;
+    let saved = sibling.inspect_err(|error| warn(error)).ok()?.inspect(say).unwrap_or(path);
     trace.shortfall().inspect(|shortfall| warn(format_args!("{} {shortfall}", saved.display())));
     Some(saved)
 }

@@ -3,7 +3,7 @@
 use super::mailbox::{self, Mailbox};
 use super::progress::wait_until;
 use super::request::{Cause, Request};
-use super::{out_file, worker};
+use super::{meter, out_file, stream, worker};
 use crate::file;
 use crate::os::{self, signal, warn};
 use std::sync::atomic::{AtomicI32, AtomicU64, Ordering::SeqCst};
@@ -76,7 +76,8 @@ pub fn end_if_told(serve: impl Fn()) {
     if fatal().is_none() {
         return;
     }
-    match worker::spawn("perfmark saver", out_file::save) {
+    match worker::spawn("perfmark saver", || [stream::finish, out_file::save].iter().for_each(|step| step()))
+    {
         Ok(saver) => {
             let is_done = || {
                 serve();
@@ -106,11 +107,12 @@ fn wait_while_saving(is_done: impl Fn() -> bool) -> bool {
         }
         // A writer's own work before its first byte grows as that of building does.
         let patience = STALL + 4 * out_file::time_of_building();
-        let written = file::bytes_written();
+        let progress = || (file::bytes_written(), meter::steps());
+        let before = progress();
         if wait_until(Instant::now() + patience, &is_done) {
             return true;
         }
-        if file::bytes_written() == written && !out_file::is_building() {
+        if progress() == before && !out_file::is_building() {
             return false;
         }
     }

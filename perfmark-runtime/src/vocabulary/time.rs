@@ -143,6 +143,10 @@ impl Rate {
         Self::between(from, to).filter(|long| long.0.abs_diff(self.0) <= self.0 / 1500).unwrap_or(self)
     }
 
+    pub fn ticks(self, nanos: Nanos) -> Ticks {
+        Ticks(((u128::from(nanos.0) << 32) / u128::from(self.0.max(1))) as u64)
+    }
+
     #[inline(always)]
     pub fn nanos(self, ticks: Ticks) -> Nanos {
         Nanos(((u128::from(ticks.0) * u128::from(self.0)) >> 32) as u64)

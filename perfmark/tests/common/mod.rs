@@ -1,6 +1,7 @@
 //! What the tests share.
 #![allow(dead_code)]
 
+pub mod figures;
 pub mod program;
 
 use perfmark::{Task, Trace};
@@ -163,6 +164,12 @@ pub fn memory(field: &str) -> u64 {
 
 #[perfmark::traced]
 pub fn leaf() {}
+
+/// Each takes 19 slots, so 80,000 make a trace that is too large for rows.
+pub fn fillers(count: usize) {
+    let text = "x".repeat(256);
+    (0..count).for_each(|_| perfmark::event!("filler", text));
+}
 
 pub fn leaves(count: usize) {
     (0..count).for_each(|_| leaf());

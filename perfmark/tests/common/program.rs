@@ -99,6 +99,16 @@ impl Program {
         Self { random: Random(seed), workers, shared: Arc::default(), switches }
     }
 
+    /// Ends all its tasks and threads.
+    pub fn finish(self) {
+        let shared = self.shared;
+        self.workers[0].run(move |_| *shared.lock().unwrap() = Shared::default());
+        for Worker { steps, thread } in self.workers {
+            drop(steps);
+            thread.join().unwrap();
+        }
+    }
+
     /// Runs it on one of the program's threads, inside whatever that has open.
     pub fn on_any_thread(&mut self, work: impl FnOnce() + Send + 'static) {
         self.workers[self.random.below(3) as usize].run(|_| work());

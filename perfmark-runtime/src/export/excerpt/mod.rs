@@ -90,6 +90,7 @@ fn outline(trace: &Trace, index: usize) -> Recording {
         tracks: Vec::new(),
         incidents: Vec::new(),
         futures: Vec::new(),
+        totals: None,
         ..*whole
     }
 }

@@ -14,6 +14,7 @@ use std::path::PathBuf;
   perfmark stacks /dev/shm/app                 what each thread was inside
   perfmark summary snapshots/                  where the time went
   perfmark view snapshots/ --last 2s           the last two seconds, in a browser
+  perfmark summary stream/ --from 14:03 --to 14:05
   perfmark export a.perfmark b.perfmark -o both.pftrace"
 )]
 pub struct Arguments {

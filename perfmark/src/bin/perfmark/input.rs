@@ -1,10 +1,11 @@
 //! The files that a command reads.
 
-use crate::progress::with_progress;
-use perfmark::Trace;
-use std::io;
-use std::path::PathBuf;
+use crate::moment::Moment;
+use perfmark_runtime::command::{Opened, with_files};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
+use tempfile::NamedTempFile;
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -12,8 +13,15 @@ pub struct Input {
     #[arg(required = true, value_name = "INPUT")]
     paths: Vec<PathBuf>,
     /// Keep only the end of the trace, such as 2s or 500ms
-    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration, conflicts_with = "from")]
     last: Option<Duration>,
+    /// Begin at a time since the start, such as 90s, or on the clock, such as 14:03:22 or
+    /// 2030-05-17T12:03:22Z. A time without a zone is local
+    #[arg(long, value_name = "TIME", value_parser = Moment::parse)]
+    from: Option<Moment>,
+    /// End at such a time
+    #[arg(long, value_name = "TIME", value_parser = Moment::parse)]
+    to: Option<Moment>,
 }
 
 impl Input {
@@ -23,14 +31,63 @@ impl Input {
         name.filter(|name| !name.starts_with(['.', '-'])).unwrap_or("trace")
     }
 
-    pub fn read(&self) -> io::Result<Trace> {
-        let paths = self
-            .paths
-            .iter()
-            .map(|path| if path.as_os_str() == "-" && cfg!(unix) { "/dev/stdin".as_ref() } else { &**path });
-        let trace = with_progress("reading", || Trace::open_all(paths))?;
-        Ok(self.last.map_or_else(|| trace.clone(), |last| trace.last(last)))
+    /// Runs `work` on the part of the trace that was asked for, and again if a file turns out to be damaged.
+    pub fn with_trace<R>(&self, mut work: impl FnMut(&Opened) -> io::Result<R>) -> io::Result<R> {
+        let copies = self.paths.iter().map(|path| copy_if_piped(path)).collect::<io::Result<Vec<_>>>()?;
+        let pairs = || self.paths.iter().zip(&copies);
+        let paths: Vec<PathBuf> =
+            pairs().map(|(path, copy)| copy.as_ref().map_or(&**path, NamedTempFile::path).into()).collect();
+        with_files(&paths, |whole| work(&self.part_of(whole)?)).map_err(|error| {
+            let with_true_name = |text: String, (path, copy): (&PathBuf, &Option<NamedTempFile>)| match copy {
+                Some(copy) => text.replace(&*copy.path().to_string_lossy(), &name_of_pipe(path)),
+                None => text,
+            };
+            io::Error::new(error.kind(), pairs().fold(error.to_string(), with_true_name))
+        })
     }
+
+    fn part_of(&self, whole: &Opened) -> io::Result<Opened> {
+        let resolve = |flag: &str, moment: &Option<Moment>| {
+            let time = moment.as_ref().map(|moment| moment.since_origin(whole)).transpose();
+            time.map_err(|why| io::Error::other(format!("{flag}: {why}")))
+        };
+        let (span, to) = (whole.span(), resolve("--to", &self.to)?);
+        let last = self.last.map(|last| to.unwrap_or(span.end).min(span.end).saturating_sub(last));
+        let from = last.or(resolve("--from", &self.from)?);
+        let why = match () {
+            () if from > Some(span.end) => "--from is after the trace's end",
+            () if to.is_some_and(|to| to < span.start) => "--to is before the trace's beginning",
+            () if to.is_some() && from > to => "--from is after --to",
+            () if to.is_some_and(|to| to < whole.earliest_marks()) => {
+                &format!("--to is before the oldest marks that are left, at {:.3?}", whole.earliest_marks())
+            }
+            () => return Ok(whole.part(from, to)),
+        };
+        Err(io::Error::other(format!("{why}; {}", crate::moment::describe_span(whole))))
+    }
+}
+
+/// A pipe can be read only once, and from front to back.
+fn copy_if_piped(path: &Path) -> io::Result<Option<NamedTempFile>> {
+    let mut pipe: Box<dyn Read> = match path.metadata() {
+        _ if path.as_os_str() == "-" => Box::new(io::stdin()),
+        Ok(about) if is_pipe(&about) => Box::new(std::fs::File::open(path)?),
+        _ => return Ok(None),
+    };
+    let copied = NamedTempFile::new().and_then(|mut copy| io::copy(&mut pipe, &mut copy).map(|_| Some(copy)));
+    let advice = "set TMPDIR, or save it to a file first";
+    copied.map_err(|cause| io::Error::other(format!("cannot copy {}: {cause}; {advice}", name_of_pipe(path))))
+}
+
+fn is_pipe(_about: &std::fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::FileTypeExt::is_fifo(&_about.file_type());
+    #[cfg(not(unix))]
+    false
+}
+
+fn name_of_pipe(path: &Path) -> String {
+    if path.as_os_str() == "-" { "/dev/stdin".into() } else { path.display().to_string() }
 }
 
 fn parse_duration(text: &str) -> Result<Duration, String> {

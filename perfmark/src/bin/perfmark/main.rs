@@ -2,6 +2,7 @@
 
 mod arguments;
 mod input;
+mod moment;
 mod page;
 mod progress;
 mod summary_json;
@@ -9,6 +10,7 @@ mod summary_json;
 use arguments::{Arguments, Command};
 use clap::Parser;
 use perfmark::Format;
+use perfmark_runtime::command::Opened;
 use progress::with_progress;
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -32,27 +34,34 @@ fn run(command: Command) -> io::Result<()> {
     match command {
         Command::Export { input, output } => {
             Format::of_path(&output)?;
-            let trace = input.read()?;
-            with_progress("writing", || trace.save(&output))?;
-            trace.notices().iter().for_each(|notice| report(notice));
+            let save =
+                |opened: &Opened| opened.trace().save(&output).map(|()| opened.notices()).map_err(Into::into);
+            with_progress("converting", || input.with_trace(save))?.iter().for_each(|notice| report(notice));
             Ok(())
         }
         Command::View { input, output, no_open } => {
             output.as_deref().map(page::check_name).transpose()?;
-            let trace = input.read()?;
-            let page = with_progress("writing", || page::save(&trace, output, input.name()))?;
+            let save = |opened: &Opened| page::save(opened.trace(), output.clone(), input.name());
+            let page = with_progress("making the page", || input.with_trace(save))?;
             if !no_open && let Err(cause) = page::open_in_browser(&page) {
                 report(&format!("cannot start a browser: {cause}"));
             }
             print(&format!("{}\n", page.display()))
         }
         Command::Summary { input, json } => {
-            let trace = input.read()?;
-            let summary = with_progress("adding up", || trace.summary());
-            print(&if json { summary_json::text(&trace, &summary) } else { format!("{summary:#}") })
+            let summary = with_progress("adding up", || input.with_trace(Opened::summary))?;
+            print(&if json { summary_json::text(&summary) } else { format!("{summary:#}") })
         }
-        Command::Stacks { input } => print(&input.read()?.stacks()),
+        Command::Stacks { input } => print(&with_progress("reading", || input.with_trace(stacks))?),
     }
+}
+
+fn stacks(opened: &Opened) -> io::Result<String> {
+    if !opened.tasks_fit() {
+        let advice = "choose a shorter part with --last, such as --last 10ms, or with --from and --to";
+        return Err(io::Error::other(format!("the trace has too many tasks for `stacks` to hold; {advice}")));
+    }
+    Ok(opened.trace().stacks())
 }
 
 fn print(text: &str) -> io::Result<()> {

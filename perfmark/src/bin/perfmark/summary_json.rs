@@ -1,16 +1,17 @@
 //! `perfmark summary --json`. Later releases may add keys, but keep these.
 
-use perfmark::{LinkSummary, SiteSummary, Summary, Trace, Value};
+use perfmark::{LinkSummary, SiteSummary, SubNameSummary, Summary, Value};
 use serde_json::{Map, Value as Json, json};
 use std::time::Duration;
 
-pub fn text(trace: &Trace, summary: &Summary) -> String {
+pub fn text(summary: &Summary) -> String {
     let document = json!({
-        "notices": trace.notices(),
+        "notices": summary.notices(),
         "lost_marks": summary.lost_marks(),
         "lost_ns": nanos(summary.lost_time()),
         "sites": summary.sites().iter().map(site).collect::<Json>(),
         "links": summary.links().iter().map(link).collect::<Json>(),
+        "events": summary.events().iter().map(|row| json!({ "name": row.name, "count": row.count })).collect::<Json>(),
     });
     // JSON lets DEL and the C1 controls stand raw in strings, and terminals obey some of them.
     let escape = |letter: char| match letter {
@@ -34,7 +35,17 @@ fn site(row: &SiteSummary) -> Json {
         "total_ns": nanos(row.total), "self_ns": nanos(row.self_time), "lost_ns": nanos(row.lost_time),
         "busy_ns": nanos(row.busy), "idle_ns": nanos(row.idle),
         "p50_ns": known(row.p50), "p99_ns": known(row.p99), "max_ns": known(row.max),
+        "errors": row.errors, "panics": row.panics, "cancellations": row.cancellations,
+        "sub_names": row.sub_names.iter().map(sub_name).collect::<Json>(),
         "slowest": { "name": slowest.name(), "start_ns": nanos(slowest.start()), "tags": tags },
+    })
+}
+
+fn sub_name(row: &SubNameSummary) -> Json {
+    let known = |time: Duration| (!row.max.is_zero()).then(|| nanos(time));
+    json!({
+        "name": row.name, "calls": row.calls, "total_ns": nanos(row.total), "self_ns": nanos(row.self_time),
+        "p50_ns": known(row.p50), "p99_ns": known(row.p99), "max_ns": known(row.max),
     })
 }
 

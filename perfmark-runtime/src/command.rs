@@ -1,0 +1,101 @@
+//! What the `perfmark` command needs beyond the public API: reading files of any size in bounded memory.
+//! It is no stable interface.
+
+use crate::chunk::Reader;
+use crate::error::Error;
+use crate::file::{Opener, files_in};
+use crate::trace::{Summary, Trace};
+use crate::vocabulary::{Interval, Nanos};
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+/// Files with more bytes in all stay on the disk, and are read as far as they are needed.
+const READ_AT_ONCE: u64 = 8 << 20;
+
+const MOST_BYTES_FOR_TASKS: u64 = 2 << 30;
+
+/// A trace that may be large.
+pub struct Opened(Trace);
+
+/// Runs `work` on the trace of these files and folders. If a file then turns out to be damaged, it does so
+/// again without that file, or fails if the file was named.
+///
+/// # Errors
+/// As for [`Trace::open_all`], and those of `work`.
+pub fn with_files<R>(paths: &[PathBuf], mut work: impl FnMut(&Opened) -> io::Result<R>) -> io::Result<R> {
+    let mut opener = Opener {
+        leaves_chunks: paths.iter().map(|path| bytes_of(path)).sum::<u64>() > READ_AT_ONCE,
+        ..Opener::default()
+    };
+    loop {
+        let (recordings, remarks) = opener.open_all(paths)?;
+        let opened = Opened(Trace::with_remarks(recordings, remarks));
+        let result = work(&opened);
+        let Some((path, why)) = opened.0.failure() else { return result };
+        opener.bad_files.insert(path.to_owned(), why.to_owned());
+    }
+}
+
+fn bytes_of(path: &Path) -> u64 {
+    let files: Result<_, Error> = if path.is_dir() { files_in(path) } else { Ok(vec![path.to_owned()]) };
+    files.into_iter().flatten().filter_map(|file| file.metadata().ok()).map(|about| about.len()).sum()
+}
+
+impl Opened {
+    /// The wall-clock time that the trace calls 0.
+    pub fn origin(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + Duration::from_nanos(self.0.outline().model.origin)
+    }
+
+    /// The times since then that the trace spans.
+    pub fn span(&self) -> Range<Duration> {
+        let time = self.0.outline().model.time;
+        time.from.into()..time.until.into()
+    }
+
+    /// What happened between two times since the origin. Without a time, it goes as far as the trace does.
+    #[must_use]
+    pub fn part(&self, from: Option<Duration>, until: Option<Duration>) -> Self {
+        let time = Interval {
+            from: from.map_or(Nanos::ZERO, Nanos::from),
+            until: until.map_or(Nanos::MAX, Nanos::from),
+        };
+        Self(if from.or(until).is_some() { self.0.part(time) } else { self.0.clone() })
+    }
+
+    /// Saving it takes bounded memory. Before asking it for tasks, see [`tasks_fit`](Self::tasks_fit).
+    pub fn trace(&self) -> &Trace {
+        &self.0
+    }
+
+    /// Whether its tasks fit the memory that the command allows itself, and that the system has.
+    pub fn tasks_fit(&self) -> bool {
+        self.0.rows_fit(MOST_BYTES_FOR_TASKS)
+    }
+
+    /// No mark is from before this time since the origin, apart from the starts of tasks that went on.
+    pub fn earliest_marks(&self) -> Duration {
+        let model = &*self.0.outline().model;
+        let firsts = model.recordings.iter().zip(&model.shifts).flat_map(|(recording, shift)| {
+            let mut reader = Reader::new(recording.timebase);
+            let runs = recording.tracks.iter().filter_map(|track| track.runs().next());
+            runs.filter_map(move |run| Some(shift.apply(reader.first_time(run)?)))
+        });
+        firsts.min().unwrap_or_default().into()
+    }
+
+    /// As [`Trace::notices`].
+    pub fn notices(&self) -> Vec<String> {
+        self.0.outline().notices()
+    }
+
+    /// As [`Trace::summary`].
+    ///
+    /// # Errors
+    /// If the system has no memory for the counters.
+    pub fn summary(&self) -> io::Result<Summary> {
+        self.0.summary_in_bounded_memory(&|_| ())
+    }
+}

@@ -1,0 +1,230 @@
+//! Traces that are too large for rows are saved and summed up straight from their chunks. A narrowed trace
+//! always has rows, so that is what they are compared with.
+
+mod common;
+
+use common::figures::*;
+use common::program::Program;
+use common::*;
+use perfmark::{Format, Trace, dump};
+use serde_json::Value;
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+const WHOLE: [(&str, &str); 2] = [("PERFMARK_KEEP", "all"), ("PERFMARK_CLOCK", "os")];
+
+fn large_run() -> Trace {
+    let mut program = Program::new(11, false);
+    for _ in 0..10 {
+        (0..300).for_each(|_| program.step());
+        program.on_any_thread(|| fillers(8500));
+    }
+    std::mem::forget(program);
+    dump()
+}
+
+fn with_rows(trace: &Trace) -> Trace {
+    trace.last(Duration::MAX)
+}
+
+/// Each slice and span with its thread, times, depth and arguments, and the number of all other events.
+fn timeline(trace: &Trace) -> Vec<String> {
+    let mut bytes = Vec::new();
+    trace.write(Format::Json, &mut bytes).unwrap();
+    let file: Value = serde_json::from_slice(&bytes).unwrap();
+    let mut open: BTreeMap<String, Vec<&Value>> = BTreeMap::new();
+    let mut others: BTreeMap<String, usize> = BTreeMap::new();
+    let mut lines = Vec::new();
+    for event in file["traceEvents"].as_array().unwrap() {
+        let stack = open.entry(format!("{} {}", event["tid"], event["id2"])).or_default();
+        match event["ph"].as_str().unwrap() {
+            "B" | "b" => stack.push(event),
+            phase @ ("E" | "e") => {
+                let begin = stack.pop().unwrap();
+                let mut args: BTreeMap<_, _> =
+                    [begin, event].iter().filter_map(|half| half["args"].as_object()).flatten().collect();
+                // With rows, a future's first poll has the tags of them all.
+                if phase == "E"
+                    && ["request", "wrapped", "watched", "spawned"].contains(&begin["name"].as_str().unwrap())
+                {
+                    args.clear();
+                }
+                let [thread, name, from, until] = [&begin["tid"], &begin["name"], &begin["ts"], &event["ts"]];
+                lines.push(format!("{phase} {thread} {name} {from} {until} {} {args:?}", stack.len()));
+            }
+            // A thread that has only tags has no rows.
+            "M" => {}
+            "i" if event["name"] == "link" => {}
+            phase => *others.entry(format!("{phase} {} {}", event["name"], event["args"])).or_default() += 1,
+        }
+    }
+    assert!(open.values().all(Vec::is_empty));
+    lines.extend(others.iter().map(|other| format!("{other:?}")));
+    lines.sort();
+    lines
+}
+
+#[test]
+fn a_large_trace_is_saved_as_its_rows_would_be() {
+    isolated(&WHOLE, || {
+        let trace = large_run();
+        let [streamed, of_rows] = [timeline(&trace), timeline(&with_rows(&trace))];
+        assert_eq!(streamed.iter().zip(&of_rows).find(|(one, other)| one != other), None);
+        assert!(streamed.len() == of_rows.len() && streamed.len() > 10_000);
+        assert_eq!(stacks(&trace), stacks(&with_rows(&trace)));
+    });
+}
+
+#[test]
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+fn saving_takes_little_memory_beyond_the_history_and_clear_gives_that_back() {
+    isolated(&[("PERFMARK_KEEP", "all")], || {
+        let at_start = memory("VmRSS");
+        leaves(3_000_000);
+        let before = memory("VmRSS");
+        let trace = dump();
+        for format in [Format::Json, Format::Pftrace, Format::Folded, Format::Perfmark, Format::Html] {
+            trace.write(format, std::io::sink()).unwrap();
+            assert!(memory("VmHWM") - before < 64 << 20, "{format:?}: {}", memory("VmHWM") - before);
+        }
+        let held = memory("VmRSS");
+        perfmark::clear();
+        leaves(100_000);
+        assert_eq!(stacks(&trace).len(), 1, "a trace keeps what it has");
+        drop(trace);
+        assert!(held - memory("VmRSS") > (before - at_start) * 3 / 4);
+    });
+}
+
+#[cfg(feature = "cli")]
+mod command {
+    use super::*;
+    use perfmark::task;
+
+    fn run(arguments: &[&str]) -> Result<String, String> {
+        let output =
+            command(env!("CARGO_BIN_EXE_perfmark")).args(arguments).env("TZ", "XYZ-2").output().unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+    }
+
+    fn summary(arguments: &[&str]) -> Value {
+        serde_json::from_str(&run(&[&["summary", "--json"], arguments].concat()).unwrap()).unwrap()
+    }
+
+    fn figures(summary: &Value, keys: &[&str]) -> BTreeMap<String, Vec<Value>> {
+        let rows = summary["sites"].as_array().unwrap().iter();
+        rows.map(|row| (row["name"].to_string(), keys.iter().map(|&key| row[key].clone()).collect()))
+            .collect()
+    }
+
+    #[test]
+    fn it_sums_up_a_large_file_and_any_part_of_it() {
+        isolated(&WHOLE, || large_run().save("run.perfmark").unwrap());
+        let trace = Trace::open(folder().join("run.perfmark")).unwrap();
+        let whole = summary(&["run.perfmark"]);
+        assert_has(&whole["notices"].to_string(), "percentiles are good to 2%");
+        let of_rows = trace.summary();
+        let expected = of_rows.sites().iter().map(|row| {
+            let times = [row.total, row.self_time, row.busy, row.max].map(|time| time.as_nanos() as u64);
+            (
+                format!("{:?}", row.name),
+                [row.calls, row.partial, row.polls].into_iter().chain(times).map(Value::from).collect(),
+            )
+        });
+        assert_eq!(
+            figures(&whole, &["calls", "partial", "polls", "total_ns", "self_ns", "busy_ns", "max_ns"]),
+            expected.collect()
+        );
+
+        // The first is still large, and the others are not.
+        for (from, to) in [(0.01, 0.999), (0.3, 0.5), (0.9, 1.0)] {
+            let [from, to] = [from, to].map(|share| trace.end().mul_f64(share));
+            let part = summary(&[
+                "run.perfmark",
+                "--from",
+                &format!("{}ns", from.as_nanos()),
+                "--to",
+                &format!("{}ns", to.as_nanos()),
+            ]);
+            let within = trace
+                .named("leaf")
+                .filter(|leaf| leaf.start() <= to && leaf.start() + leaf.duration() >= from);
+            assert_eq!(
+                (&figures(&part, &["calls"])["\"leaf\""][0], &part["lost_marks"]),
+                (&within.count().into(), &0.into())
+            );
+        }
+        assert_eq!(run(&["stacks", "run.perfmark"]).unwrap(), trace.stacks());
+        let of_part = run(&["stacks", "run.perfmark", "--last", "1ms"]).unwrap();
+        assert_has(&of_part, "is inside");
+        assert_has(&of_part, "futures that were not polled in it are missing");
+    }
+
+    #[test]
+    fn it_refuses_a_part_whose_marks_are_gone() {
+        isolated(&[], || {
+            let _run = perfmark::task!("run");
+            leaves(50_000);
+            std::thread::sleep(ms(50));
+            leaves(50_000);
+            dump().save("run.perfmark").unwrap();
+        });
+        let refusal = run(&["summary", "run.perfmark", "--to", "40ms"]).unwrap_err();
+        assert_has(&refusal, "--to is before the oldest marks that are left");
+    }
+
+    #[test]
+    fn a_damaged_chunk_is_found_when_it_is_read() {
+        isolated(&WHOLE, || {
+            std::fs::create_dir("runs").unwrap();
+            leaves(5);
+            dump().save("runs/good.perfmark").unwrap();
+            fillers(85_000);
+            dump().save("runs/bad.perfmark").unwrap();
+        });
+        let file = folder().join("runs/bad.perfmark");
+        let mut bytes = std::fs::read(&file).unwrap();
+        let middle = bytes.len() / 2;
+        let at = middle + bytes[middle..].windows(8).position(|run| run == b"xxxxxxxx").unwrap();
+        bytes[at] ^= 1;
+        std::fs::write(file, bytes).unwrap();
+        assert_has(
+            &run(&["export", "runs/bad.perfmark", "-o", "out.pftrace"]).unwrap_err(),
+            "fails its checksum",
+        );
+        assert!(!folder().join("out.pftrace").exists());
+        assert_has(&run(&["summary", "runs"]).unwrap(), "a file is skipped: cannot open runs/bad.perfmark");
+        assert!(
+            run(&["summary", "runs/bad.perfmark", "--last", "1us"]).is_ok(),
+            "it reads only what it needs"
+        );
+    }
+
+    #[test]
+    fn times_on_the_clock_are_local_unless_they_say_otherwise() {
+        let now = || std::time::UNIX_EPOCH.elapsed().unwrap();
+        isolated(&[("PERFMARK_OUT", "run.perfmark")], || {
+            drop(task!("before"));
+            std::thread::sleep(ms(100));
+            std::fs::write("between", now().as_millis().to_string()).unwrap();
+            std::thread::sleep(ms(100));
+            drop(task!("after"));
+        });
+        let millis: u64 = std::fs::read_to_string(folder().join("between")).unwrap().parse().unwrap();
+        let utc = humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + ms(millis)).to_string();
+        let local =
+            humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + ms(millis + 7_200_000)).to_string();
+        let local = local.trim_end_matches('Z');
+        for time in [&utc, local, &local.replace('T', " "), &local[11..], &format!("{local}+02:00")] {
+            let names =
+                |flag| figures(&summary(&["run.perfmark", flag, time]), &[]).into_keys().collect::<String>();
+            assert_eq!([names("--to"), names("--from")], ["\"before\"", "\"after\""], "{time}");
+        }
+        assert_has(
+            &run(&["summary", "run.perfmark", "--from", "5h"]).unwrap_err(),
+            "after the trace's end; it runs from",
+        );
+        assert_has(&run(&["summary", "run.perfmark", "--from", "90"]).unwrap_err(), "such as 90s");
+    }
+}
