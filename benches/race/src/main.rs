@@ -4,6 +4,7 @@
 mod cases;
 mod chart;
 mod peers;
+mod whole_runs;
 
 use cases::{CASES, Case, Timer, Worker};
 use floors::turns::percentile;
@@ -48,6 +49,9 @@ fn main() {
     _ = unsafe {
         [libc::M_TRIM_THRESHOLD, libc::M_MMAP_THRESHOLD].map(|option| libc::mallopt(option, 32 << 20))
     };
+    if let Some(rival) = whole_runs::rival_of_this_process() {
+        return whole_runs::race(&rival);
+    }
     let (peers, worker) = (peers::all(), Worker::start());
     let mut results: Vec<_> = CASES.iter().map(|&(name, case)| (name, race(case, &peers, &worker))).collect();
     let bytes: Vec<Option<f64>> = peers.iter().map(|peer| (peer.audit_and_stop)()).collect();
@@ -71,6 +75,7 @@ fn main() {
     println!("| *lead over the fastest peer* | {} |", leads.collect::<Vec<_>>().join(" | "));
     table("p99.9, floors a task", &peers, &in_floors(1)[..CASES.len()], 1);
     table("", &peers, &[("bytes a task", bytes)], 0);
+    whole_runs::race_all();
 
     if let Some(path) = std::env::args().nth(1) {
         let bars =

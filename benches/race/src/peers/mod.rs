@@ -46,6 +46,12 @@ const FLOOR: Peer = Peer {
 const RIVAL: Peer = Peer { is_rival: true, tagged: None, polls: None, link: None, ..FLOOR };
 
 /// The floor comes first, and perfmark second.
+/// The floor, perfmark, and hotpath or tracing-chrome.
+pub fn for_whole_runs(rival: &str) -> Vec<Peer> {
+    let chrome = || tracing::start().into_iter().next().expect("tracing-chrome");
+    vec![FLOOR, perfmark::start(), if rival == "hotpath" { hotpath::start() } else { chrome() }]
+}
+
 pub fn all() -> Vec<Peer> {
     let [chrome, layer, registry] = tracing::start();
     vec![

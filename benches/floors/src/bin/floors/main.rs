@@ -6,13 +6,22 @@ mod memory;
 mod saving;
 mod scaling;
 mod triggers;
+mod whole_runs;
 
 use std::process::Command;
 
-const GROUPS: [(&str, fn()); 16] = [
+/// The argument of a process that only makes calls.
+const CHILD: &str = "--make-calls";
+
+const GROUPS: [(&str, fn()); 21] = [
     ("calls", calls::default_path),
     ("armed", calls::armed),
     ("keep-all", calls::keep_all),
+    ("totals", whole_runs::totals),
+    ("history", whole_runs::history),
+    ("stream", whole_runs::stream),
+    ("at-exit", whole_runs::at_exit),
+    ("summary", whole_runs::summary),
     ("os-clock", calls::os_clock),
     ("tmpfs", calls::black_box_on_tmpfs),
     ("disk", calls::black_box_on_disk),
@@ -37,6 +46,9 @@ fn row(case: &str, figure: f64, unit: &str, target: Option<f64>) {
 
 fn main() {
     let names: Vec<String> = std::env::args().skip(1).collect();
+    if names == [CHILD] {
+        return whole_runs::make_calls();
+    }
     let known = GROUPS.map(|(name, _)| name);
     assert!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
     for (name, run) in
