@@ -32,4 +32,5 @@ pages! {
     switching: "docs/switching.md",
     testing: "docs/testing.md",
     traces: "docs/traces.md",
+    whole_runs: "docs/whole-runs.md",
 }
