@@ -14,7 +14,10 @@ pub fn rival_of_this_process() -> Option<String> {
 
 pub fn race_all() {
     let folder = std::env::temp_dir().join(format!("race-stream-{}", std::process::id()));
-    let settings = [("hotpath", "PERFMARK_TOTALS", "on".as_ref()), ("tracing-chrome", "PERFMARK_STREAM", folder.as_os_str())];
+    let settings = [
+        ("hotpath", "PERFMARK_TOTALS", "on".as_ref()),
+        ("tracing-chrome", "PERFMARK_STREAM", folder.as_os_str()),
+    ];
     for (rival, variable, value) in settings {
         let mut race = Command::new(std::env::current_exe().expect("this program's path"));
         assert!(race.env(RIVAL, rival).env(variable, value).status().expect("a child process").success());
