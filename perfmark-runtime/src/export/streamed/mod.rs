@@ -40,6 +40,7 @@ impl Args<'_> {
         self.tags.is_empty() && self.notes.is_empty()
     }
 
+    #[cfg(feature = "json")]
     pub fn emptied(self) -> Self {
         Self { tags: &[], notes: &[], ..self }
     }
