@@ -238,25 +238,25 @@ fn they_say_when_they_are_off_or_began_late() {
     });
 }
 
-#[traced]
-fn left(path: u32, depth: u32) {
-    descend(path, depth);
-}
-
-#[traced]
-fn right(path: u32, depth: u32) {
-    descend(path, depth);
-}
-
-fn descend(path: u32, depth: u32) {
-    if depth > 0 {
-        [left, right][path as usize % 2](path / 2, depth - 1);
-    }
-}
-
 #[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn memory_is_bounded_whatever_the_recursion_and_the_names() {
+    #[traced]
+    fn left(path: u32, depth: u32) {
+        descend(path, depth);
+    }
+
+    #[traced]
+    fn right(path: u32, depth: u32) {
+        descend(path, depth);
+    }
+
+    fn descend(path: u32, depth: u32) {
+        if depth > 0 {
+            [left, right][path as usize % 2](path / 2, depth - 1);
+        }
+    }
+
     isolated(&[ON], || {
         let mut random = Random(1);
         (0..20_000).for_each(|_| descend(random.below(1 << 30) as u32, 30));

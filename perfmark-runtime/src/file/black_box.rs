@@ -89,7 +89,7 @@ impl Fate {
         let mut start = [0; STATE_OFFSET as usize + 256];
         _ = own.file.read_at(&mut start, 0);
         let state = BoxState::decode(&mut Decoder(&start[STATE_OFFSET as usize..]), start[8].into());
-        let recording = || super::read::read(&own.path).ok()?.pop();
+        let recording = || super::read::read(&own.path, None).ok()?.pop();
         let is_in_task = || recording().is_some_and(|all| all.tracks.iter().any(Track::ends_inside_task));
         let has_forked_last = |state: &BoxState| {
             !state.last_fork.is_zero() && recording().is_some_and(|all| state.last_fork > all.read_at())

@@ -1,7 +1,7 @@
 //! Finding the files that paths stand for, and reading them.
 
 use super::on_disk::OnDisk;
-use super::read::read_leaving;
+use super::read::read;
 use crate::chunk::Recording;
 use crate::error::{Error, ErrorKind};
 use crate::vocabulary::Nanos;
@@ -53,7 +53,7 @@ impl Opener {
         }
         found.files += 1;
         let source = self.leaves_chunks.then(|| Arc::new(OnDisk::new(path, found.files <= KEPT_OPEN)));
-        read_leaving(path, source)?.into_iter().for_each(|recording| found.add(recording));
+        read(path, source)?.into_iter().for_each(|recording| found.add(recording));
         Ok(())
     }
 }

@@ -35,13 +35,8 @@ pub fn damaged(offset: u64, what: &str) -> Failure {
     Failure::Refused(format!("it is damaged at byte {offset}: {what}"))
 }
 
-/// One recording for each process in the file.
-pub fn read(path: &Path) -> Result<Vec<Recording>, Error> {
-    read_leaving(path, None)
-}
-
-/// The same, but with a source it reads of most chunks only their heads.
-pub(super) fn read_leaving(path: &Path, source: Option<Arc<OnDisk>>) -> Result<Vec<Recording>, Error> {
+/// One recording for each process in the file. With a source, it reads of most chunks only their heads.
+pub(super) fn read(path: &Path, source: Option<Arc<OnDisk>>) -> Result<Vec<Recording>, Error> {
     let read = || {
         let file = File::open(path)?;
         let about = file.metadata()?;
