@@ -22,6 +22,10 @@ impl Tally<'_> {
         let depth = self.stack.depth.get() as usize;
         let Some(frames) = self.stack.frames.block_of(depth) else { return 0 };
         let (mut top, mut time, mut taken) = (depth as u8, self.stack.time.get(), 0);
+        // A first mark tells since when the track is known, also where the clock has begun lately.
+        if time == 0 {
+            return 0;
+        }
         // Tags are passed over, since most tasks end without anyone needing them.
         let mut lowest_with_tags = None;
         while let Some([cell, next, ..]) = cells.get(taken..) {
