@@ -76,6 +76,18 @@ fn a_large_trace_is_saved_as_its_rows_would_be() {
 }
 
 #[test]
+fn a_receive_whose_send_is_forgotten_says_so() {
+    isolated(&WHOLE, || {
+        let links: Vec<_> = (0..250_000).map(|_| perfmark::link!()).collect();
+        fillers(80_000);
+        [links[0], links[249_999]].into_iter().for_each(|link| perfmark::link!(link));
+        let mut file = Vec::new();
+        dump().write(Format::Json, &mut file).unwrap();
+        assert_eq!(String::from_utf8(file).unwrap().matches("not among the latest 100,000").count(), 1);
+    });
+}
+
+#[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn saving_takes_little_memory_beyond_the_history_and_clear_gives_that_back() {
     isolated(&[("PERFMARK_KEEP", "all")], || {

@@ -275,6 +275,12 @@ impl<'a> Mark<'a> {
         matches!(self.first.kind(), kind::START | kind::POLL)
     }
 
+    /// Whether it is a poll of a future that has an earlier mark.
+    #[inline(always)]
+    pub fn follows(self) -> bool {
+        self.first.kind() == kind::POLL && self.first.has(flag::POLL_FOLLOWS)
+    }
+
     /// What it closes, if it is a stop.
     #[inline(always)]
     pub fn closes(self) -> Option<Closes> {

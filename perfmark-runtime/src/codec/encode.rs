@@ -33,6 +33,16 @@ pub struct Progress<Time, Busy = Time> {
     pub busy: Busy,
 }
 
+impl Progress<Stamp> {
+    /// With its times as bare numbers.
+    #[inline(always)]
+    pub fn in_own_unit(self) -> Progress<u64> {
+        let [first_poll, busy] =
+            [self.first_poll, self.busy].map(|(Stamp::Ticks(Ticks(time)) | Stamp::Nanos(Nanos(time)))| time);
+        Progress { id: self.id, polls: self.polls, first_poll, busy }
+    }
+}
+
 /// The send or the receive of a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LinkEnd {

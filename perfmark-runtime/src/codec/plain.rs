@@ -1,7 +1,7 @@
 //! What a reader's fast path needs: telling the usual slots without decoding them.
 
 use super::layout::{AUX_SHIFT, KIND_AND_FLAGS, SITE_BITS, flag, kind};
-use crate::vocabulary::{Position, SiteId, Slot};
+use crate::vocabulary::{Ending, Position, ShortId, SiteId, Slot};
 
 impl Slot {
     /// Its site, if it begins a true start in ticks.
@@ -14,6 +14,29 @@ impl Slot {
     #[inline(always)]
     pub fn may_be_plain(self) -> bool {
         [kind::START, kind::STOP].map(u64::from).contains(&(self.head & KIND_AND_FLAGS))
+    }
+
+    #[inline(always)]
+    pub fn is_poll_in_ticks(self) -> bool {
+        self.head & KIND_AND_FLAGS & !flag::POLL_FOLLOWS == u64::from(kind::POLL)
+    }
+
+    /// For a poll's second slot. If it does, there is a third.
+    #[inline(always)]
+    pub fn counts_earlier_polls(self) -> bool {
+        self.narrow() > 0
+    }
+
+    /// Its future, if it is a poll's stop in ticks, and the poll did not panic.
+    #[inline(always)]
+    pub fn as_poll_stop(self) -> Option<(ShortId, Ending)> {
+        const RETURNED: u64 = flag::STOP_OF_POLL | kind::STOP as u64;
+        const PENDING: u64 = flag::STOP_OF_POLL | kind::STOP_PENDING as u64;
+        match self.head & KIND_AND_FLAGS {
+            RETURNED => Some((ShortId(self.aux()), Ending::Returned)),
+            PENDING => Some((ShortId(self.aux()), Ending::Pending)),
+            _ => None,
+        }
     }
 
     /// Whether it begins a tag of the mark before, or goes on with a value.

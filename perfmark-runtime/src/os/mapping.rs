@@ -46,6 +46,14 @@ impl Mapping {
         }
     }
 
+    /// Makes these bytes resident at once, where that can be done. It costs less than a fault for each page.
+    pub fn prepare(&self, _bytes: std::ops::Range<usize>) {
+        #[cfg(all(target_os = "linux", not(miri)))]
+        if let Some(len) = _bytes.end.min(self.0.len()).checked_sub(_bytes.start) {
+            _ = self.0.0.advise_range(memmap2::Advice::PopulateWrite, _bytes.start, len);
+        }
+    }
+
     pub fn words(&self) -> &[AtomicU64] {
         // SAFETY: the pages are aligned, initialised and writable, live as long as `self`, and are only
         // ever accessed through these atomics.

@@ -10,6 +10,8 @@ use std::sync::atomic::{AtomicU64, AtomicUsize};
 /// A cap is cut into about so many. The rest are for those that traces still hold.
 const IN_CAP: u64 = 512;
 const SEGMENTS: usize = 4096;
+/// So many bytes are made resident at a time.
+const STRIDE: usize = 32 << 10;
 
 #[derive(Default)]
 struct Segment {
@@ -22,6 +24,13 @@ struct Segment {
 impl Segment {
     fn words(&self) -> &[AtomicU64] {
         self.memory.get().map_or(&[], Mapping::words)
+    }
+
+    fn prepare(&self, words: std::ops::Range<usize>) {
+        let [from, until] = [words.start, words.end].map(|word| (8 * word).next_multiple_of(STRIDE));
+        if let Some(memory) = self.memory.get().filter(|_| from < until) {
+            os::keeping_errno(|| memory.prepare(from..until));
+        }
     }
 
     fn release(&self) {
@@ -89,6 +98,7 @@ impl Segments {
         let Some(segment) = segment else { return };
         let start = segment.len.load(Relaxed);
         if let Some(words) = segment.words().get(start..start + len) {
+            segment.prepare(start..start + len);
             fill(words);
             segment.len.store(start + len, Release);
         }

@@ -9,10 +9,11 @@ use super::bank::LONGEST;
 use super::{Bank, Futures, Stack, Sum, Tables, Tally, Terms};
 use crate::chunk::{Longest, Window};
 use crate::os::{OnDemand, Pool, Word, Zeroed, zeroable};
-use crate::record::cells::{CLAIMED_AHEAD, Lapping};
+use crate::record::cells::{CLAIMED_AHEAD, Cells, Lapping};
 use crate::record::{Ring, Written, clock};
 use crate::vocabulary::{Nanos, Position, Ticks, WorkId};
 use std::io;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicU64, fence};
@@ -118,7 +119,7 @@ impl Account {
         self.phase.store((own & !phase::ODD_EPOCH).wrapping_add(phase::TALLY) | parity(newest), Release);
     }
 
-    #[inline]
+    #[inline(always)]
     fn fold(&self, tally: &mut Tally<'_>, written: &Written<'_>) {
         let (cells, state) = (written.ring.cells(), &self.stack.ring);
         let mut from = Position(state.position.get()).min(written.until);
@@ -129,17 +130,23 @@ impl Account {
             from = written.until;
         }
         if let Some(restart) = self.pending_restart(&self.stack) {
-            let before = from..restart.clamp(from, written.until);
-            from = before.end;
-            if let Some(bank) = self.live.waste() {
-                Tally { bank, longest: None, ..*tally }.cells(cells, before);
-            }
-            self.stack.restart();
-            state.restarted_at.set(restart.0);
+            from = self.restart(tally, cells, from..written.until, restart);
         }
         tally.cells(cells, from..written.until);
         state.position.set(written.until.0);
         state.marks.set(written.marks);
+    }
+
+    /// Drops what stands in the range before a `clear()`. It gives the position after that.
+    #[cold]
+    fn restart(&self, tally: &Tally<'_>, cells: Cells<'_>, range: Range<Position>, at: Position) -> Position {
+        let end = at.clamp(range.start, range.end);
+        if let Some(bank) = self.live.waste() {
+            Tally { bank, longest: None, ..*tally }.cells(cells, range.start..end);
+        }
+        self.stack.restart();
+        self.stack.ring.restarted_at.set(at.0);
+        end
     }
 
     #[inline]

@@ -26,7 +26,7 @@ zeroable! {
         octaves_used: Word,
         longest_len: Word,
         pub(super) rows: Tiered<Row, 4096, 15>,
-                octaves: Tiered<Octave, 16384, 63>,
+        octaves: Tiered<Octave, 16384, 63>,
         /// What a parent and a site have lately led to.
         pub(super) shortcuts: [[Word; 2]; SHORTCUTS],
         pub(super) nodes: [Node; 1 << NodeId::BITS],

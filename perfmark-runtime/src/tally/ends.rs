@@ -186,7 +186,9 @@ impl<'a> Tally<'a> {
         let may_add = !poll.start_is_lost && !outcome.is_final();
         let tracked =
             tracked.or_else(|| may_add.then(|| self.futures.add(WorkId(id), future, self.terms.epoch))?);
-        tracked.inspect(|&tracked| self.hand_tags_to(tracked, slice.notes.clone()));
+        if let Some(tracked) = tracked.filter(|_| frame.has(flag::HAS_TAGS)) {
+            self.hand_tags_to(tracked, slice.notes.clone());
+        }
         match tracked {
             _ if outcome.is_final() => self.count_tracked(tracked, future, outcome, poll.last_stop),
             Some(tracked) => tracked.set(future),

@@ -6,6 +6,7 @@
 use super::kept::SlotCell;
 use super::labels::{LabelId, Named};
 use super::scattered;
+use super::stack::Ids;
 use super::tree::NodeId;
 use crate::codec::attach_to_previous;
 use crate::os::{Paged, Word, zeroable};
@@ -147,6 +148,28 @@ impl<'a> Tracked<'a> {
         self.entry.pending.iter().zip(pending.to_words()).for_each(|(word, value)| word.set(value));
     }
 
+    /// The ids for its next frame, if a poll after so many follows its last one in the usual way.
+    #[inline(always)]
+    pub fn ids_if_next(self, polls: u64, cleared: u64) -> Option<Ids> {
+        let known = self.get();
+        let is_next =
+            known.polls == polls && known.slices > 0 && !known.is_doubtful && known.last_stop >= cleared;
+        is_next.then(|| Ids::new(Named { label: known.named.site, ..known.named }, known.node))
+    }
+
+    /// Such a poll has stopped at this place and time, and the future stays pending.
+    #[inline(always)]
+    pub fn add_poll(self, length: u64, own_time: u64, place: (TrackId, Position), time: u64) {
+        let [_, track, position, _, last_stop, busy, self_time, _, polls, slices] = &self.entry.pending;
+        track.set(place.0.0);
+        position.set(place.1.0);
+        last_stop.set(time);
+        busy.add(length);
+        self_time.add(own_time);
+        polls.add(1);
+        slices.add(1);
+    }
+
     pub fn description(self) -> impl Iterator<Item = Slot> + use<'a> {
         super::kept::load(&self.entry.description, self.entry.description_len.get())
     }
@@ -173,12 +196,18 @@ fn places_of(id: ShortId) -> impl Iterator<Item = usize> {
 }
 
 impl Futures {
-    #[inline]
+    #[inline(always)]
     pub fn find(&self, id: WorkId) -> Option<Tracked<'_>> {
+        let index = places_of(id.short()).next()?;
+        let first = Tracked { place: self.places.get(index)?, entry: self.entries.get(index)? };
+        // With few futures, it is mostly in the first of its places.
+        if first.id() == id && first.place.state.load(Acquire) == state::LIVE {
+            return Some(first);
+        }
         self.find_where(id.short(), |found| found.id() == id)
     }
 
-    #[inline]
+    #[inline(never)]
     pub fn find_where(&self, id: ShortId, is_it: impl Fn(Tracked<'_>) -> bool) -> Option<Tracked<'_>> {
         for first in places_of(id) {
             let places = &self.places.block_of(first)?[first % 2048..][..WAYS];

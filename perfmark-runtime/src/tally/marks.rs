@@ -36,15 +36,17 @@ impl<'a> Tally<'a> {
             earlier.map(|future| future.get()).filter(|future| future.slices > 0).map(|future| future.node);
         let Some((frame, parent)) = self.push(named, node, position, time) else { return };
         let first = mark.slots()[0];
-        if flags == 0 && mark.is_bare() && first.as_plain_start().is_some() {
-            frame.plain_stop.set(first.head_of_stop(position));
+        let is_plain = flags == 0 && mark.is_bare() && first.as_plain_start().is_some();
+        if is_plain || first.is_poll_in_ticks() && node.is_none() && !mark.has_parts() {
             let (key, [known_key, ids]) = self.shortcut(parent, mark.site());
             known_key.set(key);
-            return ids.set(frame.ids.get());
+            ids.set(frame.ids.get());
         }
-        self.make_rich(frame, flags, mark.slots());
-        let Progress { id, polls, first_poll, busy } = progress;
-        frame.progress.iter().zip([id.0, polls, first_poll, busy]).for_each(|(word, value)| word.set(value));
+        match flags & flag::POLL {
+            _ if is_plain => frame.plain_stop.set(first.head_of_stop(position)),
+            0 => self.make_rich(frame, flags, mark.slots()),
+            _ => self.make_poll(frame, flags, mark.slots(), progress),
+        }
     }
 
     /// A task whose start is lost. It has the names of `mark`, and may be a poll of this future.
@@ -81,7 +83,7 @@ impl<'a> Tally<'a> {
         Some((frame, parent))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn make_rich(&self, frame: &Frame, flags: u64, start: &[Slot]) {
         frame.plain_stop.set(0);
         frame.flags.set(flags);
@@ -163,9 +165,8 @@ impl<'a> Tally<'a> {
         let Some(frame) = self.rich_innermost().filter(is_its_own) else {
             return self.attach_next_to(WorkId::NONE, timed);
         };
-        if labels.is_error(mark) {
-            frame.flags.set(frame.flags.get() | flag::HAS_ERROR);
-        }
+        let error = if labels.is_error(mark) { flag::HAS_ERROR } else { 0 };
+        frame.flags.set(frame.flags.get() | flag::HAS_TAGS | error);
         self.note(frame, timed);
     }
 

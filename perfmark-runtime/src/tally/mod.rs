@@ -17,6 +17,7 @@ mod labels;
 mod links;
 mod marks;
 mod plain;
+mod polls;
 mod ring;
 mod stack;
 mod sum;

@@ -2,8 +2,8 @@
 //! is new or unusual is left to the general one, which then prepares the way for the next time.
 
 use super::Tally;
-use super::bank::SHORTCUTS;
-use super::stack::{FRAMES_IN_BLOCK, Frame, Ids};
+use super::bank::{Row, SHORTCUTS};
+use super::stack::{FRAMES_IN_BLOCK, Frame, Ids, flag};
 use super::tree::NodeId;
 use crate::codec::Mark;
 use crate::os::Word;
@@ -12,8 +12,6 @@ use crate::vocabulary::{Position, SiteId, Slot};
 
 /// Ticks from one mark to the next beyond which the clock may have jumped.
 pub const USUAL_STEP: u64 = 1 << 31;
-
-type Frames = [Frame; FRAMES_IN_BLOCK];
 
 impl Tally<'_> {
     /// Takes slots as far as they are plain, but not the last by itself. It gives their number.
@@ -34,7 +32,8 @@ impl Tally<'_> {
                 break;
             }
             if slot.head == frame.plain_stop.get() {
-                let Some(under) = self.plain_stop(frames, top, slot.body) else { break };
+                let Some(under) = top.checked_sub(1) else { break };
+                let Some(()) = self.plain_stop(&frames[usize::from(under)], frame, slot.body) else { break };
                 (top, time, taken) = (under, slot.body, taken + 1);
                 continue;
             }
@@ -91,7 +90,7 @@ impl Tally<'_> {
             let Some(end) = self.end_of_tags(cells, start + 1).filter(|&end| end > start + 1) else {
                 continue;
             };
-            self.make_rich(frame, 0, &[load(&cells[start])]);
+            self.make_rich(frame, flag::HAS_TAGS, &[load(&cells[start])]);
             for tag in cells[start + 1..end].chunk_by(|_, next| !load(next).is_tag()) {
                 self.stack.note(frame, None, tag.iter().map(load));
             }
@@ -102,31 +101,34 @@ impl Tally<'_> {
     /// `None`.
     #[inline(always)]
     pub fn plain_mark(&self, slot: Slot, is_start: bool, position: Position, time: u64) -> Option<()> {
-        let depth = self.stack.depth.get() as usize;
-        let frames = self.stack.frames.block_of(depth).filter(|_| self.stack.too_deep.get() == 0)?;
-        let frame = &frames[depth % FRAMES_IN_BLOCK];
         if is_start {
-            let (ids, above) = (self.known_child(frame, slot)?, frames.get(depth % FRAMES_IN_BLOCK + 1)?);
+            let (parent, above) = self.stack.top_and_above()?;
+            let ids = self.known_child(parent, slot)?;
             self.begin_frame(above, ids, position, time).set(slot.head_of_stop(position));
+            self.stack.depth.add(1);
         } else {
-            (slot.head == frame.plain_stop.get()).then(|| self.plain_stop(frames, depth as u8, time))??;
+            let (parent, frame) = self.stack.under_and_top()?;
+            (slot.head == frame.plain_stop.get()).then(|| self.plain_stop(parent, frame, time))??;
+            self.stack.depth.add(u64::MAX);
         }
-        self.stack.depth.set(if is_start { depth + 1 } else { depth - 1 } as u64);
         Some(())
     }
 
     /// The same for a whole task without children.
     #[inline(always)]
     pub fn plain_leaf(&self, start: Slot, length: u64) -> Option<()> {
-        let depth = self.stack.depth.get() as usize;
-        let frames = self.stack.frames.block_of(depth).filter(|_| self.stack.too_deep.get() == 0)?;
-        let frame = &frames[depth % FRAMES_IN_BLOCK];
-        self.count_usual(frame, self.known_child(frame, start)?, length, 0, 0)
+        let (parent, _) = self.stack.top_and_above()?;
+        self.count_usual(parent, self.known_child(parent, start)?, length, 0, 0).map(drop)
     }
 
     #[inline(always)]
     fn known_child(&self, parent: &Frame, start: Slot) -> Option<Ids> {
-        let (key, [known_key, ids]) = self.shortcut(parent.ids().node(), start.as_plain_start()?);
+        self.known_site(parent, start.as_plain_start()?)
+    }
+
+    #[inline(always)]
+    pub(super) fn known_site(&self, parent: &Frame, site: SiteId) -> Option<Ids> {
+        let (key, [known_key, ids]) = self.shortcut(parent.ids().node(), site);
         (known_key.get() == key).then(|| Ids(ids.get()))
     }
 
@@ -155,26 +157,25 @@ impl Tally<'_> {
         (key, &self.bank.shortcuts[index])
     }
 
-    /// Gives the new top. It changes nothing if it gives `None`.
+    /// It changes nothing if it gives `None`.
     #[inline(always)]
-    fn plain_stop(&self, frames: &Frames, top: u8, time: u64) -> Option<u8> {
-        let (frame, under) = (&frames[usize::from(top)], top.checked_sub(1)?);
+    fn plain_stop(&self, parent: &Frame, frame: &Frame, time: u64) -> Option<()> {
         let length = time.wrapping_sub(frame.start.get());
-        self.count_usual(&frames[usize::from(under)], frame.ids(), length, frame.children.get(), 1)?;
+        self.count_usual(parent, frame.ids(), length, frame.children.get(), 1)?;
         self.stack.count_open(frame.ids().site(), -1);
-        Some(under)
+        Some(())
     }
 
     /// `own_frames` says how many of its site's open tasks it is itself.
     #[inline(always)]
-    fn count_usual(
+    pub(super) fn count_usual(
         &self,
         parent: &Frame,
         ids: Ids,
         length: u64,
         children: u64,
         own_frames: u32,
-    ) -> Option<()> {
+    ) -> Option<&Row> {
         let row =
             self.bank.rows.first.get(usize::from(ids.site())).filter(|row| length < row.usual_below.get())?;
         self.bank.near_bucket(row, length)?.add(1);
@@ -187,6 +188,6 @@ impl Tally<'_> {
         node.calls.add(1);
         node.self_time.add(self_time);
         parent.children.add(length);
-        Some(())
+        Some(row)
     }
 }

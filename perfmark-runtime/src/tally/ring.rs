@@ -2,7 +2,7 @@
 
 use super::plain::USUAL_STEP;
 use super::{Close, Tally, Timed};
-use crate::codec::{Mark, Progress, Stamp};
+use crate::codec::{Mark, Stamp};
 use crate::record::cells::Cells;
 use crate::record::clock;
 use crate::vocabulary::{Anchor, Nanos, Position, Rate, Slot, Ticks};
@@ -15,25 +15,32 @@ const LONGEST_MARK: usize = 96;
 
 impl Tally<'_> {
     /// The range is intact, and begins and ends between groups.
+    #[inline(always)]
     pub(super) fn cells(&mut self, cells: Cells<'_>, range: Range<Position>) {
         let mut next = range.start;
         while next < range.end {
-            if cells.peek(next).may_be_plain() && self.stack.too_deep.get() == 0 {
-                next += self.plain_cells(next, cells.in_a_row(next..range.end)) as u64;
-                if next == range.end {
-                    return;
-                }
-            }
-            let first = cells.peek(next);
-            let following = (next.0 + 1..range.end.0).map(|position| cells.peek(Position(position)));
-            let len = 1 + first.rest_of_item(following);
-            match len {
-                _ if !first.is_mark() => {}
-                ..=4 => self.copied_mark::<4>(cells, next, len),
-                _ => self.copied_mark::<LONGEST_MARK>(cells, next, len),
-            }
-            next += len;
+            let row = cells.in_a_row(next..range.end);
+            let taken = match self.stack.too_deep.get() {
+                0 if cells.peek(next).may_be_plain() => self.plain_cells(next, row) as u64,
+                0 => self.poll_cells(next, row).unwrap_or(0),
+                _ => 0,
+            };
+            next += if taken > 0 { taken } else { self.any_item(cells, next..range.end) };
         }
+    }
+
+    /// Takes the first item of the range, and gives its slots.
+    #[inline(never)]
+    fn any_item(&mut self, cells: Cells<'_>, range: Range<Position>) -> u64 {
+        let first = cells.peek(range.start);
+        let following = (range.start.0 + 1..range.end.0).map(|position| cells.peek(Position(position)));
+        let len = 1 + first.rest_of_item(following);
+        match len {
+            _ if !first.is_mark() => {}
+            ..=4 => self.copied_mark::<4>(cells, range.start, len),
+            _ => self.copied_mark::<LONGEST_MARK>(cells, range.start, len),
+        }
+        len
     }
 
     #[inline(never)]
@@ -55,12 +62,7 @@ impl Tally<'_> {
             _ => {}
         }
         let timed = Timed { mark, position, time: self.stack.time.get() };
-        let progress = || {
-            let Progress { id, polls, first_poll, busy } = mark.progress();
-            let [first_poll, busy] =
-                [first_poll, busy].map(|(Stamp::Ticks(Ticks(time)) | Stamp::Nanos(Nanos(time)))| time);
-            Progress { id, polls, first_poll, busy }
-        };
+        let progress = || mark.progress().in_own_unit();
         if mark.opens() {
             self.open(timed, progress);
         } else if mark.closes().is_some() {

@@ -3,7 +3,7 @@
 use super::kept::SlotCell;
 use super::labels::{LabelId, Named};
 use super::tree::NodeId;
-use crate::os::{Paged, Word, zeroable};
+use crate::os::{OnDemand, Paged, Word, zeroable};
 use crate::vocabulary::Slot;
 use std::ops::Range;
 use std::sync::atomic::AtomicU32;
@@ -21,6 +21,7 @@ pub mod flag {
     pub const HAS_ERROR: u64 = 8;
     /// A start from `raw`.
     pub const NO_SITE: u64 = 16;
+    pub const HAS_TAGS: u64 = 32;
 }
 
 zeroable! {
@@ -39,7 +40,7 @@ zeroable! {
         pub(super) ring: RingState,
         /// The first is no task's, and stands under all.
         pub(super) frames: Paged<Frame, FRAMES_IN_BLOCK, 256>,
-        notes: Paged<SlotCell, 1024, 64>,
+        notes: OnDemand<[SlotCell; 1 << 16]>,
         /// For each site, how many of its tasks are open.
         open: [AtomicU32; 1 << LabelId::BITS],
     }
@@ -133,6 +134,24 @@ impl Stack {
         self.top().filter(|_| self.depth.get() > 0 && self.too_deep.get() == 0)
     }
 
+    /// The top frame and the next, if those are in one block.
+    #[inline(always)]
+    pub(super) fn top_and_above(&self) -> Option<(&Frame, &Frame)> {
+        self.pair_at(self.depth.get() as usize)
+    }
+
+    /// The same for the innermost task's parent and its own.
+    #[inline(always)]
+    pub(super) fn under_and_top(&self) -> Option<(&Frame, &Frame)> {
+        self.pair_at((self.depth.get() as usize).checked_sub(1)?)
+    }
+
+    #[inline(always)]
+    fn pair_at(&self, depth: usize) -> Option<(&Frame, &Frame)> {
+        let frames = self.frames.block_of(depth).filter(|_| self.too_deep.get() == 0)?;
+        Some((&frames[depth % FRAMES_IN_BLOCK], frames.get(depth % FRAMES_IN_BLOCK + 1)?))
+    }
+
     /// Outermost first.
     pub(super) fn open_frames(&self) -> impl DoubleEndedIterator<Item = &Frame> {
         (1..=self.depth.get() as usize).filter_map(|depth| self.frames.get(depth))
@@ -152,22 +171,24 @@ impl Stack {
     }
 
     /// Adds slots to the innermost task's notes, if all of them fit. Its frame is not plain.
-    #[inline]
+    #[inline(always)]
     pub(super) fn note(&self, frame: &Frame, first: Option<Slot>, rest: impl ExactSizeIterator<Item = Slot>) {
         let start = self.notes_len.get();
         let end = start + first.iter().len() as u64 + rest.len() as u64;
-        let store =
-            |(index, slot): (u64, Slot)| self.notes.get_or_make(index as usize).map(|cell| cell.set(slot));
-        if end.wrapping_sub(frame.first_note.get()) <= NOTES_OF_FRAME
-            && (start..).zip(first.into_iter().chain(rest)).try_for_each(store).is_some()
-        {
-            self.notes_len.set(end);
-        }
+        let cells = self.notes.get_or_make().and_then(|notes| notes.get(start as usize..end as usize));
+        let Some(cells) = cells.filter(|_| end.wrapping_sub(frame.first_note.get()) <= NOTES_OF_FRAME) else {
+            return;
+        };
+        let (for_first, for_rest) = cells.split_at(first.iter().len().min(cells.len()));
+        for_first.iter().zip(first).for_each(|(cell, slot)| cell.set(slot));
+        for_rest.iter().zip(rest).for_each(|(cell, slot)| cell.set(slot));
+        self.notes_len.set(end);
     }
 
     #[inline]
     pub(super) fn notes(&self, range: Range<u64>) -> impl ExactSizeIterator<Item = Slot> + Clone {
-        let slot = |index| self.notes.get(index).map(SlotCell::get).unwrap_or_default();
+        let notes = self.notes.get().map_or(&[][..], |notes| notes);
+        let slot = |index: usize| notes.get(index).map(SlotCell::get).unwrap_or_default();
         (range.start as usize..range.end as usize).map(slot)
     }
 
@@ -187,8 +208,8 @@ impl Stack {
                 own.words().zip(theirs.words()).for_each(|(own, theirs)| own.set(theirs.get()));
             }
         }
-        for (index, slot) in other.notes(0..self.notes_len.get()).enumerate() {
-            self.notes.get_or_make(index).inspect(|cell| cell.set(slot));
+        if let Some(notes) = other.notes.get().and_then(|_| self.notes.get_or_make()) {
+            notes.iter().zip(other.notes(0..self.notes_len.get())).for_each(|(cell, slot)| cell.set(slot));
         }
     }
 

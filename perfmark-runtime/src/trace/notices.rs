@@ -28,6 +28,11 @@ impl Trace {
         self.all_notices().map(|notice| Printable(&notice.text).to_string()).collect()
     }
 
+    /// So many of them come first, and say why it was taken.
+    pub(super) fn count_of_reasons(&self) -> usize {
+        self.say_why_taken().len()
+    }
+
     /// Those that `Display` and `.folded` have.
     pub(crate) fn stable_notices(&self) -> Vec<String> {
         let stable = self.all_notices().filter(|notice| notice.in_every_output);

@@ -148,9 +148,8 @@ impl Overview {
 
     /// All of them, or only those that `Display` and `.folded` have.
     pub(crate) fn notices(&self, in_full: bool) -> Vec<String> {
-        let of_trace = if in_full { self.trace.notices() } else { self.trace.stable_notices() };
-        let (why_taken, others): (Vec<String>, Vec<String>) =
-            of_trace.into_iter().partition(|text| text.contains("snapshot: "));
+        let mut why_taken = if in_full { self.trace.notices() } else { self.trace.stable_notices() };
+        let others = why_taken.split_off(self.trace.count_of_reasons());
         let source = match self.origin {
             Origin::Stored => {
                 Some(format!("{}; {}", self.say_what_is_counted(), self.say_what_timeline_has()))

@@ -10,7 +10,7 @@ use crate::vocabulary::{Ending, Interval, Nanos, SiteId, Slot, Value, WorkId};
 
 /// Slots of tags that an open task or a future holds back.
 const TAGS_HELD: usize = 256;
-/// Beyond so many sends, the older half gets no arrows.
+/// Beyond so many sends, the older half gets no arrows. Its receives say so.
 const SENDS_KEPT: usize = 200_000;
 
 #[derive(Default)]
@@ -183,6 +183,11 @@ impl<O: Output> Turn<'_, '_, O> {
         } else if let Some(&from) = sends.iter().find_map(|sends| sends.get(&key)) {
             self.shared.arrows += 1;
             self.shared.out.arrow(self.shared.arrows, from, here);
+        } else if !sends[1].is_empty() {
+            let name = Name { label: None, text: Some("link".into()) };
+            let notes = [("perfmark_send", Value::Text("not among the latest 100,000"))];
+            let args = Args { tags: &[], sites: self.shared.sites, notes: &notes };
+            self.shared.out.slice(Phase::Instant, here.1, &name, args);
         }
     }
 

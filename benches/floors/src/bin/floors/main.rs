@@ -12,6 +12,8 @@ use std::process::Command;
 
 /// The argument of a process that only makes calls.
 const CHILD: &str = "--make-calls";
+/// That of one that times them.
+const TIMING_CHILD: &str = "--time-calls";
 
 const GROUPS: [(&str, fn()); 21] = [
     ("calls", calls::default_path),
@@ -48,6 +50,9 @@ fn main() {
     let names: Vec<String> = std::env::args().skip(1).collect();
     if names == [CHILD] {
         return whole_runs::make_calls();
+    }
+    if names == [TIMING_CHILD] {
+        return whole_runs::time_calls();
     }
     let known = GROUPS.map(|(name, _)| name);
     assert!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");

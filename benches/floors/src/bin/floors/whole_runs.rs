@@ -2,7 +2,7 @@
 
 use crate::row;
 use floors::memory;
-use floors::subjects::{floor, integer, pending, plain, poll, ready};
+use floors::subjects::{integer, pending, plain, poll, ready};
 use floors::turns::{Contender, floor_nanos, percentile, take_turns, time_each, time_once};
 use perfmark::{Config, Keep};
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, SystemTime};
 
 const MIB: f64 = 1024.0 * 1024.0;
+const TIMED_CALLS: u32 = 3_000_000;
 
 fn scratch() -> PathBuf {
     std::env::temp_dir().join(format!("perfmark-floors-{}", std::process::id()))
@@ -27,20 +28,34 @@ fn calls(name: &'static str, target: f64) -> f64 {
     take_turns(&mut plain_only, ROUNDS);
     row(name, plain_only[1].mean() / plain_only[0].mean(), "floors", Some(target));
 
-    // The machine stalls too, so the floor's own are beside them.
-    const SINGLE: u32 = 2_000_000;
-    let mut times = [time_each(SINGLE, |_| plain()), time_each(SINGLE, |_| floor())];
-    for (who, times) in ["  single calls", "  the floor"].into_iter().zip(&mut times) {
-        row(&format!("{who}, p99.999"), percentile(times, 99.999) / 1e3, "µs", Some(100.0));
-        row(&format!("{who}, worst"), percentile(times, 100.0) / 1e3, "µs", None);
+    (ROUNDS * 1100) as f64
+}
+
+/// The machine stalls too, but not at the same call in each run, as perfmark does. So a call's stall is the
+/// least that it took in several runs.
+fn stalls(settings: &[(&str, &str)]) {
+    let mut least = vec![f64::MAX; TIMED_CALLS as usize];
+    for _ in 0..5 {
+        let mut child = Command::new(std::env::current_exe().expect("this program's path"));
+        let ended = run(child.arg(crate::TIMING_CHILD).envs(settings.iter().copied()));
+        let times = ended.stdout.lines().map(|line| line.parse::<f64>().expect("a time"));
+        least.iter_mut().zip(times).for_each(|(least, time)| *least = least.min(time));
     }
-    (ROUNDS * 1100) as f64 + f64::from(SINGLE)
+    row("  its longest stall", percentile(&mut least, 100.0) / 1e3, "µs", Some(100.0));
+}
+
+/// What those runs do. The first mark has a figure of its own.
+pub fn time_calls() {
+    plain();
+    let times = time_each(TIMED_CALLS, |_| plain());
+    print!("{}", times.iter().map(|time| format!("{time:.0}\n")).collect::<String>());
 }
 
 pub fn totals() {
     Config::new().totals(true).install().expect("a valid setting");
     let made = calls("a call with totals", 1.5);
     assert_eq!(perfmark::totals().site("plain").expect("a row").calls as f64, made);
+    stalls(&[("PERFMARK_TOTALS", "on")]);
 
     let mut waiting = std::pin::pin!(pending());
     let mut others = [
@@ -67,6 +82,9 @@ pub fn history() {
     let made = calls("a call with totals and history", 1.9);
     row("  its memory", (memory("VmRSS") - before) / made, "bytes a call", Some(10.0));
     assert_eq!(perfmark::dump().lost_marks(), 0);
+    // The history reaches its cap.
+    let sizes = [("PERFMARK_BUFFER", "32MiB"), ("PERFMARK_MEMORY", "16MiB")];
+    stalls(&[[("PERFMARK_TOTALS", "on"), ("PERFMARK_KEEP", "all")], sizes].concat());
 }
 
 pub fn stream() {
@@ -75,7 +93,11 @@ pub fn stream() {
     std::thread::sleep(Duration::from_secs(1));
     row("  its files", bytes_in(&scratch()) / made, "bytes a call", Some(10.0));
     row("  lost", perfmark::Trace::open(scratch()).expect("a stream").lost_marks() as f64, "marks", None);
-    std::fs::remove_dir_all(scratch()).expect("the folder was made");
+    let of_children = scratch().join("children");
+    stalls(&[("PERFMARK_STREAM", &of_children.to_string_lossy())]);
+    // This process still streams into the folder, and may add a file while it is being emptied.
+    let is_removed = (0..10).any(|_| std::fs::remove_dir_all(scratch()).is_ok());
+    assert!(is_removed, "the folder is left");
 }
 
 /// What the processes below run. It prints when its work began and ended.
