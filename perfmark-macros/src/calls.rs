@@ -3,7 +3,7 @@
 use crate::body::{Body, braces};
 use crate::fragments::Written;
 use crate::item::{as_block, is_punct};
-use crate::limit::Limit;
+use crate::limit::{Limit, Limits};
 use crate::site::{self, Name, Site, local};
 use crate::tags::{self, Tag, located_at, ungrouped};
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
@@ -41,7 +41,7 @@ struct Arguments {
     private: TokenStream,
     name: Expr,
     sub: Option<Written>,
-    slow: Option<Limit>,
+    limits: Limits,
     tags: Vec<Tag>,
     /// The future or closure.
     last: Option<Written>,
@@ -51,9 +51,16 @@ fn next_is(input: ParseStream<'_>, word: &str) -> bool {
     input.cursor().ident().is_some_and(|(ident, _)| ident == word)
 }
 
+/// `stuck` is a valid key, and stays a tag whatever its value. Only a time in quotes makes it a limit too.
+fn stuck_limit(input: ParseStream<'_>) -> Option<Limit> {
+    let ahead = next_is(input, "stuck").then(|| input.fork())?;
+    ahead.parse::<Ident>().and_then(|_| ahead.parse::<Token![=]>()).ok()?;
+    ahead.parse().ok().filter(Limit::is_text)
+}
+
 impl Arguments {
     fn bare(name: Expr, private: TokenStream) -> Self {
-        Self { private, name, sub: None, slow: None, tags: Vec::new(), last: None }
+        Self { private, name, sub: None, limits: Limits::default(), tags: Vec::new(), last: None }
     }
 
     fn named(input: ParseStream<'_>, takes: Takes, private: TokenStream) -> syn::Result<Self> {
@@ -82,6 +89,11 @@ impl Arguments {
     fn parse_one(&mut self, input: ParseStream<'_>, takes: Takes) -> syn::Result<()> {
         let is_sub = next_is(input, "sub") && input.peek2(Token![:]) && !input.peek2(Token![::]);
         let is_slow = next_is(input, "slow") && input.peek2(Token![=]) && !input.peek2(Token![==]);
+        if takes == Takes::Future
+            && let Some(limit) = stuck_limit(input)
+        {
+            self.limits.stuck = Some(limit);
+        }
         if !is_sub && !is_slow {
             return input.parse().map(|tag| self.tags.push(tag));
         }
@@ -95,7 +107,7 @@ impl Arguments {
         let is_repeated = if is_sub {
             self.sub.replace(input.parse()?).is_some()
         } else {
-            self.slow.replace(input.parse()?).is_some()
+            self.limits.slow.replace(input.parse()?).is_some()
         };
         if is_repeated { Err(Error::new(word.span(), format!("`{word}` is given twice"))) } else { Ok(()) }
     }
@@ -104,8 +116,8 @@ impl Arguments {
     fn site(&self, kind: &str) -> (Site<'_>, TokenStream) {
         // In a call that starts with `$crate`, errors would point at the whole macro, not at a tag.
         let (private, alias) = (&self.private, quote!(__perfmark));
-        let (sub, slow) = (self.sub.as_ref(), self.slow.as_ref());
-        let site = Site { private: alias.clone(), sub, tags: &self.tags, slow };
+        let sub = self.sub.as_ref();
+        let site = Site { private: alias.clone(), sub, tags: &self.tags, limits: &self.limits };
         let kind = if sub.is_some() && kind != "Linked" { "SubNamed" } else { kind };
         let items = site.declare(kind, Name::Given(&self.name), None, &[]);
         (site, quote!(use #private as #alias; #items))

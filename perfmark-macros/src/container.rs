@@ -6,21 +6,23 @@
 use crate::body::braces;
 use crate::fragments;
 use crate::item::{self, INHERITED, Item, Kind};
+use crate::limit::Limit;
 use crate::options::Options;
 use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::quote;
 
 pub fn expand(options: &Options, container: &Item) -> syn::Result<TokenStream> {
     if let Some((option, span)) = options.for_functions_only {
-        let message = format!("`{option}` goes on a function; here, write only `slow`, `crate` or `skip`");
+        let message =
+            format!("`{option}` goes on a function; here, write only `slow`, `stuck`, `crate` or `skip`");
         return Err(syn::Error::new(span, message));
     }
     let Some(body) = container.body() else {
         return Err(syn::Error::new(container.keyword_span(), "`#[traced]` needs a module written inline"));
     };
     let (krate, marker) = (&options.krate, Ident::new(INHERITED, Span::call_site()));
-    let slow = options.slow.as_ref().map(|limit| &limit.written).into_iter();
-    let attribute = quote!(#[#krate::traced(#marker, crate = #krate #(, slow = #slow)*)]);
+    let limits = options.limits.named().map(|(name, Limit { written, .. })| quote!(#name = #written));
+    let attribute = quote!(#[#krate::traced(#marker, crate = #krate #(, #limits)*)]);
 
     let tokens: Vec<TokenTree> = body.stream().into_iter().collect();
     let (inner_attributes, mut rest) = tokens.split_at(item::inner_attributes(&tokens));

@@ -1,4 +1,4 @@
-//! The value of `slow = ..`.
+//! The values of `slow = ..` and `stuck = ..`.
 
 use crate::fragments::Written;
 use proc_macro2::TokenStream;
@@ -38,6 +38,27 @@ impl Limit {
     /// An expression of type `Duration`.
     pub fn duration(&self, private: &TokenStream) -> TokenStream {
         self.nanos.map_or_else(|| self.written.clone(), |nanos| quote!(#private::nanos(#nanos)))
+    }
+}
+
+#[derive(Default)]
+pub struct Limits {
+    pub slow: Option<Limit>,
+    pub stuck: Option<Limit>,
+}
+
+impl Limits {
+    /// Those that are set, each with its name. That is also the method of `FutureTask` that takes it.
+    pub fn named(&self) -> impl Iterator<Item = (TokenStream, &Limit)> {
+        let both = [(quote!(slow), &self.slow), (quote!(stuck), &self.stuck)];
+        both.into_iter().filter_map(|(name, limit)| Some((name, limit.as_ref()?)))
+    }
+
+    /// An expression of type `Duration` for each, set or not.
+    pub fn durations(&self, private: &TokenStream) -> [TokenStream; 2] {
+        [&self.slow, &self.stuck].map(|limit| {
+            limit.as_ref().map_or_else(|| quote!(#private::NO_LIMIT), |limit| limit.duration(private))
+        })
     }
 }
 

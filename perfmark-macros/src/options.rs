@@ -1,7 +1,7 @@
 //! The attribute's arguments.
 
 use crate::item::INHERITED;
-use crate::limit::Limit;
+use crate::limit::Limits;
 use crate::tags::Tag;
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
@@ -9,7 +9,7 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Expr, Ident, LitStr, Path, Token};
 
-const CHOICES: &str = "`name`, `tag`, `tags`, `ret`, `err`, `slow`, `crate` or `skip`";
+const CHOICES: &str = "`name`, `tag`, `tags`, `ret`, `err`, `slow`, `stuck`, `crate` or `skip`";
 
 pub enum TagOption {
     /// `tag = "req.id"`
@@ -24,7 +24,7 @@ pub struct Options {
     pub tags: Vec<TagOption>,
     pub ret: Option<Span>,
     pub err: Option<Span>,
-    pub slow: Option<Limit>,
+    pub limits: Limits,
     pub krate: TokenStream,
     pub skip: bool,
     /// The attribute was written on a container of this item.
@@ -43,7 +43,7 @@ impl Options {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.for_functions_only.is_none() && self.slow.is_none() && !self.skip
+        self.for_functions_only.is_none() && self.limits.named().next().is_none() && !self.skip
     }
 
     fn parse_all(&mut self, input: ParseStream<'_>) -> syn::Result<()> {
@@ -100,7 +100,11 @@ impl Options {
             }
             "slow" => {
                 expect(equals, "write `slow = \"5ms\"`")?;
-                self.slow = Some(input.parse()?);
+                self.limits.slow = Some(input.parse()?);
+            }
+            "stuck" => {
+                expect(equals, "write `stuck = \"5s\"`")?;
+                self.limits.stuck = Some(input.parse()?);
             }
             "crate" => {
                 expect(equals && !input.peek(LitStr), "write `crate = path`, without quotes")?;

@@ -1,7 +1,7 @@
 //! A site's static, and the expressions that start its task.
 
 use crate::fragments::Written;
-use crate::limit::Limit;
+use crate::limit::Limits;
 use crate::tags::{self, Tag, located_at, ungrouped};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
@@ -62,7 +62,7 @@ pub struct Site<'a> {
     pub private: TokenStream,
     pub sub: Option<&'a Written>,
     pub tags: &'a [Tag],
-    pub slow: Option<&'a Limit>,
+    pub limits: &'a Limits,
 }
 
 impl Site<'_> {
@@ -117,8 +117,14 @@ impl Site<'_> {
         }
     }
 
-    pub fn limit(&self) -> Option<TokenStream> {
-        self.slow.map(|limit| limit.duration(&self.private))
+    /// The state of a future that has recorded nothing yet. `placed` may adapt the expression of each limit.
+    pub fn new_future_task(&self, placed: impl Fn(TokenStream) -> TokenStream) -> TokenStream {
+        let (private, site) = (&self.private, reference());
+        let limits = self.limits.named().map(|(name, limit)| {
+            let limit = placed(limit.duration(private));
+            quote!(.#name(#limit))
+        });
+        quote!(#private::FutureTask::new(#site) #(#limits)*)
     }
 
     /// Starts the task and gives its guard.
@@ -126,22 +132,24 @@ impl Site<'_> {
         let (private, site) = (&self.private, reference());
         let started = if self.has_entry() {
             started_if_on(private, quote!(with), self.entry())
-        } else if self.slow.is_some() {
+        } else if self.limits.named().next().is_some() {
             quote!(#private::Started::plain(#site))
         } else {
             return quote!(#private::task(#site));
         };
-        match self.limit() {
-            // The limit is evaluated first, so that its cost is not the task's.
-            Some(limit) => quote!(#private::slow_guard(#site, #limit, #started)),
-            None => quote!(#private::Started::guard(#started)),
+        // The limits are evaluated first, so that their cost is not the task's.
+        let [slow, stuck] = self.limits.durations(private);
+        let slow_guard = quote!(#private::slow_guard(#site, #slow, #started));
+        match self.limits {
+            Limits { stuck: Some(_), .. } => quote!(#private::stuck_guard(#stuck, #slow_guard)),
+            Limits { slow: Some(_), .. } => slow_guard,
+            _ => quote!(#private::Started::guard(#started)),
         }
     }
 
     /// The state of a future whose sub-name, tags and link are recorded now.
     pub fn future_task(&self, is_linked: bool) -> TokenStream {
-        let (private, site, limit) = (&self.private, reference(), self.limit().into_iter());
-        let task = quote!(#private::FutureTask::new(#site) #(.slow(#limit))*);
+        let (private, task) = (&self.private, self.new_future_task(|limit| limit));
         if !self.has_entry() && !is_linked {
             return task;
         }

@@ -3,8 +3,9 @@
 
 use crate::chunk::Reader;
 use crate::error::Error;
-use crate::file::{Opener, files_in};
-use crate::trace::{Summary, Trace};
+use crate::file::{self, Opener, files_in};
+use crate::trace::{Summary, Task, Trace};
+use crate::vocabulary::human::Printable;
 use crate::vocabulary::{Interval, Nanos};
 use std::io;
 use std::ops::Range;
@@ -15,6 +16,16 @@ use std::time::{Duration, SystemTime};
 const READ_AT_ONCE: u64 = 8 << 20;
 
 const MOST_BYTES_FOR_TASKS: u64 = 2 << 30;
+
+/// A time as all outputs print it.
+pub fn time_text(time: Duration) -> String {
+    Nanos::from(time).to_string()
+}
+
+/// Text that stays on its line and cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    Printable(text).to_string()
+}
 
 /// A trace that may be large.
 pub struct Opened(Trace);
@@ -38,12 +49,62 @@ pub fn with_files<R>(paths: &[PathBuf], mut work: impl FnMut(&Opened) -> io::Res
     }
 }
 
-fn bytes_of(path: &Path) -> u64 {
+/// The files that a file or folder stands for.
+pub fn files_of(path: &Path) -> Vec<PathBuf> {
     let files: Result<_, Error> = if path.is_dir() { files_in(path) } else { Ok(vec![path.to_owned()]) };
-    files.into_iter().flatten().filter_map(|file| file.metadata().ok()).map(|about| about.len()).sum()
+    files.unwrap_or_default()
+}
+
+fn bytes_of(path: &Path) -> u64 {
+    files_of(path).iter().filter_map(|file| file.metadata().ok()).map(|about| about.len()).sum()
+}
+
+/// For each trigger of a snapshot, how long its call had taken, or zero. It reads only the file's beginning.
+pub fn triggers_in(path: &Path) -> Vec<Duration> {
+    let incidents = std::fs::File::open(path).ok().and_then(|file| file::incidents(&file));
+    let took = incidents.into_iter().flatten().map(|incident| incident.excess.map(|excess| excess.took));
+    took.map(|took| took.unwrap_or_default().into()).collect()
+}
+
+/// Why a snapshot was taken.
+pub struct Trigger<'a> {
+    /// Since the origin.
+    pub time: Duration,
+    /// As [`Snapshot::reason`](crate::Snapshot::reason).
+    pub reason: &'a str,
+    /// For a slow or stuck call, how long it had taken.
+    pub took: Option<Duration>,
+    /// Triggers that the rate limit refused since the one before.
+    pub skipped: u64,
+    /// As [`Snapshot::task`](crate::Snapshot::task).
+    pub task: Option<Task<'a>>,
+}
+
+/// A task's name and tags, safe for a terminal.
+pub fn caption(task: Task<'_>) -> String {
+    format!("{}{}", Printable(task.name()), task.trace.tags_text(task.id))
 }
 
 impl Opened {
+    /// It makes the trace's tasks, so see [`tasks_fit`](Self::tasks_fit).
+    pub fn triggers(&self) -> impl Iterator<Item = Trigger<'_>> {
+        self.0.incidents().map(|row| {
+            let incident = self.0.model.incident(row);
+            Trigger {
+                time: row.time.into(),
+                reason: &incident.reason,
+                took: incident.excess.as_ref().map(|excess| excess.took.into()),
+                skipped: incident.skipped,
+                task: row.task.and_then(|task| self.0.task(task)),
+            }
+        })
+    }
+
+    /// Whether making its tasks takes more than a moment.
+    pub fn is_large(&self) -> bool {
+        self.0.is_large()
+    }
+
     /// The wall-clock time that the trace calls 0.
     pub fn origin(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH + Duration::from_nanos(self.0.outline().model.origin)

@@ -79,6 +79,7 @@ with_record! {
     pub use export::Format;
     pub use record::clock::Clock;
     pub use trace::{CounterPoint, Event, EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Task, Thread, Trace};
+    pub use trace::{CauseSummary, Step, StepKind, Why};
     pub use trigger::Snapshot;
 
     const HOOKS: record::Hooks = setup::hooks();

@@ -2,7 +2,10 @@
 #![allow(missing_docs, reason = "only expansions use it")]
 
 use crate::vocabulary::{Ending, Entry, SiteKind, Value};
+use core::task::Context;
 use core::time::Duration;
+
+pub(crate) const RECORDS: bool = false;
 
 /// One use of a macro or of the attribute.
 pub struct Callsite(());
@@ -57,6 +60,15 @@ impl Opened {
     pub const NONE: Self = Self { token: Token };
 }
 
+pub(crate) struct Deadline;
+
+impl Deadline {
+    #[inline(always)]
+    pub fn new(_: &'static Callsite, _: Opened, _: Duration) -> Option<Self> {
+        None
+    }
+}
+
 /// The state of a traced future.
 pub struct FutureTask(());
 
@@ -71,6 +83,24 @@ impl FutureTask {
     #[inline(always)]
     pub fn slow(self, _: Duration) -> Self {
         self
+    }
+
+    #[inline(always)]
+    pub fn stuck(self, _: Duration) -> Self {
+        self
+    }
+
+    #[inline(always)]
+    pub(crate) fn needs_care(&self) -> bool {
+        false
+    }
+
+    pub(crate) fn poll_with_care(
+        &mut self,
+        cx: &mut Context<'_>,
+        poll: &mut dyn FnMut(&mut Context<'_>) -> bool,
+    ) {
+        poll(cx);
     }
 
     #[inline(always)]

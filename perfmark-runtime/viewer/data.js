@@ -4,7 +4,9 @@ import { embeddedBytes } from "./dom.js";
 import { printable } from "./format.js";
 
 export const NO_ITEM = -1;
-export const FLAG = { outcome: 7, lostStart: 8, lostTags: 16, instant: 32, wholeFuture: 64, lostTime: 128 };
+export const FLAG = { outcome: 7, lostStart: 8, lostTags: 16, instant: 32, wholeFuture: 64, lostTime: 128, causes: 256 };
+/** The states of a thread that has no CPU, by their numbers. */
+export const STATE = { blocked: 1, preempted: 2 };
 const OUTCOMES = ["", "unfinished", "cancelled", "panicked", "end unknown"];
 export const PANICKED = OUTCOMES.indexOf("panicked");
 const UTF8 = new TextDecoder("utf-8", { ignoreBOM: true });
@@ -56,8 +58,14 @@ class Reader {
 /** @param {number} count */
 function itemColumns(count) {
   const [start, end, self, lost, polls, busy] = Array.from({ length: 6 }, () => new Float64Array(count));
-  const [track, depth, label, flags, parent, future, tagsAt] = Array.from({ length: 7 }, () => new Int32Array(count));
-  return { count, start, end, self, lost, polls, busy, track, depth, label, flags, parent, future, tagsAt };
+  const [track, depth, label, flags, parent, future] = Array.from({ length: 6 }, () => new Int32Array(count));
+  const [causesAt, tagsAt] = [new Int32Array(count), new Int32Array(count)];
+  return { count, start, end, self, lost, polls, busy, track, depth, label, flags, parent, future, causesAt, tagsAt };
+}
+
+/** `ready` is negative if it is not known. @param {Reader} input */
+function readCauses(input) {
+  return { ...input.numbers("blocked", "preempted"), ready: input.optional(), waker: input.optional() };
 }
 
 /** @param {Reader} input @param {ReturnType<typeof itemColumns>} items */
@@ -68,6 +76,7 @@ function readTracks(input, items) {
       name: input.text(),
       detail: input.text(),
       gaps: input.list(() => input.numbers("from", "until")),
+      stretches: input.list(() => input.numbers("from", "until", "state")),
       first: item,
     };
     for (let left = input.number(), time = 0; left > 0; left--, item++) {
@@ -83,7 +92,9 @@ function readTracks(input, items) {
       items.polls[item] = input.number();
       items.busy[item] = items.flags[item] & FLAG.wholeFuture ? input.number() : items.end[item] - time;
       items.lost[item] = items.flags[item] & FLAG.lostTime ? input.number() : 0;
-      // Tags are decoded only when they are asked for.
+      // Causes and tags are decoded only when they are asked for.
+      items.causesAt[item] = input.at;
+      if (items.flags[item] & FLAG.causes) readCauses(input);
       items.tagsAt[item] = input.at;
       for (let tags = input.number(); tags > 0; tags--) {
         input.number();
@@ -141,6 +152,8 @@ function readTrace(bytes) {
       to: input.text(),
       ...input.numbers("count", "total", "p50", "p99", "max"),
     })),
+    causes: input.list(() => ({ name: input.text(), ...input.numbers("blocked", "preempted", "waiting", "ready") })),
+    remarksOnCauses: input.list(() => input.text()),
     frames: input.list(() => ({
       parent: input.optional(),
       site: input.optional(),
@@ -166,6 +179,10 @@ export const taskOf = (item) => (items.future[item] === NO_ITEM ? item : items.f
 
 /** @param {number} item */
 export const labelOf = (item) => trace.labels[items.label[item]];
+
+/** What an item waited for, if that was recorded. @param {number} item */
+export const causesOf = (item) =>
+  items.flags[item] & FLAG.causes ? readCauses(new Reader(trace.bytes, items.causesAt[item])) : undefined;
 
 /** @param {number} item @returns {[string, string][]} */
 export function tagsOf(item) {

@@ -1,5 +1,5 @@
 // The panel about the selected item.
-import { FLAG, NO_ITEM, hueOf, items, labelOf, remarksOf, tagsOf, taskOf, trace } from "./data.js";
+import { FLAG, NO_ITEM, causesOf, hueOf, items, labelOf, remarksOf, tagsOf, taskOf, trace } from "./data.js";
 import { byId, element, hint, swatch } from "./dom.js";
 import { counted, formatCount, formatMoment, formatTime } from "./format.js";
 import { state, whenChanged } from "./state.js";
@@ -29,6 +29,18 @@ function jumpButton(item, text) {
   return element("button", { className: "jump", onclick }, [text]);
 }
 
+/** @param {number} item @returns {Fact[]} */
+function causeFacts(item) {
+  const { blocked = 0, preempted = 0, ready = -1, waker = NO_ITEM } = causesOf(item) ?? {};
+  /** @type {Fact[]} */
+  const facts = [];
+  if (blocked > 0) facts.push(["blocked", formatTime(blocked)]);
+  if (preempted > 0) facts.push(["preempted", formatTime(preempted)]);
+  if (ready >= 0) facts.push(["ready", `${formatTime(ready)} ${item === taskOf(item) ? "of its idle time" : "before it"}`]);
+  if (waker !== NO_ITEM) facts.push(["woken by", jumpButton(waker, labelOf(waker).name)]);
+  return facts;
+}
+
 /** @param {number} item */
 function figuresOf(item) {
   const task = taskOf(item);
@@ -49,11 +61,12 @@ function figuresOf(item) {
     const idle = formatTime(Math.max(took - items.busy[task], 0));
     facts.push(["busy", `${formatTime(items.busy[task])} in ${counted(items.polls[task], "poll")}, idle ${idle}`]);
   }
+  facts.push(...causeFacts(task));
   if (task !== item)
-    facts.push(
-      ["this poll", formatTime(items.end[item] - items.start[item])],
-      ["future", jumpButton(task, "show the whole call")],
-    );
+    facts.push(["this poll", formatTime(items.end[item] - items.start[item])], ...causeFacts(item), [
+      "future",
+      jumpButton(task, "show the whole call"),
+    ]);
   const place = items.flags[task] & FLAG.wholeFuture ? "" : ` on ${trace.tracks[items.track[task]].name}`;
   facts.push(["start", formatMoment(items.start[task], 1) + place]);
   if (items.parent[task] !== NO_ITEM)

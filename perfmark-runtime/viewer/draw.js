@@ -1,6 +1,6 @@
 // One picture of the timeline.
 import { drawArrows } from "./arrows.js";
-import { NO_ITEM, items, taskOf } from "./data.js";
+import { NO_ITEM, STATE, items, taskOf } from "./data.js";
 import { byId, canvasById, fittedContext } from "./dom.js";
 import { formatCount, formatMoment } from "./format.js";
 import { Strips, drawCaptions, drawRemarkable, eachInSight, isRemarkable } from "./rows.js";
@@ -29,6 +29,7 @@ export function drawTimeline() {
   pen.fillStyle = colours.panel;
   for (const { time } of ticks) pen.fillRect(Math.round(xOf(time)), top, 1, timeline.clientHeight);
   drawLosses(picture);
+  for (const lane of inSight(lanes, picture)) drawStretches(picture, lane);
   drawItems(picture);
   for (const lane of inSight(counterLanes, picture)) drawCounter(picture, lane);
   drawArrows(pen, xOf, width);
@@ -50,6 +51,17 @@ function drawLosses(picture) {
       pen.globalAlpha = 1;
       if (right - left > 90) pen.fillText("overwritten", left + 6, lane.top + lane.height - SIZE.padding - SIZE.row / 2);
     }
+  }
+}
+
+/** A thin bar above a thread's tasks: grey while it slept, and red while it had no CPU. @param {Picture} picture @param {typeof lanes[number]} lane */
+function drawStretches({ pen, width, xOf }, { stretches, top }) {
+  let index = firstWhere(0, stretches.length, (at) => stretches[at].until >= state.from);
+  for (; index < stretches.length && stretches[index].from <= state.to; index++) {
+    const { from, until, state: threadState } = stretches[index];
+    const [left, right] = [Math.max(xOf(from), 0), Math.min(xOf(until), width)];
+    pen.fillStyle = threadState === STATE.preempted ? colours.danger : colours.muted;
+    pen.fillRect(left, top + 1, right - left, SIZE.padding - 2);
   }
 }
 

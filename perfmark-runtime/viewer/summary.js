@@ -123,11 +123,23 @@ function waitsTable() {
   return sortableTable(trace.waits, columns, "total wait");
 }
 
+function causesTable() {
+  /** @type {Column<typeof trace.causes[number]>[]} */
+  const columns = [
+    { title: "causes", className: "text", value: (row) => row.name },
+    ...[timeColumn("blocked"), timeColumn("preempted"), timeColumn("waiting"), timeColumn("ready")],
+    { title: "", className: "rest", value: () => "" },
+  ];
+  return sortableTable(trace.causes, columns, "");
+}
+
 export function startSummary() {
   byId("summary").append(trace.summary.length > 0 ? sitesTable() : hint("The trace has no task."));
   for (const [applies, text] of FOOTNOTES) {
     if (trace.summary.some(applies)) byId("summary").append(hint(text));
   }
+  if (trace.causes.length > 0) byId("summary").append(causesTable());
+  byId("summary").append(...trace.remarksOnCauses.map((remark) => hint(`(${remark})`)));
   byId("waits").append(
     trace.waits.length > 0
       ? waitsTable()

@@ -83,9 +83,9 @@ pub use perfmark_runtime::{Link, TaskGuard, ToTag, Traced, Value, is_enabled, se
 
 #[cfg(feature = "record")]
 pub use perfmark_runtime::{
-    Clock, Config, CounterPoint, Error, ErrorKind, Event, EventSummary, Format, Keep, LinkSummary, Outcome,
-    Site, SiteSummary, Snapshot, SubNameSummary, Summary, Task, Thread, Trace, clear, dump, on_snapshot,
-    set_filter, sites, totals,
+    CauseSummary, Clock, Config, CounterPoint, Error, ErrorKind, Event, EventSummary, Format, Keep,
+    LinkSummary, Outcome, Site, SiteSummary, Snapshot, Step, StepKind, SubNameSummary, Summary, Task, Thread,
+    Trace, Why, clear, dump, on_snapshot, set_filter, sites, totals,
 };
 
 #[cfg(feature = "tracing")]

@@ -43,8 +43,8 @@ impl Function<'_> {
         if !matches!(returns, Returns::Never) {
             future = self.inspected(future, None);
         }
-        let limit = self.site.limit().map(|limit| moved.outside(limit)).into_iter();
-        quote!(#outer_hint #private::traced(#private::FutureTask::new(#site) #(.slow(#limit))*, #future).await)
+        let task = self.site.new_future_task(|limit| moved.outside(limit));
+        quote!(#outer_hint #private::traced(#task, #future).await)
     }
 
     /// `{ let task = declare(tags); statements; Box::pin(traced(task, future)) }`, and the same
@@ -103,11 +103,11 @@ impl Function<'_> {
     pub(super) fn returning_boxed(&mut self, signature: &Signature) -> TokenStream {
         let (private, site, is_on) = (self.site.private.clone(), site::reference(), site::is_on());
         let (task, probe, result, value) = (local("task"), local("probe"), local("result"), local("value"));
-        let limit = self.site.limit().unwrap_or_else(|| quote!(#private::NO_LIMIT));
+        let [slow, stuck] = self.site.limits.durations(&private);
         let values = tags::values(self.site.tags, &private);
         let begin = quote! {
             if #is_on {
-                #private::Begun::new((&&#probe).__is_boxed_future(), #site, #limit, #values)
+                #private::Begun::new((&&#probe).__is_boxed_future(), #site, [#slow, #stuck], #values)
             } else {
                 #private::Begun::Off
             }

@@ -43,8 +43,7 @@ pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenSt
     tags::check(&tags, &result_keys)?;
 
     let krate = &options.krate;
-    let site =
-        Site { private: quote!(#krate::__private), sub: None, tags: &tags, slow: options.slow.as_ref() };
+    let site = Site { private: quote!(#krate::__private), sub: None, tags: &tags, limits: &options.limits };
     let naming = options.name.as_ref().map_or(Name::Function(&name), Name::Given);
     let items = site.declare("Task", naming, Some(name.span()), &result_keys);
     let mut function = Function { options, item, site, header: item.header().to_vec(), body };
@@ -92,7 +91,7 @@ impl Function<'_> {
             .is_some_and(|signature| matches!(Returns::of(&signature.output), Returns::ImplFuture(_)));
         self.tags_result()
             || signature.is_some_and(|signature| self.returns_closure(signature))
-            || self.options.slow.as_ref().is_some_and(|limit| !limit.is_text())
+            || self.options.limits.named().any(|(_, limit)| !limit.is_text())
             || is_opaque && self.body.tail_async_block().is_none() && may_exit(&self.body.statements)
     }
 

@@ -1,10 +1,11 @@
 //! The union of recordings. Their order does not matter, and neither does one that is given twice.
 
 use super::splice::splice;
-use super::{Chunk, Extent, Recording, Timebase, Track};
+use super::{Causes, Chunk, Extent, Recording, Timebase, Track};
 use crate::vocabulary::{Nanos, TrackId};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
 
 /// One recording for each process, in the order in which they began.
 pub fn merge(recordings: Vec<Recording>) -> Vec<Recording> {
@@ -28,7 +29,8 @@ fn merge_process(mut recordings: Vec<Recording>) -> Option<Recording> {
     let ceiling = timebases.clone().map(|timebase| timebase.ceiling).max()?;
     let timebase = Timebase { ceiling, ..timebases.max_by_key(|timebase| timebase.latest.nanos)? };
 
-    let mut merged = Recording { timebase, ..recordings.pop()? };
+    let causes = recordings.iter_mut().filter_map(|recording| recording.causes.take()).reduce(join_causes);
+    let mut merged = Recording { timebase, causes, ..recordings.pop()? };
     let newest_order: Vec<TrackId> = merged.tracks.iter().map(|track| track.about.id).collect();
     let newest_remarks = std::mem::take(&mut merged.remarks);
     let mut tracks = Vec::new();
@@ -43,6 +45,11 @@ fn merge_process(mut recordings: Vec<Recording>) -> Option<Recording> {
         merged.silences.extend(older.silences);
         merged.incidents.extend(older.incidents);
         merged.futures.extend(older.futures);
+        for (id, declaration) in older.declarations {
+            // A future's tags only grow.
+            let known = merged.declarations.entry(id).or_default();
+            *known = std::cmp::max_by_key(std::mem::take(known), declaration, Vec::len);
+        }
         merged.remarks.extend(older.remarks);
         tracks.extend(older.tracks);
     }
@@ -51,6 +58,11 @@ fn merge_process(mut recordings: Vec<Recording>) -> Option<Recording> {
     merged.tracks = merge_tracks(tracks, &newest_order, timebase);
     remove_repeats(&mut merged);
     Some(merged)
+}
+
+pub fn join_causes(mut earlier: Arc<Causes>, later: Arc<Causes>) -> Arc<Causes> {
+    Arc::make_mut(&mut earlier).add_later(&later);
+    earlier
 }
 
 fn remove_repeats(recording: &mut Recording) {

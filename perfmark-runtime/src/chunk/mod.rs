@@ -5,11 +5,13 @@ mod between;
 mod builder;
 mod bytes;
 mod calls;
+mod causes;
 mod histogram;
 mod merge;
 mod nesting;
 mod opening;
 mod packed;
+mod pending;
 mod reader;
 mod recording;
 mod shorten;
@@ -23,11 +25,13 @@ mod window;
 pub use builder::{Moved, TrackBuilder};
 pub use bytes::{Bytes, Source};
 pub use calls::{Call, Longest};
+pub use causes::{Causes, Schedule, Switch, Throttle};
 pub use histogram::Histogram;
-pub use merge::merge;
+pub use merge::{join_causes, merge};
 pub use nesting::{Closed, Nesting};
 pub use opening::{OlderGroup, Opening};
 pub use packed::{Chunk, Until};
+pub use pending::PendingFuture;
 pub use reader::{OpenChunk, Placed, Reader, Sink};
 pub use recording::{
     Excess, Extent, Focus, FutureState, Incident, Keeping, Losses, Outcome, Reading, Recording,

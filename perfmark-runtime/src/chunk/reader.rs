@@ -2,7 +2,7 @@
 
 use super::timebase::Converter;
 use super::{Chunk, OlderGroup, Run, Timebase};
-use crate::codec::{Item, Items, Mark, MarkKind, Progress, Stamp};
+use crate::codec::{Item, Items, Mark, MarkKind, Progress, Stamp, Wake};
 use crate::vocabulary::{Interval, Nanos, Position, Slot, Ticks};
 
 /// A mark in its track.
@@ -27,6 +27,13 @@ impl<'a> Placed<'a> {
         // Those are written at 0, and happen at the time of the mark before or after them.
         let takes_time = is_link || self.mark.kind() == MarkKind::LostStart;
         self.mark.stamp().map(|_| self.time).filter(|time| !(takes_time && time.is_zero()))
+    }
+
+    /// What a poll says of the wake before it.
+    #[inline(always)]
+    pub fn wake(&self) -> Option<Wake<Nanos>> {
+        let Wake { time, track } = self.mark.wake()?;
+        Some(Wake { time: time.map(|ticks| self.converter.at(ticks).min(self.time)), track })
     }
 
     /// What a poll, or a future's end, says of the polls before it.
@@ -77,6 +84,12 @@ impl Reader {
         for group in groups {
             place(Items::new(group.position, &group.slots), &mut converter, &mut visit);
         }
+    }
+
+    /// Visits marks that stand in no track, and have no time.
+    pub fn read_loose(&self, slots: &[Slot], visit: impl FnMut(Placed<'_>)) {
+        let mut converter = Converter::new(self.timebase, [self.timebase.latest; 2]);
+        place(Items::new(Position(0), slots), &mut converter, visit);
     }
 
     /// The time of a run's first mark that has one.

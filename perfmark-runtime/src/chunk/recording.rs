@@ -1,9 +1,10 @@
 //! A recording: all that is known of one process, from one look at its rings or from many.
 
-use super::{SiteTable, Timebase, Totals, Track};
+use super::{Causes, SiteTable, Timebase, Totals, Track};
 use crate::record::about::About;
 use crate::record::silence::Silence;
-use crate::vocabulary::{Ending, Interval, Nanos, Position, Ticks, TrackId, TrackSet, WorkId};
+use crate::vocabulary::{Ending, Interval, Nanos, Position, Slot, Ticks, TrackId, TrackSet, WorkId};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -33,10 +34,14 @@ pub struct Recording {
     pub incidents: Vec<Incident>,
     /// By id.
     pub futures: Vec<FutureState>,
+    /// The tags that pending futures have kept, each after a declaration.
+    pub declarations: BTreeMap<WorkId, Vec<Slot>>,
     /// What else a reader must be told, such as that the file was cut.
     pub remarks: Vec<String>,
     /// If the process kept them.
     pub totals: Option<Arc<Totals>>,
+    /// If the process recorded them. A black box has none, although its polls have their wakes.
+    pub causes: Option<Arc<Causes>>,
 }
 
 impl Recording {
@@ -216,7 +221,7 @@ impl fmt::Display for Outcome {
     }
 }
 
-/// What a larger trace knew of a future, of which a narrowed one may have only some polls.
+/// What is known of a future beyond its marks: from a larger trace, or from the future itself.
 #[derive(Clone, Copy)]
 pub struct FutureState {
     pub id: WorkId,

@@ -1,8 +1,8 @@
 //! Slots to typed marks. Any slots decode to something, so the input need not be trusted.
 
 use super::layout::{KIND_AND_FLAGS, ending_of, flag, is_timed, kind, part};
-use super::{EncodedValue, LinkEnd, Progress, Stamp};
-use crate::vocabulary::{Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, WorkId};
+use super::{EncodedValue, LinkEnd, Progress, Stamp, Wake};
+use crate::vocabulary::{Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, TrackId, WorkId};
 
 /// What stands next in a track.
 #[derive(Clone, Copy)]
@@ -356,6 +356,13 @@ impl<'a> Mark<'a> {
             first_poll: self.in_unit(times.map_or(self.first.body, |slot| slot.body)),
             busy: self.in_unit(times.map_or(0, |slot| slot.narrow())),
         }
+    }
+
+    /// What a later poll says of the wake before it, if its waker was watched.
+    #[inline(always)]
+    pub fn wake(self) -> Option<Wake<Ticks>> {
+        let slot = self.slots.get(3).filter(|slot| self.first.is_poll_in_ticks() && slot.is_more())?;
+        Some(Wake { time: (slot.body != 0).then_some(Ticks(slot.body)), track: TrackId(slot.narrow()) })
     }
 
     /// A macro's tag has its key at this index among its site's.

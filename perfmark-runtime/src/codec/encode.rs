@@ -3,7 +3,9 @@
 use super::layout::{AUX_SHIFT, flag, flag_if, head, kind, part, stop_kind};
 use super::value::{self, Scalar};
 use super::{BusyWord, SiteWord, Token};
-use crate::vocabulary::{Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, Value, WorkId};
+use crate::vocabulary::{
+    Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, TrackId, Value, WorkId,
+};
 
 /// A mark's time as it was written. Only `raw` writes nanoseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,15 @@ impl Progress<Stamp> {
             [self.first_poll, self.busy].map(|(Stamp::Ticks(Ticks(time)) | Stamp::Nanos(Nanos(time)))| time);
         Progress { id: self.id, polls: self.polls, first_poll, busy }
     }
+}
+
+/// The first wake of a future since its last poll began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wake<Time> {
+    /// `None` if it is polled although nobody woke it.
+    pub time: Option<Time>,
+    /// That of the waking thread, or 0 if it has none.
+    pub track: TrackId,
 }
 
 /// The send or the receive of a link.
@@ -91,6 +102,12 @@ pub trait Sink {
     fn later_poll(&mut self, word: SiteWord, progress: Progress<Ticks, BusyWord>, time: Ticks) {
         self.push_mark(Slot { head: word.head(kind::POLL) + flag::POLL_FOLLOWS, body: time.0 });
         push_progress(self, progress);
+    }
+
+    /// Follows a [`later_poll`](Self::later_poll).
+    #[inline(always)]
+    fn woken(&mut self, wake: Wake<Ticks>) {
+        self.push_other(Slot::more(wake.track.0, wake.time.unwrap_or_default().0));
     }
 
     /// It names the future, so that a poll whose start is overwritten is not taken for another task. The

@@ -13,7 +13,7 @@ mod value;
 mod words;
 
 pub use decode::{Checkpoint, Closes, Item, Items, Mark, MarkKind, Part, TagOwner};
-pub use encode::{LinkEnd, Naming, Progress, Sink, Stamp};
+pub use encode::{LinkEnd, Naming, Progress, Sink, Stamp, Wake};
 pub use pack::{Packed, pack, room_to_pack, unpack};
 pub use rewrite::{Retold, Rewrite, attach_to_previous, renew_ids};
 pub use value::{EncodedValue, Scalar};

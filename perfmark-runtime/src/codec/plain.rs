@@ -21,10 +21,20 @@ impl Slot {
         self.head & KIND_AND_FLAGS & !flag::POLL_FOLLOWS == u64::from(kind::POLL)
     }
 
+    pub fn is_poll_in_ticks_or_copy(self) -> bool {
+        Self { head: self.head & !flag::COPY, ..self }.is_poll_in_ticks()
+    }
+
     /// For a poll's second slot. If it does, there is a third.
     #[inline(always)]
     pub fn counts_earlier_polls(self) -> bool {
         self.narrow() > 0
+    }
+
+    /// Whether it holds more of the slot before it.
+    #[inline(always)]
+    pub fn is_more(self) -> bool {
+        self.kind() == kind::MORE
     }
 
     /// Its future, if it is a poll's stop in ticks, and the poll did not panic.

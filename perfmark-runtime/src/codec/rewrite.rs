@@ -33,10 +33,14 @@ pub fn renew_ids(slots: &mut [Slot]) {
 }
 
 impl Mark<'_> {
-    /// Appends the mark as it must be in another track, with its times in nanoseconds.
+    /// Appends the mark as it must be in another track, with its times in nanoseconds. A poll loses its
+    /// wake, which names a track and a time of the old recording.
     pub fn rewrite(self, changes: &Rewrite, out: &mut Vec<Slot>) {
         let at = out.len();
         out.extend_from_slice(self.slots());
+        if self.wake().is_some() {
+            out.remove(at + 3);
+        }
         let slots = &mut out[at..];
         slots[0].head = slots[0].head & !(flag::COPY | SITE_BITS) | head(0, changes.site, 0);
         if is_timed(self.first.kind()) {

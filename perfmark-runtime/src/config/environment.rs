@@ -32,9 +32,8 @@ impl Config {
                 false => parse_signal(text).and_then(check_signal),
             }),
             blackbox: folder("PERFMARK_BLACKBOX"),
-            totals: variable("PERFMARK_TOTALS", |text| {
-                values::on_or_off(text).ok_or("write on or off".into())
-            }),
+            totals: on_or_off("PERFMARK_TOTALS"),
+            causes: on_or_off("PERFMARK_CAUSES"),
             stream: stream_folder("PERFMARK_STREAM"),
             stream_size: variable("PERFMARK_STREAM_SIZE", |text| {
                 parse_size(text).and_then(check_stream_size)
@@ -54,6 +53,10 @@ fn trimmed(name: &str) -> Option<PathBuf> {
 fn variable<T>(name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
     let text = trimmed(name)?.to_string_lossy().into_owned();
     parse(&text).inspect_err(|why| warn(format_args!("{name}={text:?} is ignored: {why}"))).ok()
+}
+
+fn on_or_off(name: &str) -> Option<bool> {
+    variable(name, |text| values::on_or_off(text).ok_or("write on or off".into()))
 }
 
 fn says_off(text: &str) -> bool {

@@ -32,6 +32,7 @@ pub struct Config {
     totals: Option<bool>,
     stream: Option<PathBuf>,
     stream_size: Option<u64>,
+    causes: Option<bool>,
 }
 
 /// How much of a run to keep.
@@ -98,6 +99,9 @@ settings! {
     stream(folder: impl Into<PathBuf>);
     /// The cap on the stream's files in that folder, by default 1 GiB. `PERFMARK_STREAM_SIZE`.
     stream_size(bytes: u64);
+    /// Records who wakes each traced future, and on Linux when each thread runs, for `Task::why`. Traced
+    /// futures then hand on a waker of their own, which an executor such as embassy refuses. `PERFMARK_CAUSES`.
+    causes(on: bool);
 }
 
 impl Config {
@@ -114,6 +118,9 @@ impl Config {
         self.buffer.map(check_buffer).transpose().map_err(|why| refuse("buffer", why))?;
         self.signal.map(check_signal).transpose().map_err(|why| refuse("signal", why))?;
         self.stream_size.map(check_stream_size).transpose().map_err(|why| refuse("stream_size", why))?;
+        if self.stream.as_ref().is_some_and(|folder| folder.as_os_str() == STDERR) {
+            return Err(refuse("stream", "a stream goes to a folder, not to -".into()));
+        }
         let prints = self.out.take_if(|out| out.as_os_str() == STDERR);
         self.out.as_deref().map(Format::of_path).transpose()?;
         for (setting, path) in [
@@ -150,6 +157,10 @@ impl Config {
 
     pub(crate) fn keeps_totals(&self) -> bool {
         self.totals.unwrap_or(self.out_path().is_some() || self.stream_folder().is_some())
+    }
+
+    pub(crate) fn records_causes(&self) -> bool {
+        self.causes == Some(true)
     }
 
     pub(crate) fn snapshots_folder(&self) -> Option<&Path> {

@@ -5,7 +5,7 @@
 
 use super::streamed::{self, Args, Name, Output, Phase};
 use super::timeline::{ArrowEnd, LINK_NAME, Step, ThreadTrack, Timeline};
-use super::{BUFFER, drain_if_full};
+use super::{BUFFER, drain_if_full, scheduler};
 use crate::chunk::Progress;
 use crate::trace::model::RowId;
 use crate::trace::{Notice, Trace};
@@ -46,7 +46,8 @@ pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> i
         millis: Default::default(),
         prefixes: HashMap::new(),
         current: Default::default(),
-        spans: 0,
+        // Above the ids of the futures that have rows.
+        spans: trace.model.rows.len() as u64,
     };
     if trace.scope.is_whole {
         (0..trace.model.labels.len()).for_each(|label| json.prepare_label(label));
@@ -62,6 +63,8 @@ pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> i
         timeline.threads.iter().try_for_each(|thread| json.thread(thread, writer))?;
         json.spans(writer)?;
     }
+    (0..timeline.processes.len())
+        .try_for_each(|process| scheduler::write(&timeline, process, &mut json, writer))?;
     for notice in trace.general_notices().iter().filter(|_| !timeline.processes.is_empty()) {
         json.notice(&prefix('i', timeline.processes[0].pid, 0), notice, 'p');
     }

@@ -11,6 +11,7 @@ mod page_data;
 mod pftrace;
 mod proto;
 mod save;
+mod scheduler;
 mod streamed;
 mod thinning;
 mod timeline;

@@ -7,8 +7,8 @@ use super::thinning::{Thinned, thin_out};
 use super::timeline::{LINK_NAME, Step, Timeline};
 use crate::chunk::{Outcome, Site, SiteData};
 use crate::trace::model::{self, Kind, NONE, RowId, Span};
-use crate::trace::{LOST_NAME, Overview, Summary, Thread, Trace, site_names};
-use crate::vocabulary::{Interval, Nanos};
+use crate::trace::{LOST_NAME, Overview, Stretch, Summary, Thread, Trace, site_names};
+use crate::vocabulary::{Interval, Nanos, ThreadState};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
@@ -19,6 +19,7 @@ mod flag {
     pub const INSTANT: u64 = 1 << 5;
     pub const WHOLE_FUTURE: u64 = 1 << 6;
     pub const LOST_TIME: u64 = 1 << 7;
+    pub const CAUSES: u64 = 1 << 8;
 }
 
 /// What a page is made of.
@@ -93,6 +94,7 @@ pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
     let mut page = Page {
         timeline: &timeline,
         out: Proto::default(),
+        has_causes: model.has_causes(),
         item_of: vec![NONE; shown.scope.rows.len()],
         task_item_of: BTreeMap::new(),
     };
@@ -114,6 +116,7 @@ pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
     page.counters();
     page.arrows();
     page.summary(&summary, &sites, &slowest);
+    page.cause_summary(&summary);
     let flame_sites: Vec<u64> = flame.sites.iter().map(|site| sites.index(site)).collect();
     page.list(flame.frames.into_iter(), |page, frame| {
         let parent = frame.parent.map_or(0, |parent| u64::from(parent) + 1);
@@ -128,6 +131,7 @@ pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
 struct Page<'a> {
     timeline: &'a Timeline<'a>,
     out: Proto,
+    has_causes: bool,
     /// The number of each shown row's item, by its rank; and of each span's, by its first row.
     item_of: Vec<u32>,
     task_item_of: BTreeMap<RowId, u32>,
@@ -137,6 +141,8 @@ struct Track<'a> {
     name: String,
     detail: String,
     gaps: Vec<Interval>,
+    /// When its thread had no CPU.
+    stretches: Vec<Stretch>,
     /// With their depths.
     items: Vec<(RowId, Option<&'a Span>, u32)>,
 }
@@ -190,10 +196,12 @@ impl<'a> Page<'a> {
             let view = Thread { model, track: thread.track };
             let id = view.id().map_or("recorder".to_owned(), |id| format!("tid {id}"));
             let gaps = timeline.trace.losses_on(thread.track).filter(|loss| loss.is_overwritten());
+            let stretches = model.stretches(thread.track, timeline.trace.scope.time);
             Track {
                 name: view.title(),
                 detail: of_process(thread.process) + &id,
                 gaps: gaps.map(|gap| gap.time).collect(),
+                stretches: stretches.filter(|stretch| stretch.state != ThreadState::Running).collect(),
                 items,
             }
         });
@@ -203,6 +211,7 @@ impl<'a> Page<'a> {
                 name: names[site as usize].clone(),
                 detail: of_process(process) + "async",
                 gaps: Vec::new(),
+                stretches: Vec::new(),
                 items: spans.into_iter().map(|(span, level)| (span.first, Some(span), level)).collect(),
             })
             .collect();
@@ -231,6 +240,9 @@ impl<'a> Page<'a> {
             page.text(&track.name);
             page.text(&track.detail);
             page.list(track.gaps.iter(), |page, gap| page.numbers([gap.from.0, gap.until.0]));
+            page.list(track.stretches.iter(), |page, Stretch { time, state }| {
+                page.numbers([time.from.0, time.until.0, *state as u64])
+            });
             let mut time = Nanos::ZERO;
             page.list(track.items.iter(), |page, &(id, span, depth)| time = page.item(id, span, depth, time));
         });
@@ -249,7 +261,9 @@ impl<'a> Page<'a> {
             outcome => outcome.unwrap_or(Outcome::Finished),
         };
         let lost_time = task.filter(|_| !is_poll).map_or(Nanos::ZERO, |_| model.lost_time(owner));
+        let causes = task.map_or([0; 4], |_| self.causes(id, whole.is_some()));
         let flags = [
+            (causes != [0; 4], flag::CAUSES),
             (whole.map_or(row.has(model::flag::LOST_START), |span| span.lost_start), flag::LOST_START),
             (!lost_time.is_zero(), flag::LOST_TIME),
             (!is_poll && task.is_some_and(|task| task.tags_are_lost()), flag::LOST_TAGS),
@@ -277,11 +291,36 @@ impl<'a> Page<'a> {
         if !lost_time.is_zero() {
             self.numbers([lost_time.0]);
         }
+        if causes != [0; 4] {
+            self.numbers(causes);
+        }
         self.list(if is_poll { &[] } else { model.tags_of(owner) }.iter(), |page, tag| {
             page.numbers([tag.key.into()]);
             page.text(&model.value(tag.value).to_string());
         });
         time.from
+    }
+
+    /// The time blocked and preempted, and one more than the time ready and than the item that woke it, or 0.
+    fn causes(&self, id: RowId, is_whole_future: bool) -> [u64; 4] {
+        let model = self.timeline.model;
+        let mut numbers = [0; 4];
+        if !self.has_causes {
+            return numbers;
+        }
+        for slice in
+            model.rows_of_task(id).filter(|_| is_whole_future).chain((!is_whole_future).then_some(id))
+        {
+            let [_, blocked, preempted] =
+                model.time_in_states(model.track_of(slice), model.row(slice).time());
+            numbers[0] += blocked.0;
+            numbers[1] += preempted.0;
+        }
+        let ready = if is_whole_future { model.ready_time(id) } else { model.ready_before(id) };
+        numbers[2] = ready.map_or(0, |ready| ready.0 + 1);
+        numbers[3] =
+            model.waking_task(id).filter(|_| !is_whole_future).map_or(0, |task| self.task_item(task));
+        numbers
     }
 
     fn counters(&mut self) {
@@ -348,5 +387,15 @@ impl<'a> Page<'a> {
             page.numbers([link.count]);
             page.numbers([link.total, link.p50, link.p99, link.max].map(nanos));
         });
+    }
+
+    fn cause_summary(&mut self, summary: &Summary) {
+        self.list(summary.causes().iter(), |page, row| {
+            page.text(&row.name);
+            page.numbers(
+                [row.blocked, row.preempted, row.waiting, row.ready].map(|time| Nanos::from(time).0),
+            );
+        });
+        self.list(summary.remarks_on_causes().iter(), |page, remark| page.text(remark));
     }
 }

@@ -6,13 +6,14 @@
 use super::proto::{Packed, Proto};
 use super::streamed::{self, Args, Name, Output, Phase};
 use super::timeline::{ArrowEnd, LINK_NAME, Process, Step, ThreadTrack, Timeline};
-use super::{BUFFER, drain_if_full};
+use super::{BUFFER, drain_if_full, scheduler};
 use crate::chunk::Progress;
 use crate::trace::model::RowId;
 use crate::trace::{Notice, Trace};
 use crate::vocabulary::{Interval, Nanos, Value};
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
+use std::rc::Rc;
 
 const PACKET: u64 = 1;
 
@@ -91,9 +92,11 @@ struct Streamed {
     current: Option<usize>,
     waiting: HashMap<usize, Sequence>,
     uuids: HashMap<usize, u64>,
-    /// For each process and site, the tracks of its futures.
-    span_tracks: HashMap<(usize, Option<u32>), SpanTracks>,
+    span_tracks: HashMap<SpanGroup, SpanTracks>,
 }
+
+/// A process, and a site or else a name.
+type SpanGroup = (usize, Option<u32>, Option<Rc<str>>);
 
 /// For each track, when the last future on it ended, and its uuid.
 type SpanTracks = BTreeSet<(Nanos, u64)>;
@@ -119,6 +122,12 @@ pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> i
     } else {
         timeline.threads.iter().try_for_each(|thread| pftrace.thread(thread, writer))?;
         pftrace.spans(writer)?;
+    }
+    for (index, process) in timeline.processes.iter().enumerate() {
+        if trace.model.recordings[index].causes.is_some() {
+            pftrace.begin_sequence(process, process.salt);
+            scheduler::write(&timeline, index, &mut pftrace, writer)?;
+        }
     }
     if let (Some(process), notices @ [_, ..]) = (timeline.processes.first(), &trace.general_notices()[..]) {
         let track = pftrace.child_track(process, "perfmark", false);
@@ -460,8 +469,9 @@ impl Output for Writer<'_> {
     }
 
     fn span(&mut self, process: usize, time: Interval, name: &Name, args: Args<'_>) {
-        let (timeline, key) = (self.timeline, (process, name.label));
-        let tracks = self.streamed.span_tracks.entry(key).or_default();
+        let (timeline, key) =
+            (self.timeline, (process, name.label, name.text.clone().filter(|_| name.label.is_none())));
+        let tracks = self.streamed.span_tracks.entry(key.clone()).or_default();
         let free =
             tracks.range(..=(time.from, u64::MAX)).next_back().copied().and_then(|free| tracks.take(&free));
         let title = name.label.map_or(name.text.as_deref().unwrap_or_default(), |label| {

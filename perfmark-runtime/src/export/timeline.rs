@@ -159,6 +159,12 @@ impl<'a> Timeline<'a> {
         if row.has(flag::LOST_START) {
             visit("perfmark_start", Value::Text("lost"));
         }
+        if let Some(ready) = self.model.ready_before(id) {
+            visit("perfmark_ready_ns", Value::U64(ready.0));
+            self.model
+                .waking_task(id)
+                .inspect(|&task| visit("perfmark_woken_by", Value::Text(&self.model.label(task).name)));
+        }
         if self.model.is_task(id) {
             self.losses_of_task(id, visit);
         }
@@ -169,6 +175,7 @@ impl<'a> Timeline<'a> {
         visit("perfmark_outcome", Value::Text(span.outcome.word()));
         visit("perfmark_busy_ns", Value::U64(span.busy.0));
         visit("perfmark_idle_ns", Value::U64((span.time.length() - span.busy).0));
+        self.model.ready_time(span.first).inspect(|ready| visit("perfmark_ready_ns", Value::U64(ready.0)));
         visit("perfmark_polls", Value::U64(span.polls));
         if span.lost_start {
             visit("perfmark_start", Value::Text("lost"));

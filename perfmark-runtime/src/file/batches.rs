@@ -1,6 +1,6 @@
 //! Joining the batches of a stream's file into one recording.
 
-use crate::chunk::{Recording, SiteTable, Track};
+use crate::chunk::{Recording, SiteTable, Track, join_causes};
 use crate::vocabulary::TrackId;
 use std::collections::BTreeMap;
 
@@ -29,7 +29,10 @@ impl Batches {
             }
             self.tracks.insert(track.about.id, track);
         }
-        batch.totals = batch.totals.or_else(|| self.latest.take()?.totals);
+        if let Some(earlier) = self.latest.take() {
+            batch.totals = batch.totals.or(earlier.totals);
+            batch.causes = earlier.causes.into_iter().chain(batch.causes).reduce(join_causes);
+        }
         self.latest = Some(batch);
         Some(())
     }

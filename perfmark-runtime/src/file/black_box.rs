@@ -4,7 +4,7 @@ use super::fields::Decoder;
 use super::read::{Failure, damaged};
 use super::ring::{Condition, FileRing, RingBytes};
 use super::{sections, version_1};
-use crate::chunk::{Losses, Reader, Reading, Recording, Site, Timebase, Track, Until, Window};
+use crate::chunk::{Losses, PendingFuture, Reader, Reading, Recording, Site, Timebase, Track, Until, Window};
 use crate::codec;
 use crate::os;
 use crate::record::silence::Silence;
@@ -109,6 +109,8 @@ impl Fate {
 pub struct BoxReader {
     pub state: BoxState,
     pub late_sites: Vec<Site>,
+    /// With the time at which they were last seen.
+    pub pending: Option<(Vec<PendingFuture>, Nanos)>,
     version: u32,
     /// Before the first ring was read.
     began: Nanos,
@@ -119,7 +121,15 @@ pub struct BoxReader {
 impl BoxReader {
     pub fn new(state: BoxState, version: u32) -> Self {
         let began = Nanos(os::monotonic_nanos());
-        Self { state, late_sites: Vec::new(), version, began, tracks: Vec::new(), window: Window::default() }
+        Self {
+            state,
+            late_sites: Vec::new(),
+            pending: None,
+            version,
+            began,
+            tracks: Vec::new(),
+            window: Window::default(),
+        }
     }
 
     /// Its section is at `offset`, and should have `len` bytes.
@@ -170,6 +180,9 @@ impl BoxReader {
             recording.tracks.push(track);
         }
         recording.tracks.sort_by_key(|track| track.about.id);
+        if let Some((futures, seen_at)) = self.pending.filter(|&(_, seen_at)| seen_at > cleared) {
+            recording.add_pending(futures, seen_at);
+        }
     }
 
     /// The file has only the first, quick measurement of the rate. The rings' anchors give a better one.

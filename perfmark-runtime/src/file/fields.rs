@@ -37,6 +37,10 @@ impl Encoder {
         self
     }
 
+    pub fn slot_list(&mut self, slots: &[Slot]) -> &mut Self {
+        self.list(slots, |encoder, slot| _ = encoder.numbers(&[slot.head, slot.body]))
+    }
+
     pub fn texts(&mut self, texts: &[String]) -> &mut Self {
         self.list(texts, |encoder, text| _ = encoder.text(text))
     }

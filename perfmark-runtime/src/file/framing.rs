@@ -25,19 +25,22 @@ pub enum Section {
     Chunk = 9,
     Pause = 10,
     Totals = 11,
+    Causes = 12,
+    /// Only in a black box.
+    Pending = 13,
 }
 
 impl Section {
     fn of(number: u16) -> Option<Self> {
         use Section::*;
-        [Process, Sites, MoreSites, List, Ring, State, End, Track, Chunk, Pause, Totals]
+        [Process, Sites, MoreSites, List, Ring, State, End, Track, Chunk, Pause, Totals, Causes, Pending]
             .into_iter()
             .find(|&kind| kind as u16 == number)
     }
 
     /// Those that change in place have none.
     pub fn has_checksum(self) -> bool {
-        !matches!(self, Self::Ring | Self::State)
+        !matches!(self, Self::Ring | Self::State | Self::Pending)
     }
 }
 

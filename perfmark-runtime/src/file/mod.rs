@@ -2,6 +2,7 @@
 
 mod batches;
 mod black_box;
+mod causes;
 mod claim;
 mod draft;
 mod fields;
@@ -9,6 +10,7 @@ pub mod folder;
 mod framing;
 mod on_disk;
 mod open;
+pub mod pending;
 mod read;
 mod replace;
 mod ring;
@@ -27,6 +29,7 @@ pub use framing::{MAGIC, Section, file_header};
 #[cfg(unix)]
 pub use framing::{SECTION_HEADER, sealed, section_header};
 pub use open::{Opener, files_in};
+pub use read::incidents;
 #[cfg(unix)]
 pub use replace::bytes_written;
 pub use replace::{replace, replace_or_yield};

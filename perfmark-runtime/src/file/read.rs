@@ -8,7 +8,7 @@ use super::framing::{Header, Heading, MAGIC, SECTION_HEADER, Section, VERSION};
 use super::on_disk::OnDisk;
 use super::ring::RingBytes;
 use super::sections::{decode_chunk, decode_chunk_head, decode_process, decode_sites, decode_track};
-use super::{totals, version_1};
+use super::{causes, pending, totals, version_1};
 use crate::chunk::{Bytes, Chunk, Incident, Recording, Until};
 use crate::error::{Error, ErrorKind};
 use crate::vocabulary::{Nanos, Slot, human};
@@ -257,6 +257,10 @@ impl Part {
             (Section::Totals, 2..) => {
                 self.recordings.last_mut()?.totals = Some(Arc::new(totals::decode(input)?))
             }
+            (Section::Causes, 2..) => {
+                self.recordings.last_mut()?.causes = Some(Arc::new(causes::decode(input)?))
+            }
+            (Section::Pending, 2..) => self.black_box.as_mut()?.pending = pending::decode(input.0),
             (Section::Sites, _) => {
                 self.recordings.last_mut()?.sites = decode_sites(input)?.into_iter().collect()
             }

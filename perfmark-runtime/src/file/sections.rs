@@ -44,7 +44,10 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
                 incident.excess.as_ref().map_or((0, ""), |excess| (excess.took.0, &excess.site));
             out.numbers(&[took]).text(site);
         })
-        .text(recording.counter_refusal.as_deref().unwrap_or_default());
+        .text(recording.counter_refusal.as_deref().unwrap_or_default())
+        .list(&Vec::from_iter(&recording.declarations), |out, (id, slots)| {
+            _ = out.numbers(&[id.0]).slot_list(slots)
+        });
     out.0
 }
 
@@ -84,6 +87,8 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
         sites: SiteTable::default(),
         tracks: Vec::new(),
         totals: None,
+        causes: None,
+        declarations: Default::default(),
     };
     _ = decode_optional_fields(input, &mut recording);
     Some(recording)
@@ -101,6 +106,8 @@ fn decode_optional_fields(input: &mut Decoder<'_>, recording: &mut Recording) ->
         incident.excess = Some(excess).filter(|excess| !excess.took.is_zero());
     }
     recording.counter_refusal = input.text(usize::MAX).filter(|why| !why.is_empty());
+    let declarations = input.list(|input| Some((WorkId(input.number()?), input.list(Decoder::slot)?)))?;
+    recording.declarations = declarations.into_iter().collect();
     Some(())
 }
 
@@ -266,8 +273,7 @@ pub fn encode_chunk(chunk: &Chunk, byte_len: usize) -> Vec<u8> {
     if let Some(opening) = &chunk.opening {
         out.optional(opening.inside.map(|start| start.0)).flags(&[opening.follows_left_out]);
         out.list(&opening.groups, |out, group| {
-            out.numbers(&[group.position.0])
-                .list(&group.slots, |out, slot| _ = out.numbers(&[slot.head, slot.body]));
+            out.numbers(&[group.position.0]).slot_list(&group.slots);
         });
     }
     out.numbers(&[byte_len as u64]);

@@ -70,6 +70,8 @@ pub fn process(input: &mut Decoder<'_>) -> Option<Recording> {
         futures: Vec::new(),
         remarks: input.list(|input| input.text(usize::MAX))?,
         totals: None,
+        causes: None,
+        declarations: Default::default(),
     })
 }
 

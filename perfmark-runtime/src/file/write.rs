@@ -2,7 +2,7 @@
 
 use super::framing::write_section;
 use super::sections::{encode_chunk, encode_process, encode_sites, encode_track};
-use super::{Section, file_header, totals};
+use super::{Section, causes, file_header, totals};
 use crate::chunk::{Progress, Recording, SiteTable, Track};
 use std::io::{self, BufWriter, Write};
 
@@ -47,6 +47,7 @@ impl<'a> FileWriter<'a> {
         recording.tracks.iter().try_for_each(|track| self.track(track))?;
         // A process's last table is the one that says which sites it has.
         self.use_sites(&recording.sites)?;
+        recording.causes.iter().try_for_each(|all| self.section(Section::Causes, &causes::encode(all)))?;
         recording.totals.iter().try_for_each(|all| self.section(Section::Totals, &totals::encode(all)))
     }
 

@@ -4,7 +4,7 @@
 //! `dyn Future`, and [`LeaveAlone`] for a type that only has a name like `BoxFuture`.
 #![allow(unsafe_code)]
 
-use super::{Probe, SlowGuard, Started, slow_guard};
+use super::{Probe, Started, StuckGuard, slow_guard, stuck_guard};
 use crate::backend::{Callsite, FutureTask};
 use crate::vocabulary::Value;
 use core::time::Duration;
@@ -17,17 +17,23 @@ pub const NO_LIMIT: Duration = Duration::MAX;
 pub enum Begun {
     Off,
     Future(FutureTask),
-    Call(SlowGuard),
+    Call(StuckGuard),
 }
 
 impl Begun {
     #[inline]
-    pub fn new(is_future: bool, site: &'static Callsite, limit: Duration, tags: &[Value<'_>]) -> Self {
+    pub fn new(
+        is_future: bool,
+        site: &'static Callsite,
+        [slow, stuck]: [Duration; 2],
+        tags: &[Value<'_>],
+    ) -> Self {
         if !is_future {
             let started = site.word().map_or(Started::OFF, |word| Started::with(word, None, tags));
-            return Self::Call(slow_guard(site, limit, started));
+            return Self::Call(stuck_guard(stuck, slow_guard(site, slow, started)));
         }
-        let task = if limit == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(limit) };
+        let task = if slow == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(slow) };
+        let task = if stuck == NO_LIMIT { task } else { task.stuck(stuck) };
         Self::Future(if tags.is_empty() { task } else { task.declare(None, tags) })
     }
 }

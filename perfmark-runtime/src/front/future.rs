@@ -1,6 +1,6 @@
 //! Futures that record their polls.
 
-use crate::backend::{FutureTask, Opened};
+use crate::backend::{FutureTask, Opened, RECORDS};
 use crate::vocabulary::Ending;
 use core::fmt;
 use core::pin::Pin;
@@ -36,6 +36,9 @@ impl<F: Future> Future for Traced<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
+        if RECORDS && this.task.needs_care() {
+            return poll_with_care(this.task, this.future, cx);
+        }
         let opened = this.task.enter();
         let on_panic = Unwinding { task: this.task, opened };
         let poll = this.future.poll(cx);
@@ -43,6 +46,21 @@ impl<F: Future> Future for Traced<F> {
         this.task.leave(opened, if poll.is_ready() { Ending::Returned } else { Ending::Pending });
         poll
     }
+}
+
+#[cold]
+#[inline(never)]
+fn poll_with_care<F: Future>(
+    task: &mut FutureTask,
+    mut future: Pin<&mut F>,
+    cx: &mut Context<'_>,
+) -> Poll<F::Output> {
+    let mut poll = Poll::Pending;
+    task.poll_with_care(cx, &mut |cx| {
+        poll = future.as_mut().poll(cx);
+        poll.is_ready()
+    });
+    poll
 }
 
 impl<F: fmt::Debug> fmt::Debug for Traced<F> {

@@ -1,7 +1,7 @@
 //! The guards that end a synchronous task.
 
 use super::Link;
-use crate::backend::{self, Callsite, Opened, SiteWord, Token};
+use crate::backend::{self, Callsite, Deadline, Opened, SiteWord, Token};
 use crate::vocabulary::{Entry, Value};
 use core::cell::Cell;
 use core::fmt;
@@ -106,6 +106,18 @@ impl Drop for SlowGuard {
             backend::stop_slow(self.site, self.opened, self.limit);
         }
     }
+}
+
+/// The same, for a task that also triggers one while it is still running.
+pub struct StuckGuard {
+    // Dropped first, so that a call which has ended is never stuck.
+    _deadline: Option<Deadline>,
+    _task: SlowGuard,
+}
+
+#[inline(always)]
+pub fn stuck_guard(limit: Duration, task: SlowGuard) -> StuckGuard {
+    StuckGuard { _deadline: Deadline::new(task.site, task.opened, limit), _task: task }
 }
 
 #[inline(always)]

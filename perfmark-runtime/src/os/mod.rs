@@ -1,6 +1,7 @@
 //! The few things that perfmark needs from the operating system.
 
 mod ancestors;
+mod cgroup;
 mod headroom;
 mod launch;
 #[cfg(unix)]
@@ -9,6 +10,7 @@ mod mapping;
 mod per_process;
 #[cfg(not(unix))]
 mod portable;
+pub mod scheduler;
 #[cfg(unix)]
 pub mod signal;
 mod thread;
@@ -19,6 +21,7 @@ mod unix;
 mod windows_exit;
 mod zeroed;
 
+pub use cgroup::Quota;
 pub use headroom::{give_back, has_room_for};
 #[cfg(unix)]
 pub use launch::has_forked_since_launch;

@@ -1,13 +1,14 @@
 //! What a traced future remembers between polls, and the marks that it writes.
 
+use super::care::Kept;
 use super::hooks::HOOKS;
-use super::kept_polls::{KeptPoll, StoppingPoll};
+use super::kept_polls::StoppingPoll;
 use super::kept_tags::KeptTags;
 use super::site::{Callsite, NOWHERE};
-use super::thread::{Edge, hand_over, record, try_record_inlined, try_record_stop, with_writer};
+use super::thread::{Edge, hand_over, record, try_record, try_record_inlined, try_record_stop, with_writer};
 use super::writer::Opened;
 use super::{Group, pace, slow};
-use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp};
+use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp, Wake};
 use crate::vocabulary::{Ending, Nanos, SiteKind, Ticks, Value, WorkId};
 use std::mem::ManuallyDrop;
 use std::time::Duration;
@@ -15,22 +16,16 @@ use std::time::Duration;
 /// The state of a traced future. Every byte here is added to the user's future.
 pub struct FutureTask {
     /// [`NOWHERE`] if the future is not recorded, or has ended.
-    site: &'static Callsite,
+    pub(super) site: &'static Callsite,
     /// `NONE` until the future is declared or polled.
-    id: WorkId,
-    first_poll: Ticks,
+    pub(super) id: WorkId,
+    pub(super) first_poll: Ticks,
     busy: BusyWord,
-    polls: u32,
-    /// In nanoseconds.
-    limit: f32,
+    pub(super) polls: u32,
+    /// For `slow`, in nanoseconds. It is finite if the future has any limit.
+    pub(super) limit: f32,
     /// `drop` frees it out of line, so that a future without it pays one test.
-    kept: ManuallyDrop<Option<Box<Kept>>>,
-}
-
-/// What a future with a limit saves from the ring's lap, in case it turns out slow.
-struct Kept {
-    tags: KeptTags,
-    polls: Vec<KeptPoll>,
+    pub(super) kept: ManuallyDrop<Option<Box<Kept>>>,
 }
 
 /// The first so many polls with links are kept.
@@ -62,6 +57,16 @@ impl FutureTask {
         self
     }
 
+    /// It comes after [`slow`](Self::slow).
+    #[inline]
+    pub fn stuck(mut self, limit: Duration) -> Self {
+        if self.is_live() {
+            self.limit = self.limit.min(f32::MAX);
+            self.kept().stuck_limit = Some(limit.into());
+        }
+        self
+    }
+
     /// Records now what is only known now: the tags, and for a linked future the send, whose id the
     /// future takes as its own.
     #[inline(never)]
@@ -80,7 +85,7 @@ impl FutureTask {
         let Some((id, description)) = declared else { return Self::OFF };
         self.id = id;
         hand_over();
-        if self.keeps_tags() && !description.is_empty() {
+        if self.has_limit() && !description.is_empty() {
             self.keep_tags(&KeptTags::at(description));
         }
         self
@@ -154,7 +159,32 @@ impl FutureTask {
         } else {
             None
         };
-        opened.unwrap_or_else(|| self.enter_general())
+        opened.unwrap_or_else(|| self.enter_general(&None))
+    }
+
+    /// The same for a later poll of a future whose waker is watched.
+    #[inline(always)]
+    pub(super) fn enter_after(&mut self, wake: Wake<Ticks>) -> Opened {
+        let word = self.site.raw_word();
+        if word.is_on()
+            && self.polls as i32 > 0
+            && let Some(opened) = try_record(
+                #[inline(always)]
+                |group| {
+                    group.open_now(
+                        word,
+                        #[inline(always)]
+                        |group, time| {
+                            self.write_later_poll(group, word, time);
+                            group.woken(wake);
+                        },
+                    )
+                },
+            )
+        {
+            return opened;
+        }
+        self.enter_general(&Some(wake))
     }
 
     #[inline(always)]
@@ -173,13 +203,14 @@ impl FutureTask {
     }
 
     #[inline(never)]
-    fn enter_general(&mut self) -> Opened {
+    fn enter_general(&mut self, wake: &Option<Wake<Ticks>>) -> Opened {
         let site = self.site;
         let mut write = |group: &mut Group<'_>, word: SiteWord, time: Ticks| {
             let opened = Opened { token: group.open(word), time };
             if self.was_polled() {
                 self.polls = self.polls.min(u32::MAX - 1);
                 self.write_later_poll(group, word, time);
+                wake.inspect(|&wake| group.woken(wake));
                 return opened;
             }
             let declared = self.id != WorkId::NONE;
@@ -238,7 +269,7 @@ impl FutureTask {
         if !opened.token.is_open() {
             return self.end_between_polls(Some(ending));
         }
-        let stopping = (ending == Ending::Pending && self.keeps_tags()).then(|| self.keep_from_poll(opened));
+        let stopping = (ending == Ending::Pending && self.has_limit()).then(|| self.keep_from_poll(opened));
         let written = record(Edge::Closing, 1, |group, time| {
             let (token, stop) = (group.close(opened.token), group.position());
             group.poll_stop(token, self.id.short(), ending, time);
@@ -250,7 +281,7 @@ impl FutureTask {
         if let Some((stopping, (stop, _))) = stopping.flatten().zip(written)
             && let Some(poll) = stopping.stopped(stop)
         {
-            self.kept().polls.push(poll);
+            self.kept().earlier_polls.push(poll);
         }
         self.after_poll(opened, ending, written.map_or(opened.time, |(_, time)| time));
     }
@@ -259,20 +290,20 @@ impl FutureTask {
     #[inline(never)]
     fn keep_from_poll(&mut self, opened: Opened) -> Option<StoppingPoll> {
         KeptTags::of_poll(opened.token).inspect(|tags| self.keep_tags(tags));
-        let has_room = self.kept.as_ref().is_none_or(|kept| kept.polls.len() < POLLS_KEPT);
+        let has_room = self.kept.as_ref().is_none_or(|kept| kept.earlier_polls.len() < POLLS_KEPT);
         has_room.then(|| StoppingPoll::if_linked(opened.token))?
     }
 
     #[cold]
     fn keep_tags(&mut self, tags: &KeptTags) {
         if !tags.is_empty() {
-            self.kept().tags.append(tags);
+            tags.append_to(&mut self.kept().tags);
         }
     }
 
     /// It allocates, so the writer must not be in use: the allocator may be traced.
-    fn kept(&mut self) -> &mut Kept {
-        self.kept.get_or_insert_with(|| Box::new(Kept { tags: KeptTags::empty(), polls: Vec::new() }))
+    pub(super) fn kept(&mut self) -> &mut Kept {
+        self.kept.get_or_insert_default()
     }
 
     #[inline(always)]
@@ -319,11 +350,12 @@ impl FutureTask {
     }
 
     #[inline(never)]
-    fn hold_to_limit(&self, last_mark: u32, time: Ticks) {
+    fn hold_to_limit(&mut self, last_mark: u32, time: Ticks) {
+        self.kept.iter_mut().for_each(|kept| kept.listed = None);
         let took = slow::watched_time(self.first_poll, time);
         if took.0 as f32 > self.limit && self.is_live() {
             self.repeat_tags();
-            let polls = self.kept.as_ref().map_or(&[][..], |kept| &kept.polls);
+            let polls = self.kept.as_ref().map_or(&[][..], |kept| &kept.earlier_polls);
             slow::report(self.site, took, Nanos(self.limit as u64), last_mark, polls);
         }
     }
@@ -333,19 +365,14 @@ impl FutureTask {
         if let Some(kept) = self.kept.as_ref().filter(|kept| !kept.tags.is_empty()) {
             record(Edge::Closing, 0, |group, _| {
                 group.declare(self.site.word_even_if_off(), self.id, true);
-                group.copy(kept.tags.slots());
+                group.copy(&kept.tags);
             });
         }
     }
 
     #[inline(always)]
-    fn has_limit(&self) -> bool {
+    pub(super) fn has_limit(&self) -> bool {
         self.limit.to_bits() != f32::INFINITY.to_bits()
-    }
-
-    #[inline(always)]
-    fn keeps_tags(&self) -> bool {
-        self.has_limit() && slow::is_watched()
     }
 }
 

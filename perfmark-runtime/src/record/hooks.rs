@@ -25,6 +25,9 @@ pub struct Hooks {
     /// A site was added or switched. The caller holds no lock.
     pub sites_changed: fn(),
     pub slow_call: fn(&Overrun<'_>),
+    /// There is something new for perfmark's thread to watch: a call with a `stuck` limit if this is true,
+    /// and otherwise a pending future that has any limit.
+    pub watch_limits: fn(bool),
 }
 
 pub(super) const HOOKS: &Hooks = &crate::HOOKS;

@@ -6,9 +6,12 @@ use crate::codec::{Token, attach_to_previous};
 use crate::vocabulary::{Position, Slot};
 use std::ops::Range;
 
+/// Slots of tags that one future keeps.
+const ROOM: usize = 63;
+
 pub struct KeptTags {
     len: usize,
-    slots: [Slot; 63],
+    slots: [Slot; ROOM],
 }
 
 impl KeptTags {
@@ -43,18 +46,16 @@ impl KeptTags {
         self.len == 0
     }
 
-    /// Adds as many as fit.
-    pub fn append(&mut self, more: &Self) {
-        self.extend(more.slots().iter().copied());
+    /// Adds as many whole marks as fit beside those. They are ready to follow a declaration.
+    pub fn append_to(&self, kept: &mut Vec<Slot>) {
+        let (own, room) = (&self.slots[..self.len], ROOM - kept.len());
+        let is_cut = |len: usize| own.get(len).is_some_and(|next| !next.is_mark());
+        let len = (0..=room.min(self.len)).rfind(|&len| !is_cut(len)).unwrap_or(0);
+        kept.extend_from_slice(&own[..len]);
     }
 
-    /// They are ready to follow a declaration.
-    pub fn slots(&self) -> &[Slot] {
-        &self.slots[..self.len]
-    }
-
-    pub fn empty() -> Self {
-        Self { len: 0, slots: [Slot::default(); 63] }
+    fn empty() -> Self {
+        Self { len: 0, slots: [Slot::default(); ROOM] }
     }
 
     fn copy(&mut self, cells: Cells<'_>, positions: Range<Position>) {

@@ -2,6 +2,7 @@
 
 pub mod about;
 pub mod block;
+mod care;
 pub mod cells;
 mod checkpoint;
 pub mod clock;
@@ -18,20 +19,25 @@ pub mod name;
 mod open;
 pub mod pace;
 mod pen;
+pub mod pending;
 mod ring;
 mod seat;
 pub mod silence;
 #[allow(missing_docs, reason = "only expansions use it")]
 pub mod site;
 pub mod slow;
+#[allow(missing_docs, reason = "only expansions use it")]
+pub mod stuck;
 pub mod switch;
 pub mod tenancy;
 pub mod thread;
+mod waker;
 mod writer;
 
 // `cells.rs` and `tenancy.rs` name their atomics through this, so that the loom model can supply its own.
 use std::sync::atomic;
 
+pub use care::record_wakes;
 pub use checkpoint::{Backlog, Written};
 pub use contain::is_formatting_tag;
 pub use hooks::{Hooks, set_up};
@@ -47,5 +53,8 @@ pub mod backend {
     pub(crate) use crate::record::marks::*;
     pub use crate::record::site::Callsite;
     pub(crate) use crate::record::slow::stop_slow;
+    pub(crate) use crate::record::stuck::Deadline;
     pub(crate) use crate::record::writer::Opened;
+
+    pub(crate) const RECORDS: bool = true;
 }

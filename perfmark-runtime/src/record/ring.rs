@@ -4,6 +4,7 @@ use super::about::{About, word};
 use super::block::Block;
 use super::cells::Cells;
 use super::clock;
+use super::stuck::Deadlines;
 use crate::os::{self, OsThread};
 use crate::vocabulary::{Anchor, Position, TrackId};
 use std::any::Any;
@@ -25,6 +26,7 @@ pub struct Ring {
     /// Where it began, whatever was cleared since.
     first: Position,
     pub(super) block: Arc<Block>,
+    pub deadlines: Deadlines,
     /// What a later folder keeps for this track, where the `tally` hook finds it.
     pub companion: OnceLock<Box<dyn Any + Send + Sync + UnwindSafe + RefUnwindSafe>>,
 }
@@ -39,12 +41,18 @@ impl Ring {
             thread,
             first: about.floor,
             block,
+            deadlines: Deadlines::default(),
             companion: OnceLock::new(),
         }
     }
 
     pub fn id(&self) -> TrackId {
         self.id
+    }
+
+    /// The system's id of its thread, if it has one.
+    pub fn thread_id(&self) -> Option<u64> {
+        self.thread.as_ref().map(|thread| thread.id).filter(|&id| id != 0)
     }
 
     pub fn is_of_this_process(&self) -> bool {

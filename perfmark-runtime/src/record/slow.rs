@@ -37,7 +37,7 @@ pub struct Overrun<'a> {
     /// Where its start was written, as far as 32 bits tell. For a future, it is the last poll's start,
     /// or the mark of its end.
     pub start: Position,
-    /// A future's earlier polls that have links.
+    /// The earlier polls that a future has kept.
     pub polls: &'a [KeptPoll],
 }
 

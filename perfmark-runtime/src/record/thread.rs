@@ -5,7 +5,7 @@ use super::hooks::HOOKS;
 use super::seat::Seat;
 use super::{Group, Ring, Writer, clock, homeless, pace};
 use crate::os::{self, AtExit, Inside, warn};
-use crate::vocabulary::{Ending, Position, Ticks};
+use crate::vocabulary::{Ending, Position, Ticks, TrackId};
 use std::cell::Cell;
 use std::io;
 use std::ptr::NonNull;
@@ -171,6 +171,18 @@ fn count_lost(marks: u64) {
 /// The calling thread's ring, if it has one.
 pub fn ring() -> Option<Arc<Ring>> {
     seat().ring().cloned()
+}
+
+/// Lends the calling thread's ring to `work`, if it has one.
+#[inline(always)]
+pub fn with_ring<R>(work: impl FnOnce(&Ring) -> R) -> Option<R> {
+    seat().ring().map(|ring| work(ring))
+}
+
+/// The calling thread's track, or 0.
+#[inline(always)]
+pub fn track() -> TrackId {
+    with_ring(Ring::id).unwrap_or_default()
 }
 
 /// Where the calling thread's ring is to begin.

@@ -74,6 +74,7 @@ fn install(change: Config) -> Result<(), Error> {
         keeps_all: new.keeps_all(),
         streams: new.stream_folder().is_some() && !cfg!(perfmark_off),
         keeps_totals: new.keeps_totals() && !cfg!(perfmark_off),
+        records_causes: new.records_causes() && !cfg!(perfmark_off),
     };
     limits.apply();
     set_switch(&change, &settings.environment, &new, is_first);

@@ -28,6 +28,7 @@ pub const fn hooks() -> Hooks {
         never_polled: totals::forget_future,
         sites_changed,
         slow_call: trigger::slow_call,
+        watch_limits: trigger::watch_limits,
     }
 }
 

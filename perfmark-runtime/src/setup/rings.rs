@@ -5,6 +5,7 @@ use crate::os::{OsThread, warn};
 use crate::record::NewTrack;
 use crate::record::block::Block;
 use crate::store::{Limits, registry, totals};
+use crate::trigger;
 use crate::vocabulary::Position;
 use std::io;
 use std::path::Path;
@@ -27,6 +28,7 @@ pub fn open_ring(name: String, thread: Option<OsThread>, first: Position) -> io:
     let track = NewTrack::new(new_block(Limits::current().ring_slots)?, name, thread, first);
     registry::add(track.ring());
     totals::add(track.ring());
+    trigger::watch_new_thread();
     Ok(track)
 }
 

@@ -1,15 +1,17 @@
 //! The black box: a `.perfmark` file whose sections are the live rings.
 
-use super::{Reach, current_sites, describe_process};
+use super::{Reach, current_sites, describe_process, pending, registry};
 use crate::chunk::{Losses, Site};
 use crate::file::{self, BoxState, Fate, Section, folder};
 use crate::os::{self, Inherit, Inside, PerProcess, warn};
+use crate::record::about::About;
 use crate::record::block::Block;
 use crate::record::silence::Silence;
-use crate::record::switch;
-use crate::vocabulary::Nanos;
-use std::collections::VecDeque;
+use crate::record::{clock, switch};
+use crate::vocabulary::{Nanos, TrackId};
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -74,6 +76,43 @@ pub struct BlackBox {
     pid: u32,
     last_fork_offset: u64,
     sites_written: usize,
+    /// Where the section of pending futures has its payload, once there is one.
+    pending_offset: Option<u64>,
+}
+
+/// Keeps the pending futures in the black box up to date.
+#[derive(Default)]
+pub struct PendingWriter {
+    lists_written: u64,
+    /// Tells whether the last of them still holds.
+    fingerprint: u64,
+}
+
+impl PendingWriter {
+    pub fn update(&mut self) {
+        let now = clock::now();
+        let futures = pending::begun_by(now.ticks);
+        if futures.is_empty() && self.lists_written == 0 {
+            return;
+        }
+        let mut hasher = DefaultHasher::new();
+        futures.iter().for_each(|future| future.version().hash(&mut hasher));
+        let half = (hasher.finish() != self.fingerprint).then(|| {
+            let contents = registry::contents();
+            let ended = contents.ended.iter().map(|track| (track.about.id, &track.about));
+            let live: Vec<About> = contents.live.iter().map(|ring| ring.about()).collect();
+            let tracks: BTreeMap<TrackId, &About> =
+                live.iter().map(|about| (about.id, about)).chain(ended).collect();
+            // Any poll so far counts, since the fingerprint may have seen it.
+            let read = |future: &Arc<_>| pending::read(future, clock::now(), |id| tracks.get(&id).copied());
+            file::pending::encode_half(self.lists_written + 1, futures.iter().filter_map(read))
+        });
+        let turn = (self.lists_written % 2) as usize;
+        let written = with(|black_box| black_box.write_pending(half.as_deref(), turn, now.nanos));
+        if half.is_some() && matches!(written, Some(Ok(()))) {
+            *self = Self { lists_written: self.lists_written + 1, fingerprint: hasher.finish() };
+        }
+    }
 }
 
 impl BlackBox {
@@ -107,6 +146,7 @@ impl BlackBox {
             spare: VecDeque::new(),
             pid: os::process_id(),
             sites_written: recording.sites.0.len(),
+            pending_offset: None,
         };
         black_box.append(&start).inspect_err(|_| _ = std::fs::remove_file(&black_box.path))?;
         Ok(black_box)
@@ -196,6 +236,24 @@ impl BlackBox {
             }
         }
         self.save_state();
+    }
+
+    /// Writes one of the two halves, if it is given, and then that the newer one held at `time`.
+    fn write_pending(&mut self, half: Option<&[u8]>, turn: usize, time: Nanos) -> io::Result<()> {
+        use file::pending::{HALF_BYTES, TIME_BYTES};
+        let offset = match self.pending_offset {
+            Some(offset) => offset,
+            None => {
+                let section = file::sealed(Section::Pending, &vec![0; TIME_BYTES + 2 * HALF_BYTES]);
+                self.append(&section)? + file::SECTION_HEADER as u64
+            }
+        };
+        self.pending_offset = Some(offset);
+        let file = self.file()?;
+        half.map_or(Ok(()), |half| {
+            file.write_all_at(half, offset + (TIME_BYTES + turn * HALF_BYTES) as u64)
+        })?;
+        file.write_all_at(&time.0.to_le_bytes(), offset)
     }
 
     pub fn note_clear(&mut self) {

@@ -1,12 +1,12 @@
 //! Reading this process again and again, each time only what is new. That makes a stream.
 
 use super::history::Bookmark;
-use super::{Reach, describe_process, registry, totals};
+use super::{Reach, causes, describe_process, registry, totals};
 use crate::chunk::{Chunk, Losses, Reading, Recording, Track, Window};
 use crate::record::about::About;
 use crate::record::cells::Lapping;
 use crate::record::{Ring, clock};
-use crate::vocabulary::{Anchor, Position, TrackId};
+use crate::vocabulary::{Anchor, Nanos, Position, TrackId};
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -20,6 +20,8 @@ pub struct Follower {
     /// The ended tracks so far, and those of them that the present file does not have.
     ended: Losses,
     ended_elsewhere: Losses,
+    /// When the last batch began.
+    last_batch: Nanos,
 }
 
 impl Follower {
@@ -58,6 +60,8 @@ impl Follower {
         self.early = chunks;
 
         recording.keeping.is_stream = true;
+        recording.causes =
+            causes::read_all(std::mem::replace(&mut self.last_batch, began.nanos)).map(Arc::new);
         recording.totals =
             with_totals.then(|| totals::read(&recording.timebase, began)).flatten().map(Arc::new);
         let losses =

@@ -1,7 +1,7 @@
 //! How much this process keeps. Set-up says, and recording threads read it without a lock.
 
 use super::{history, totals};
-use crate::record::pace;
+use crate::record::{self, pace};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 static RING_SLOTS: AtomicU64 = AtomicU64::new(0);
@@ -9,6 +9,7 @@ static MEMORY: AtomicU64 = AtomicU64::new(0);
 static KEEPS_ALL: AtomicBool = AtomicBool::new(false);
 static STREAMS: AtomicBool = AtomicBool::new(false);
 static KEEPS_TOTALS: AtomicBool = AtomicBool::new(false);
+static RECORDS_CAUSES: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -18,6 +19,7 @@ pub struct Limits {
     pub keeps_all: bool,
     pub streams: bool,
     pub keeps_totals: bool,
+    pub records_causes: bool,
 }
 
 impl Limits {
@@ -28,6 +30,7 @@ impl Limits {
             keeps_all: KEEPS_ALL.load(Relaxed),
             streams: STREAMS.load(Relaxed),
             keeps_totals: KEEPS_TOTALS.load(Relaxed),
+            records_causes: RECORDS_CAUSES.load(Relaxed),
         }
     }
 
@@ -41,6 +44,9 @@ impl Limits {
         KEEPS_ALL.store(self.keeps_all, Relaxed);
         STREAMS.store(self.streams, Relaxed);
         KEEPS_TOTALS.store(self.keeps_totals, Relaxed);
+        RECORDS_CAUSES.store(self.records_causes, Relaxed);
+        record::record_wakes(self.records_causes);
+        record::pending::begin();
         pace::set(self.has_history(), self.keeps_totals);
         if self.keeps_totals {
             totals::begin();

@@ -3,6 +3,7 @@
 
 #[cfg(unix)]
 pub mod black_box;
+pub mod causes;
 mod copies;
 mod follower;
 pub mod guests;
@@ -10,8 +11,10 @@ pub mod history;
 mod kept_polls;
 mod lease;
 mod limits;
+mod pending;
 mod reading;
 pub mod registry;
+mod schedule;
 mod segments;
 mod sites;
 pub mod thread_names;

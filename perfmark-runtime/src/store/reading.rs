@@ -1,12 +1,11 @@
 //! Reading this process: all its tracks, as one recording.
 
 use super::copies::{Copies, read_ring};
-use super::{Limits, current_sites, guests, history, registry, totals};
+use super::{Limits, causes, current_sites, guests, history, pending, registry, totals};
 use crate::chunk::{Keeping, Reading, Recording, Timebase, Totals, Track, Window};
 use crate::os;
 use crate::record::{Ring, clock, switch};
-use crate::vocabulary::Anchor;
-use crate::vocabulary::TrackId;
+use crate::vocabulary::{Anchor, TrackId};
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -90,6 +89,8 @@ impl Copies {
                 .remarks
                 .push(format!("the trace is shorter than what was recorded, since {OUT_OF_MEMORY}"));
         }
+        pending::add_to(&mut recording, began);
+        recording.causes = causes::read(&recording.tracks).map(Arc::new);
         let rings = recording.tracks.len();
         add_guests(&mut recording);
         // The totals know nothing of guests, so they cannot stand for a trace that has some.
@@ -185,5 +186,7 @@ pub fn describe_process(reach: Reach) -> Recording {
         futures: Vec::new(),
         remarks: veto.into_iter().collect(),
         totals: None,
+        causes: None,
+        declarations: Default::default(),
     }
 }

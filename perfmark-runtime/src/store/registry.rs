@@ -143,6 +143,10 @@ pub struct Contents {
     pub last_cleared_mark: Ticks,
 }
 
+pub fn live() -> Vec<Arc<Ring>> {
+    REGISTRY.lock().live.values().cloned().collect()
+}
+
 pub fn contents() -> Contents {
     let registry = REGISTRY.lock();
     let (homeless, homeless_until) = homeless::so_far();

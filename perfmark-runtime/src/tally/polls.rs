@@ -33,10 +33,15 @@ impl<'a> Tally<'a> {
             return self.stop_framed_poll(first, position).map(|()| 1);
         }
         let second = load(cells.get(1).filter(|_| first.is_poll_in_ticks())?);
-        if second.counts_earlier_polls() {
-            self.start_poll(&[first, second, load(cells.get(2)?)], position, cells.get(3).map(load))
-        } else {
-            self.start_poll(&[first, second], position, cells.get(2).map(load))
+        if !second.counts_earlier_polls() {
+            return self.start_poll(&[first, second], position, cells.get(2).map(load));
+        }
+        let (third, fourth) = (load(cells.get(2)?), cells.get(3).map(load));
+        match fourth {
+            Some(wake) if wake.is_more() => {
+                self.start_poll(&[first, second, third, wake], position, cells.get(4).map(load))
+            }
+            _ => self.start_poll(&[first, second, third], position, fourth),
         }
     }
 

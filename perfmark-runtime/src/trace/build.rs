@@ -114,6 +114,13 @@ fn add_recording(model: &mut Model, names: &mut Names, recording: &Recording) {
     model.time.until = model.time.until.max(until);
     model.times.push(Interval { from: shift.apply(shown_since(recording).max(recording.zero)), until });
 
+    if !model.is_outline {
+        let mut rows = Rows::new(model, names, &recording.sites, shift, &mut futures, &mut links, &mut focus);
+        recording
+            .declarations
+            .values()
+            .for_each(|slots| reader.read_loose(slots, |mark| rows.declared(mark)));
+    }
     futures.join(model, recording, index);
     links::resolve(model, &links, first_span);
     focus.finish(model, recording, index, first_track);

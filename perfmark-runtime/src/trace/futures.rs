@@ -258,16 +258,19 @@ impl Joiner<'_> {
             return;
         }
         let last_seen = span.time.until;
+        let shift = model.shifts[self.index];
+        let state = self.state_of(span.id).filter(|state| shift.apply(state.end) >= last_seen);
+        let last_known =
+            state.filter(|state| state.outcome == Outcome::Unfinished).map(|state| shift.apply(state.end));
         let is_pending = span.outcome == Outcome::Unfinished
             && span.time.from <= self.read_at
-            && !model.coverage.may_hide_future(self.index, maker, last_seen);
+            && !model.coverage.may_hide_future(self.index, maker, last_known.unwrap_or(last_seen));
         if is_pending {
             span.time.until = last_seen.max(self.read_at);
             return;
         }
         span.outcome = Outcome::Unknown;
-        let shift = model.shifts[self.index];
-        if let Some(state) = self.state_of(span.id).filter(|state| shift.apply(state.end) >= last_seen) {
+        if let Some(state) = state {
             let is_outdated = state.outcome == Outcome::Unfinished && state.end < self.recording.read_at();
             span.outcome = if is_outdated { Outcome::Unknown } else { state.outcome };
             span.time.until = shift.apply(state.end);

@@ -105,6 +105,8 @@ fn without_marks(whole: &Recording) -> Recording {
         futures: Vec::new(),
         remarks: Vec::new(),
         totals: None,
+        causes: None,
+        declarations: Default::default(),
         ..*whole
     }
 }
@@ -182,6 +184,8 @@ fn with_calls(
         incidents,
         futures: futures.clone(),
         remarks: remarks.clone(),
+        declarations: whole.declarations.clone(),
+        causes: whole.causes.clone(),
         ..recording
     }
 }

@@ -2,6 +2,8 @@
 
 mod advice;
 mod build;
+mod cause_summary;
+mod causes;
 mod count;
 mod focus;
 mod futures;
@@ -31,10 +33,13 @@ mod table;
 mod task;
 mod totals_summary;
 mod tree;
+mod why;
 
 #[cfg(test)]
 mod clock_tests;
 
+pub use cause_summary::CauseSummary;
+pub(crate) use causes::Stretch;
 pub(crate) use lost_time::LOST_NAME;
 pub(crate) use notices::Notice;
 pub(crate) use overview::Overview;
@@ -45,3 +50,4 @@ pub(crate) use site_names::site_names;
 pub(crate) use summary::OTHER_NAME;
 pub use summary::{EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary};
 pub use task::{CounterPoint, Event, Task, Thread};
+pub use why::{Step, StepKind, Why};

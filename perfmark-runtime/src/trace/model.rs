@@ -2,6 +2,7 @@
 
 use super::relations::Relations;
 use crate::chunk::{Incident, Outcome, Recording, Site, Track};
+use crate::codec::Wake;
 use crate::fold::Coverage;
 use crate::vocabulary::{Interval, Nanos, Value, WorkId};
 use std::collections::HashMap;
@@ -239,6 +240,8 @@ pub struct Model {
     pub receives: Vec<RowId>,
     /// The link, and the send if it survives, of each task that belongs to a sender.
     pub owners: HashMap<RowId, (WorkId, RowId)>,
+    /// The polls whose wakers were watched, by row.
+    pub wakes: Vec<(RowId, Wake<Nanos>)>,
     pub coverage: Coverage,
     /// By task.
     pub missing: Vec<MissingTime>,

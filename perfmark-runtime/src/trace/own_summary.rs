@@ -147,7 +147,15 @@ impl Trace {
         let sites = tallies.filter_map(|(site, tally)| tally.into_row(self, site, &names[site])).collect();
         let lost_time = self.lost_time_by_task().into_values().sum();
         let (links, events) = (self.link_rows(&names), self.event_rows(&names));
-        Summary { sites, links, events, lost_time, basis: Basis::Tasks(self.clone()) }.sorted()
+        Summary {
+            sites,
+            links,
+            events,
+            lost_time,
+            basis: Basis::Tasks(self.clone()),
+            with_causes: self.if_it_has_causes(),
+        }
+        .sorted()
     }
 
     /// By site of the model.

@@ -5,7 +5,7 @@ use super::futures::{Futures, Sighting};
 use super::model::{Kind, Missing, MissingTime, Model, NONE, Row, RowId, Shift, Stored, Tag, flag};
 use super::names::Names;
 use crate::chunk::{Outcome, Placed, SiteTable};
-use crate::codec::{EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner};
+use crate::codec::{EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner, Wake};
 use crate::fold::{End, Gap, Visitor};
 use crate::vocabulary::{Interval, Nanos, SiteKind, Value};
 
@@ -55,6 +55,13 @@ impl<'a> Rows<'a> {
             open: NONE,
             polls: Vec::new(),
             owner: Owner::Nothing,
+        }
+    }
+
+    /// A mark of a declaration that stands in no track. A file may have anything there.
+    pub fn declared(&mut self, placed: Placed<'_>) {
+        if matches!(placed.mark.kind(), MarkKind::Declare { .. } | MarkKind::Tag(TagOwner::MarkBefore)) {
+            self.other(placed);
         }
     }
 
@@ -192,6 +199,11 @@ impl Visitor for Rows<'_> {
         self.focus.look_at(start.position, self.open);
         if let Some(sighting) = sighting {
             self.polls.push(sighting);
+            if let Some(Wake { time, track }) = start.wake() {
+                self.model
+                    .wakes
+                    .push((self.open, Wake { time: time.map(|time| self.shift.apply(time)), track }));
+            }
         }
         self.open
     }

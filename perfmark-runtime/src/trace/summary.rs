@@ -7,7 +7,7 @@ use crate::vocabulary::Nanos;
 use std::time::Duration;
 
 /// The figures of a trace. It prints as a table; `{:#}` adds what snapshot tests go without: more notices,
-/// errors, sub-names and events.
+/// errors, sub-names, events and causes.
 ///
 /// Percentiles are by nearest rank: p99 is the shortest duration that 99% of the calls stay within. Those
 /// from totals are good to 2%.
@@ -18,6 +18,8 @@ pub struct Summary {
     pub(super) events: Vec<EventSummary>,
     pub(super) lost_time: Nanos,
     pub(super) basis: Basis,
+    /// The trace or its outline, if it has causes to add up.
+    pub(super) with_causes: Option<Trace>,
 }
 
 /// What the figures come from.

@@ -1,6 +1,6 @@
 //! Printing a summary.
 
-use super::{LOST_NAME, OTHER_NAME, SiteSummary, SubNameSummary, Summary};
+use super::{CauseSummary, LOST_NAME, OTHER_NAME, SiteSummary, SubNameSummary, Summary};
 use crate::vocabulary::Nanos;
 use crate::vocabulary::human::{self, Printable};
 use std::fmt;
@@ -175,7 +175,25 @@ impl fmt::Display for Summary {
             writeln!(f)?;
             table(f, &rows, false)?;
         }
-        Ok(())
+        if f.alternate() { self.write_causes(f) } else { Ok(()) }
+    }
+}
+
+impl Summary {
+    fn write_causes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cell = |duration: Duration| if duration.is_zero() { String::new() } else { time(duration) };
+        let cells = |row: &CauseSummary| {
+            let times = [row.blocked, row.preempted, row.waiting, row.ready].map(cell);
+            [Printable(&row.name).to_string()].into_iter().chain(times).collect()
+        };
+        let mut rows =
+            vec![["causes", "blocked", "preempted", "waiting", "ready"].map(str::to_owned).to_vec()];
+        rows.extend(self.causes().iter().map(cells));
+        if rows.len() > 1 {
+            writeln!(f)?;
+            table(f, &rows, false)?;
+        }
+        self.remarks_on_causes().iter().try_for_each(|remark| writeln!(f, "({remark})"))
     }
 }
 

@@ -162,8 +162,15 @@ impl Overview {
             stable_notices: self.notices(false),
             lost_marks: self.missed().marks.saturating_add(of_trace),
         };
-        Summary { sites: sites.collect(), links: links.collect(), events, lost_time: lost_times.sum(), basis }
-            .sorted()
+        Summary {
+            sites: sites.collect(),
+            links: links.collect(),
+            events,
+            lost_time: lost_times.sum(),
+            basis,
+            with_causes: self.trace.if_it_has_causes(),
+        }
+        .sorted()
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the triggers are to do. Nothing here starts or is installed unless a setting asks for it.
 
-use super::{Snapshot, exit, fire, mailbox, stream, worker};
+use super::{Snapshot, exit, fire, mailbox, stream, watcher, worker};
 use crate::config::Config;
 use crate::os::{self, Inherit, PerProcess};
 use crate::record::{clock, slow};
@@ -75,6 +75,7 @@ fn apply(Orders { config, handler }: &Orders) {
     let saves_at_exit = config.out_path().is_some();
     let signal = config.signal.filter(|&signal| signal != 0);
     IDLE_SIGNAL.store(signal.filter(|_| !armed && os::forks() == 0).unwrap_or(0), Ordering::Relaxed);
+    watcher::configure(config);
     let streams = config.stream_folder().is_some();
     if streams {
         stream::start();

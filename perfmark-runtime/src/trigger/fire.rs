@@ -6,11 +6,12 @@ use super::own_ring::OwnRing;
 use super::progress::{PATIENCE, Stage, Watch, wait_until};
 use super::request::{Cause, Request};
 use super::{mailbox, worker};
-use crate::chunk::Excess;
+use crate::chunk::{Excess, Focus};
 use crate::os::{self, Inside};
 use crate::record::slow::Overrun;
-use crate::record::{self, name, thread};
-use crate::vocabulary::cut;
+use crate::record::stuck::Stuck;
+use crate::record::{self, name, switch, thread};
+use crate::vocabulary::{Anchor, cut};
 use std::panic::PanicHookInfo;
 use std::time::{Duration, Instant};
 
@@ -27,9 +28,28 @@ pub fn slow_call(&Overrun { site, took, limit, start, polls }: &Overrun<'_>) {
             excess: Some(Excess { site: format!("{}::{name}", site.module), took }),
             start: Some(start),
             polls: polls.to_vec(),
-            own: None,
+            ..Request::default()
         }
     });
+}
+
+/// perfmark's own thread has found them, at `time`.
+pub fn stuck_calls(calls: &[Stuck], time: Anchor) {
+    let Some(mailbox) = mailbox::get().filter(|_| !worker::is_ending()) else { return };
+    for &Stuck { site: id, age, limit, track, start } in calls {
+        let Some(site) = id.index().and_then(|index| switch::lock().sites.get(index).copied()) else {
+            continue;
+        };
+        mailbox.submit(Cause::SlowCall { site: id, took: age }, || {
+            let name = name::names(site).name;
+            Request {
+                reason: format!("{name} is stuck: it has not ended after {age}, over its limit of {limit}"),
+                excess: Some(Excess { site: format!("{}::{name}", site.module), took: age }),
+                stuck: Some((Focus::Marked(track, start), time)),
+                ..Request::default()
+            }
+        });
+    }
 }
 
 pub fn by_hand(reason: &str) {

@@ -20,8 +20,10 @@ mod request;
 mod signals;
 mod snapshot;
 mod stream;
+mod watcher;
 mod worker;
 
 pub use arm::{ORDERS, Orders, configure, hook_panics, set_handler, warn_of_idle_signal};
 pub use fire::{by_hand, slow_call};
 pub use snapshot::Snapshot;
+pub use watcher::{watch_limits, watch_new_thread};

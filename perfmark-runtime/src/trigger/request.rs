@@ -2,9 +2,9 @@
 
 use super::own_ring::OwnRing;
 use super::progress::Progress;
-use crate::chunk::Excess;
+use crate::chunk::{Excess, Focus};
 use crate::record::KeptPoll;
-use crate::vocabulary::{Nanos, Position, SiteId};
+use crate::vocabulary::{Anchor, Nanos, Position, SiteId};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Cause {
@@ -21,8 +21,21 @@ pub struct Request {
     pub start: Option<Position>,
     /// `None` if the triggering thread has no ring.
     pub own: Option<OwnRing>,
+    /// For a call that was found stuck from outside: which it is, and when that was.
+    pub stuck: Option<(Focus, Anchor)>,
     /// Of a slow future.
     pub polls: Vec<KeptPoll>,
+}
+
+impl Request {
+    pub fn focus(&self) -> Option<Focus> {
+        let own = self.own.as_ref().zip(self.start).map(|(own, start)| Focus::Marked(own.track(), start));
+        own.or(self.stuck.map(|(focus, _)| focus))
+    }
+
+    pub fn time(&self) -> Option<Anchor> {
+        self.own.as_ref().map(|own| own.time).or(self.stuck.map(|(_, time)| time))
+    }
 }
 
 /// A request that the rate limit has let pass.

@@ -4,7 +4,7 @@
 use super::delivery::{self, Parcel};
 use super::mailbox::{self, Mailbox};
 use super::request::{Cause, Letter};
-use crate::chunk::{Focus, Incident};
+use crate::chunk::Incident;
 use crate::os::{self, warn};
 use crate::store::{Copies, Reach};
 use crate::vocabulary::Interval;
@@ -105,6 +105,10 @@ fn group(letters: Vec<Letter>) -> Vec<Vec<Letter>> {
             (Some(one), Some(other)) => one.from < other.until && other.from < one.until,
             _ => false,
         };
+        // A snapshot ends at its last slow call, which may be before another was found stuck.
+        let overlaps = |other: &Letter| {
+            overlaps(other) && other.request.stuck.is_some() == letter.request.stuck.is_some()
+        };
         match groups.iter_mut().find(|group| overlaps(&group[0])) {
             Some(group) => group.push(letter),
             None => groups.push(vec![letter]),
@@ -115,7 +119,7 @@ fn group(letters: Vec<Letter>) -> Vec<Vec<Letter>> {
 
 fn time_of_call(letter: &Letter) -> Option<Interval> {
     let Cause::SlowCall { took, .. } = letter.cause else { return None };
-    let until = letter.request.own.as_ref()?.time.nanos;
+    let until = letter.request.time()?.nanos;
     Some(Interval { from: until - took, until })
 }
 
@@ -126,9 +130,7 @@ fn parcel(mut letters: Vec<Letter>, copies: &Copies, mailbox: &Mailbox) -> Parce
     let mut polls = Vec::new();
     let mut rest = Vec::new();
     for Letter { request, skipped, progress, .. } in letters {
-        let focus =
-            request.own.as_ref().zip(request.start).map(|(own, start)| Focus::Marked(own.track(), start));
-        let time = request.own.as_ref().map(|own| own.time);
+        let (focus, time) = (request.focus(), request.time());
         let incident = Incident {
             time: Default::default(),
             reason: request.reason,

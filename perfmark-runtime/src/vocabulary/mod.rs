@@ -11,6 +11,8 @@ mod ids;
 #[cfg(feature = "record")]
 mod slot;
 #[cfg(feature = "record")]
+mod thread_state;
+#[cfg(feature = "record")]
 mod time;
 
 pub use entry::{Ending, Entry, SiteKind};
@@ -20,5 +22,6 @@ pub use value::{ToTag, Value};
 pub use {
     ids::{ShortId, SiteId, TrackId, TrackSet, WorkId},
     slot::{Position, Slot},
+    thread_state::ThreadState,
     time::{Anchor, Interval, Nanos, Rate, Ticks},
 };

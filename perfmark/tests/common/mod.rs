@@ -1,6 +1,8 @@
 //! What the tests share.
 #![allow(dead_code)]
 
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+pub mod executor;
 pub mod figures;
 pub mod program;
 

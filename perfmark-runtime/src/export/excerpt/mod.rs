@@ -2,12 +2,13 @@
 
 mod track;
 
-use crate::chunk::{Extent, FutureState, Losses, Reading, Recording};
+use crate::chunk::{Causes, Extent, FutureState, Losses, Reading, Recording, Track};
 use crate::fold::Cause;
 use crate::trace::model::Span;
 use crate::trace::{FOREIGN_TASK, Trace};
-use crate::vocabulary::{Nanos, WorkId};
+use crate::vocabulary::{Nanos, TrackId, WorkId};
 use std::collections::HashSet;
+use std::sync::Arc;
 
 pub fn recordings(trace: &Trace) -> Vec<Recording> {
     let model = &*trace.model;
@@ -26,8 +27,24 @@ pub fn recordings(trace: &Trace) -> Vec<Recording> {
         let recording = model.tracks[track].recording;
         recordings[recording].tracks.push(track::excerpt(trace, track, &futures[recording]));
     }
-    recordings.iter_mut().for_each(|recording| recording.futures.sort_by_key(|future| future.id));
+    for (index, recording) in recordings.iter_mut().enumerate() {
+        let whole = &model.recordings[index];
+        recording.futures.sort_by_key(|future| future.id);
+        let declarations = whole.declarations.iter().filter(|(id, _)| futures[index].contains(id));
+        recording.declarations = declarations.map(|(&id, slots)| (id, slots.clone())).collect();
+        recording.causes = causes_of(trace, index, &recording.tracks);
+    }
     recordings
+}
+
+fn causes_of(trace: &Trace, recording: usize, tracks: &[Track]) -> Option<Arc<Causes>> {
+    /// The scheduler's clock and that of the marks may be this far apart.
+    const MARGIN: Nanos = Nanos(10_000_000);
+    let shift = trace.model.shifts[recording];
+    let [from, until] = [trace.scope.time.from, trace.scope.time.until].map(|time| shift.undo(time));
+    let shown: HashSet<TrackId> = tracks.iter().map(|track| track.about.id).collect();
+    let causes = trace.model.recordings[recording].causes.as_ref()?;
+    Some(Arc::new(causes.part(|track| shown.contains(&track), from - MARGIN, until + MARGIN)))
 }
 
 /// Without its tracks, incidents and futures.
@@ -91,6 +108,8 @@ fn outline(trace: &Trace, index: usize) -> Recording {
         incidents: Vec::new(),
         futures: Vec::new(),
         totals: None,
+        causes: None,
+        declarations: Default::default(),
         ..*whole
     }
 }

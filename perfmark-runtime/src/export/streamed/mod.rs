@@ -34,7 +34,11 @@ pub struct Args<'a> {
     notes: &'a [(&'static str, Value<'static>)],
 }
 
-impl Args<'_> {
+impl<'a> Args<'a> {
+    pub fn of_notes(notes: &'a [(&'static str, Value<'static>)], sites: &'a SiteTable) -> Self {
+        Self { tags: &[], sites, notes }
+    }
+
     #[inline(always)]
     pub fn is_empty(self) -> bool {
         self.tags.is_empty() && self.notes.is_empty()

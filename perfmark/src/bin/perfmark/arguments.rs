@@ -1,6 +1,7 @@
 //! The command line.
 
 use crate::input::Input;
+use crate::why::Choice;
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
 
@@ -11,6 +12,8 @@ use std::path::PathBuf;
     name = "perfmark",
     version,
     after_help = "Examples:
+  perfmark why snapshots/                      why the worst call was slow
+  perfmark list snapshots/                     all incidents, each with its cause
   perfmark stacks /dev/shm/app                 what each thread was inside
   perfmark summary snapshots/                  where the time went
   perfmark view snapshots/ --last 2s           the last two seconds, in a browser
@@ -24,6 +27,28 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Explain why a call was slow: the worst trigger's, or the one that you choose
+    #[command(
+        after_help = "Examples:\n  perfmark why snapshots/\n  perfmark why run.perfmark --task order --tag id=404 --json"
+    )]
+    Why {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        choice: Choice,
+        /// Print JSON, with times in nanoseconds
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a line for each incident, worst first. Calls that were slow together are one incident
+    #[command(after_help = "Example:\n  perfmark list snapshots/ --last 1h")]
+    List {
+        #[command(flatten)]
+        input: Input,
+        /// Print JSON, with times in nanoseconds
+        #[arg(long)]
+        json: bool,
+    },
     /// Convert to another format
     #[command(after_help = "Example:\n  perfmark export snapshots/ --last 2s -o slow.pftrace")]
     Export {

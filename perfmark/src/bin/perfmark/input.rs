@@ -1,7 +1,7 @@
 //! The files that a command reads.
 
 use crate::moment::Moment;
-use perfmark_runtime::command::{Opened, with_files};
+use perfmark_runtime::command::{Opened, files_of, triggers_in, with_files};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -46,6 +46,44 @@ impl Input {
         })
     }
 
+    /// Runs `work` on a trace with its tasks. Many snapshots make a large one, so those are given one by one
+    /// instead, for as long as `work` returns true: the most promising first, and none without promise.
+    pub fn with_tasks(
+        &self,
+        command: &str,
+        promise: impl Fn(&Path) -> Option<Duration>,
+        mut work: impl FnMut(&Opened) -> bool,
+    ) -> io::Result<()> {
+        let files: Vec<PathBuf> = self.paths.iter().flat_map(|path| files_of(path)).collect();
+        let are_snapshots = files.len() > 1
+            && files.iter().all(|file| file.is_file())
+            && files.iter().any(|file| !triggers_in(file).is_empty());
+        let span = self.with_trace(|whole| {
+            if are_snapshots && whole.is_large() {
+                return Ok(Some([whole.span().start, whole.span().end].map(|time| whole.origin() + time)));
+            }
+            check_that_tasks_fit(whole, command).map(|()| _ = work(whole)).map(|()| None)
+        })?;
+        let Some(span) = span else { return Ok(()) };
+        let mut files: Vec<_> = files.into_iter().filter_map(|file| Some((promise(&file)?, file))).collect();
+        files.sort_by(|one, other| other.cmp(one));
+        for (_, file) in files {
+            let goes_on = with_files(&[file], |one| {
+                let [from, until] = span.map(|time| time.duration_since(one.origin()).unwrap_or_default());
+                let is_narrowed = self.last.is_some() || self.from.is_some() || self.to.is_some();
+                let part = one.part(is_narrowed.then_some(from), is_narrowed.then_some(until));
+                let is_outside = is_narrowed && !(from..=until).contains(&one.span().end);
+                Ok(is_outside || check_that_tasks_fit(&part, command).map(|()| work(&part))?)
+            });
+            match goes_on {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => crate::report(&format!("a file is skipped: {error}")),
+            }
+        }
+        Ok(())
+    }
+
     fn part_of(&self, whole: &Opened) -> io::Result<Opened> {
         let resolve = |flag: &str, moment: &Option<Moment>| {
             let time = moment.as_ref().map(|moment| moment.since_origin(whole)).transpose();
@@ -65,6 +103,13 @@ impl Input {
         };
         Err(io::Error::other(format!("{why}; {}", crate::moment::describe_span(whole))))
     }
+}
+
+pub fn check_that_tasks_fit(opened: &Opened, command: &str) -> io::Result<()> {
+    let advice = "choose a shorter part with --last, such as --last 10ms, or with --from and --to";
+    let refusal =
+        || io::Error::other(format!("the trace has too many tasks for `{command}` to hold; {advice}"));
+    opened.tasks_fit().then_some(()).ok_or_else(refusal)
 }
 
 /// A pipe can be read only once, and from front to back.

@@ -2,10 +2,13 @@
 
 mod arguments;
 mod input;
+mod json;
+mod list;
 mod moment;
 mod page;
 mod progress;
 mod summary_json;
+mod why;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
@@ -32,6 +35,10 @@ fn report(message: &str) {
 
 fn run(command: Command) -> io::Result<()> {
     match command {
+        Command::Why { input, choice, json } => {
+            print(&with_progress("reading", || why::run(&input, &choice, json))?)
+        }
+        Command::List { input, json } => print(&with_progress("reading", || list::run(&input, json))?),
         Command::Export { input, output } => {
             Format::of_path(&output)?;
             let save =
@@ -57,10 +64,7 @@ fn run(command: Command) -> io::Result<()> {
 }
 
 fn stacks(opened: &Opened) -> io::Result<String> {
-    if !opened.tasks_fit() {
-        let advice = "choose a shorter part with --last, such as --last 10ms, or with --from and --to";
-        return Err(io::Error::other(format!("the trace has too many tasks for `stacks` to hold; {advice}")));
-    }
+    input::check_that_tasks_fit(opened, "stacks")?;
     Ok(opened.trace().stacks())
 }
 

@@ -1,9 +1,9 @@
-//! The times that `--from` and `--to` take.
+//! Times on the clock: those that `--from` and `--to` take, and those that are printed.
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 use perfmark_runtime::command::Opened;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 #[derive(Clone)]
 pub enum Moment {
@@ -45,7 +45,7 @@ impl Moment {
             Self::Exact(exact) => exact,
             Self::TimeOfDay(time) => on_day_of(trace, time)?,
         };
-        Ok(std::time::SystemTime::from(exact).duration_since(trace.origin()).unwrap_or_default())
+        Ok(SystemTime::from(exact).duration_since(trace.origin()).unwrap_or_default())
     }
 }
 
@@ -79,4 +79,17 @@ pub fn describe_span(trace: &Opened) -> String {
     let [start, end] =
         wall_times(trace).map(|time| time.to_zoned(TimeZone::system()).strftime("%F %T%.3f%:z").to_string());
     format!("it runs from {start} to {end}, which is {:.3?} after the start", trace.span().end)
+}
+
+/// As `--from` takes it.
+pub fn local_text(time: SystemTime) -> String {
+    Timestamp::try_from(time)
+        .unwrap_or(Timestamp::MAX)
+        .to_zoned(TimeZone::system())
+        .strftime("%F %T%.3f")
+        .to_string()
+}
+
+pub fn utc_text(time: SystemTime) -> String {
+    format!("{:.6}", Timestamp::try_from(time).unwrap_or(Timestamp::MAX))
 }

@@ -1,7 +1,8 @@
 //! `perfmark summary --json`. Later releases may add keys, but keep these.
 
-use perfmark::{LinkSummary, SiteSummary, SubNameSummary, Summary, Value};
-use serde_json::{Map, Value as Json, json};
+use crate::json::{self, nanos, tags};
+use perfmark::{CauseSummary, LinkSummary, SiteSummary, SubNameSummary, Summary};
+use serde_json::{Value as Json, json};
 use std::time::Duration;
 
 pub fn text(summary: &Summary) -> String {
@@ -11,24 +12,15 @@ pub fn text(summary: &Summary) -> String {
         "lost_ns": nanos(summary.lost_time()),
         "sites": summary.sites().iter().map(site).collect::<Json>(),
         "links": summary.links().iter().map(link).collect::<Json>(),
+        "causes": summary.causes().iter().map(causes).collect::<Json>(),
         "events": summary.events().iter().map(|row| json!({ "name": row.name, "count": row.count })).collect::<Json>(),
     });
-    // JSON lets DEL and the C1 controls stand raw in strings, and terminals obey some of them.
-    let escape = |letter: char| match letter {
-        '\u{7f}'..='\u{9f}' => format!("\\u{:04x}", u32::from(letter)),
-        _ => letter.to_string(),
-    };
-    format!("{document:#}\n").chars().map(escape).collect()
-}
-
-fn nanos(time: Duration) -> u64 {
-    time.as_nanos() as u64
+    json::text(&document)
 }
 
 fn site(row: &SiteSummary) -> Json {
     let slowest = row.slowest();
     let known = |time: Duration| (row.unknown < row.calls).then(|| nanos(time));
-    let tags: Map<String, Json> = slowest.tags().map(|(key, value)| (key.to_owned(), tag(value))).collect();
     json!({
         "name": row.name, "path": row.site.path(), "file": row.site.file(), "line": row.site.line(),
         "calls": row.calls, "partial": row.partial, "unknown": row.unknown, "polls": row.polls,
@@ -37,7 +29,7 @@ fn site(row: &SiteSummary) -> Json {
         "p50_ns": known(row.p50), "p99_ns": known(row.p99), "max_ns": known(row.max),
         "errors": row.errors, "panics": row.panics, "cancellations": row.cancellations,
         "sub_names": row.sub_names.iter().map(sub_name).collect::<Json>(),
-        "slowest": { "name": slowest.name(), "start_ns": nanos(slowest.start()), "tags": tags },
+        "slowest": { "name": slowest.name(), "start_ns": nanos(slowest.start()), "tags": tags(slowest) },
     })
 }
 
@@ -49,20 +41,16 @@ fn sub_name(row: &SubNameSummary) -> Json {
     })
 }
 
+fn causes(row: &CauseSummary) -> Json {
+    json!({
+        "name": row.name, "blocked_ns": nanos(row.blocked), "preempted_ns": nanos(row.preempted),
+        "waiting_ns": nanos(row.waiting), "ready_ns": nanos(row.ready),
+    })
+}
+
 fn link(row: &LinkSummary) -> Json {
     json!({
         "from": row.from, "to": row.to, "count": row.count, "total_ns": nanos(row.total),
         "p50_ns": nanos(row.p50), "p99_ns": nanos(row.p99), "max_ns": nanos(row.max),
     })
-}
-
-/// Numbers that a JavaScript reader would round become strings.
-fn tag(value: Value<'_>) -> Json {
-    match (value, value.as_i64()) {
-        (_, Some(number)) if number.unsigned_abs() <= 1 << 53 => number.into(),
-        (Value::F64(number), _) if number.is_finite() => number.into(),
-        (Value::Bool(flag), _) => flag.into(),
-        (Value::None, _) => Json::Null,
-        _ => value.to_string().into(),
-    }
 }

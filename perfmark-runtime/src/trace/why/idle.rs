@@ -1,0 +1,131 @@
+//! The part of the walk that goes through the time between a future's polls.
+
+use super::step::{Doubt, Evidence, Piece, StepKind};
+use super::strands::rows_inside;
+use super::walk::{Walk, time_to_wake_up};
+use crate::codec::Wake;
+use crate::trace::model::{Kind, Missing, RowId, flag};
+use crate::vocabulary::{Interval, Nanos};
+
+impl Walk<'_> {
+    /// The strand's task has these rows before and after now.
+    pub(super) fn through_idle_time(&mut self, task: RowId, before: Option<RowId>, after: Option<RowId>) {
+        let model = self.model;
+        let awaited = self.strands.awaited_at(task, self.now);
+        let since = before.map_or(Nanos::ZERO, |before| model.row(before).end());
+        let idle = self.back_to(since.max(model.extent(awaited).from).min(self.now - Nanos(1)));
+        // Otherwise a poll that is lost began here, and nothing tells what it ended.
+        let has_known_end = after.map_or(model.extent(task).until, |after| model.row(after).start)
+            == self.now
+            || self.pieces.is_empty();
+        if !model.row(task).has(flag::ASYNC) || !has_known_end && self.lost_polls(task).is_some() {
+            return self.add(Piece::new(StepKind::Unknown, awaited, idle));
+        }
+        // Nobody knows when they ran. The first poll is most often among them.
+        let in_lost_polls = self.lost_polls(awaited).or(self.lost_polls(task).filter(|_| awaited == task));
+        let wait = self.back_to(idle.from + in_lost_polls.unwrap_or_default());
+        let has_lost_many = in_lost_polls.is_some()
+            && model
+                .span_of(awaited)
+                .is_some_and(|span| span.polls > span.slices + u64::from(before.is_none()));
+        let wait = Piece {
+            doubt: has_lost_many.then_some(Doubt::LostPolls),
+            ..Piece::new(StepKind::Waiting, awaited, wait)
+        };
+
+        let is_poll = |&row: &RowId| model.row(row).kind == Kind::Slice;
+        let next_poll = after.filter(is_poll);
+        let own_poll = self.rows_around_now(awaited)[1].filter(is_poll).or(next_poll);
+        let has_crossed = match (own_poll.and_then(|poll| model.wake_of(poll)), own_poll.zip(next_poll)) {
+            (Some(wake), Some((own_poll, next_poll))) => self.add_with_wake(wait, wake, own_poll, next_poll),
+            _ => self.add_without_wake(wait, next_poll),
+        };
+        if !has_crossed {
+            self.add(Piece::new(StepKind::Unknown, awaited, idle));
+        }
+    }
+
+    /// How long the polls took that a future has lost just before now.
+    fn lost_polls(&self, future: RowId) -> Option<Nanos> {
+        let is_here = |time: Interval| time.from < self.now && self.now <= time.until;
+        let mut lost = self.model.missing_in(future).iter().filter(|lost| lost.kind == Missing::Polls);
+        let has_none_before = self.rows_around_now(future)[0].is_none();
+        lost.find(|lost| is_here(lost.time))
+            .map(|lost| lost.amount)
+            .or(has_none_before.then_some(Nanos::ZERO))
+    }
+
+    /// Returns whether it has crossed to another strand, as the next one does.
+    fn add_without_wake(&mut self, wait: Piece, next_poll: Option<RowId>) -> bool {
+        let wait = Piece { doubt: wait.doubt.or(Some(Doubt::NoWake)), ..wait };
+        if next_poll.is_some() && self.cross_at_join(wait, true, time_to_wake_up(wait.time)) {
+            return true;
+        }
+        let held =
+            next_poll.and_then(|poll| self.holder_until_wake(self.model.track_of(poll), wait.time, poll));
+        self.add(Piece { evidence: held.unwrap_or(Evidence::None), ..wait });
+        false
+    }
+
+    /// `own_poll` is the next one of the future that waits, and `next_poll` that of the strand.
+    fn add_with_wake(&mut self, wait: Piece, wake: Wake<Nanos>, own_poll: RowId, next_poll: RowId) -> bool {
+        let Some(woken) = wake.time else {
+            self.add(Piece { evidence: self.later_evidence(wait), ..wait });
+            return false;
+        };
+        let ready = Interval { from: woken.max(wait.time.from), until: self.now };
+        let is_next = woken <= self.now;
+        self.add_wait_for_thread(Piece::new(StepKind::Ready, wait.task, ready), Some(next_poll));
+        let wait = Piece { time: self.back_to(wait.time.from), ..wait };
+        if wait.time.length().is_zero() {
+            return false;
+        }
+        if is_next && self.may_be_for_rival(own_poll, next_poll) {
+            self.add(Piece { evidence: self.later_evidence(wait), ..wait });
+            return false;
+        }
+        let until_wake = Interval { until: woken, ..wait.time };
+        if let Some((strand, evidence, time)) =
+            self.strand_that_woke(own_poll, wake, until_wake).filter(|_| is_next)
+            && self.cross(Piece { evidence, ..wait }, strand, time)
+        {
+            return true;
+        }
+        let evidence = self.waker(own_poll, wake, until_wake);
+        let is_fair = wait.doubt.is_none() || self.was_there_for(evidence, wait.time);
+        self.add(Piece { evidence: if is_fair { evidence } else { Evidence::None }, ..wait });
+        false
+    }
+
+    /// The arms of a `join!` share a waker, and each is polled whenever any is woken.
+    fn may_be_for_rival(&self, own_poll: RowId, next_poll: RowId) -> bool {
+        let model = self.model;
+        let is_in = |inner: RowId, outer: RowId| model.and_around(inner).any(|around| around == outer);
+        let is_rival = |id: RowId| {
+            let is_later_poll =
+                model.span_of(id).is_some_and(|span| span.time.from < model.row(next_poll).start);
+            is_later_poll && !is_in(id, own_poll) && !is_in(own_poll, id)
+        };
+        !model.row(own_poll).outcome.is_final()
+            && model.own_wake(own_poll).is_none()
+            && rows_inside(model, next_poll).any(is_rival)
+    }
+
+    /// A wait that went on after a poll in vain was ended by whoever ended the rest of it.
+    fn later_evidence(&self, wait: Piece) -> Evidence {
+        /// Pieces that one poll is expected to have at most.
+        const REACH: usize = 64;
+        let later = self.pieces.iter().rev().take(REACH).find(|later| later.kind == StepKind::Waiting);
+        let evidence = later.filter(|later| later.task == wait.task).map(|later| later.evidence);
+        let woke_it = |evidence: &Evidence| matches!(evidence, Evidence::WokenIn(_));
+        evidence
+            .filter(woke_it)
+            .filter(|&evidence| self.was_there_for(evidence, wait.time))
+            .unwrap_or(Evidence::None)
+    }
+
+    /// Whether the task that it names, or one around that, lasted for most of a time.
+    fn was_there_for(&self, evidence: Evidence, time: Interval) -> bool {
+        evidence.row().is_some_and(|row| super::blame::lasting_task(self.model, row, time).is_some())
+    }
+}

@@ -1,0 +1,195 @@
+//! The work that belongs to a call. A *strand* is the call itself, or a task that received one of its links.
+
+use crate::chunk::Outcome;
+use crate::trace::model::{Kind, Model, NONE, RowId, flag};
+use crate::vocabulary::{Interval, Nanos};
+use std::collections::HashMap;
+
+/// The tasks that belong to a sender, by their sends. The receives alone do not tell, since they may be lost.
+pub struct Links(Vec<(RowId, RowId)>);
+
+impl Links {
+    pub fn of(model: &Model) -> Self {
+        let mut owned: Vec<_> = model.owners.iter().map(|(&task, &(_, send))| (send, task)).collect();
+        owned.sort_unstable();
+        Self(owned)
+    }
+
+    fn owned_by(&self, send: RowId) -> impl Iterator<Item = RowId> {
+        let rest = &self.0[self.0.partition_point(|&(own, _)| own < send)..];
+        rest.iter().take_while(move |&&(own, _)| own == send).map(|&(_, task)| task)
+    }
+}
+
+/// A future's time begins with the link that led to it.
+pub fn time_of_call(model: &Model, task: RowId) -> Interval {
+    let (extent, row) = (model.extent(task), model.row(task));
+    let received_at_once = || {
+        let is_first_poll = row.kind == Kind::Slice && row.start == extent.from;
+        let first = Some(task + 1).filter(|&next| is_first_poll && model.ids().contains(&next))?;
+        let receive =
+            Some(model.row(first)).filter(|next| next.kind == Kind::Receive && next.parent == task)?;
+        // One that many receive says where they came from, not when each was due.
+        Some(receive.other).filter(|&send| send != NONE && model.receives_of(send).len() == 1)
+    };
+    let send = model.owners.get(&task).map(|&(_, send)| send).or_else(received_at_once);
+    let send = send.filter(|&send| send != NONE && row.has(flag::ASYNC) && !model.start_is_lost(task));
+    Interval { from: send.map_or(extent.from, |send| model.row(send).start.min(extent.from)), ..extent }
+}
+
+/// The rows inside a slice, at any depth.
+pub fn rows_inside(model: &Model, slice: RowId) -> impl Iterator<Item = RowId> {
+    let is_inside = move |&id: &RowId| model.row(id).parent != NONE && model.row(id).parent >= slice;
+    (slice + 1..model.ids().end).take_while(is_inside)
+}
+
+#[derive(Clone, Copy)]
+pub struct Strand {
+    pub task: RowId,
+    /// When its work for the call began, and the row at which it did, unless that is lost.
+    pub begin: Nanos,
+    pub first_row: Option<RowId>,
+    /// When its link was sent, and in which strand. The call itself has its start, and no sender.
+    pub sent: Nanos,
+    pub sender: Option<usize>,
+}
+
+pub struct Strands<'a> {
+    model: &'a Model,
+    /// The call is the first, and a sender is before those that it sent to.
+    pub all: Vec<Strand>,
+    by_task: HashMap<RowId, Vec<usize>>,
+    /// All but the first that have ended, by their ends.
+    ended: Vec<(Nanos, usize)>,
+    /// For each future, those that it polled and that stayed pending.
+    awaited: HashMap<RowId, Awaited>,
+}
+
+impl<'a> Strands<'a> {
+    pub fn of(model: &'a Model, links: &Links, task: RowId, time: Interval) -> Self {
+        let (by_task, awaited) = (HashMap::from([(task, vec![0])]), HashMap::new());
+        let mut strands = Self { model, all: Vec::new(), by_task, ended: Vec::new(), awaited };
+        strands.all.push(strands.whole_task(task, time.from, None));
+        let mut next = 0;
+        while let Some(&strand) = strands.all.get(next) {
+            if strands.by_task[&strand.task][0] == next {
+                strands.look_inside(next, links, time);
+            }
+            next += 1;
+        }
+        strands.ended.sort_unstable();
+        strands.awaited.values_mut().for_each(|awaited| awaited.finish(model));
+        strands
+    }
+
+    fn whole_task(&self, task: RowId, sent: Nanos, sender: Option<usize>) -> Strand {
+        let begin = self.model.extent(task).from;
+        let is_known = self.model.row(task).start == begin && !self.model.start_is_lost(task);
+        Strand { task, begin, first_row: is_known.then_some(task), sent: sent.min(begin), sender }
+    }
+
+    fn look_inside(&mut self, index: usize, links: &Links, time: Interval) {
+        let (model, strand) = (self.model, self.all[index]);
+        // A task that was there before works for others too, and so do its links.
+        let is_own = strand.begin == model.extent(strand.task).from;
+        let slices = model.rows_of_task(strand.task).filter(|&slice| model.row(slice).time().touches(time));
+        for id in slices.flat_map(|slice| rows_inside(model, slice)) {
+            let row = model.row(id);
+            if row.kind == Kind::Send && is_own && row.start < time.until {
+                self.add_receivers(id, index, links);
+            } else if row.span().is_some()
+                && row.has(flag::ASYNC)
+                && let Some(poll) =
+                    model.and_around(id).skip(1).find(|&around| model.row(around).has(flag::ASYNC))
+            {
+                self.awaited.entry(model.task_of(poll)).or_default().futures.push(model.task_of(id));
+            }
+        }
+    }
+
+    fn add_receivers(&mut self, send: RowId, sender: usize, links: &Links) {
+        let (model, sent) = (self.model, self.model.row(send).start);
+        for task in links.owned_by(send) {
+            self.add(self.whole_task(task, sent, Some(sender)));
+        }
+        let receives = model.receives_of(send).iter().map(|&id| (id, model.row(id)));
+        for (id, receive) in
+            receives.filter(|(_, receive)| !receive.has(flag::ADOPTS) && receive.parent != NONE)
+        {
+            let whole = self.whole_task(model.task_of(receive.parent), sent, Some(sender));
+            let from_receive =
+                Strand { begin: receive.start, first_row: Some(id), sent: sent.min(receive.start), ..whole };
+            self.add(if whole.begin >= sent { whole } else { from_receive });
+        }
+    }
+
+    fn add(&mut self, strand: Strand) {
+        let (index, known) = (self.all.len(), self.by_task.entry(strand.task).or_default());
+        if known.last().is_some_and(|&last| last == 0 || self.all[last].begin == strand.begin) {
+            return;
+        }
+        known.push(index);
+        self.all.push(strand);
+        if self.model.outcome(strand.task).is_final() {
+            self.ended.push((self.model.extent(strand.task).until, index));
+        }
+    }
+
+    /// The strand that a row lies in, as of `time`.
+    pub fn around(&self, row: RowId, time: Nanos) -> Option<usize> {
+        self.model.and_around(row).find_map(|id| {
+            let of_task = self.by_task.get(&self.model.task_of(id))?.iter().copied();
+            of_task.filter(|&index| self.all[index].begin < time).max_by_key(|&index| self.all[index].begin)
+        })
+    }
+
+    /// The last strand that ended within a wait, or else the first that did just after it. A task that replies
+    /// before it ends can be overtaken by the one that waited.
+    pub fn ending_with(&self, wait: Interval) -> Option<(Nanos, usize)> {
+        let within = self.ended.partition_point(|&(end, _)| end <= wait.until);
+        let next = self.ended.get(within).filter(|&&(end, index)| {
+            (end - wait.until).0 <= wait.length().0 / 100 && self.all[index].begin < wait.until
+        });
+        let last = self.ended[..within].last().filter(|&&(end, _)| end > wait.from);
+        [last, next].into_iter().flatten().min_by_key(|(end, _)| end.0.abs_diff(wait.until.0)).copied()
+    }
+
+    /// The innermost future that `task` could not end without, just before `time`.
+    pub fn awaited_at(&self, task: RowId, time: Nanos) -> RowId {
+        /// Futures of a damaged file may await each other.
+        const DEEPEST: usize = 1000;
+        let inner = |outer: &RowId| self.awaited.get(outer)?.at(self.model, time);
+        std::iter::successors(Some(task), inner).take(DEEPEST).last().unwrap_or(task)
+    }
+}
+
+#[derive(Default)]
+struct Awaited {
+    /// By their starts.
+    futures: Vec<RowId>,
+    /// For each, the last to end of it and those before: of the ones that were not cancelled, and of all.
+    last_to_end: Vec<[Option<RowId>; 2]>,
+}
+
+impl Awaited {
+    fn finish(&mut self, model: &Model) {
+        self.futures.sort_unstable_by_key(|&future| (model.extent(future).from, future));
+        self.futures.dedup();
+        let later = |known: Option<RowId>, new: Option<RowId>| {
+            known.into_iter().chain(new).max_by_key(|&future| model.extent(future).until)
+        };
+        let mut best = [None; 2];
+        for &future in &self.futures {
+            let was_needed = model.outcome(future) != Outcome::Cancelled;
+            best = [later(best[0], was_needed.then_some(future)), later(best[1], Some(future))];
+            self.last_to_end.push(best);
+        }
+    }
+
+    /// Of the arms of a `join!`, it is the slowest; of those of a `select!`, the one that won.
+    fn at(&self, model: &Model, time: Nanos) -> Option<RowId> {
+        let begun = self.futures.partition_point(|&future| model.extent(future).from < time);
+        let candidates = self.last_to_end[..begun].last()?.iter().flatten();
+        candidates.copied().find(|&future| model.extent(future).until >= time)
+    }
+}

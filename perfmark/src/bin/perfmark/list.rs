@@ -1,0 +1,153 @@
+//! `perfmark list`. Later releases may add keys to its JSON, but keep these.
+
+use crate::input::Input;
+use crate::json::{self, nanos, tags};
+use crate::{moment, why};
+use perfmark::{Outcome, Task};
+use perfmark_runtime::command::{Trigger, caption, printable, time_text, triggers_in};
+use serde_json::{Value as Json, json};
+use std::cmp::Reverse;
+use std::io;
+use std::ops::Range;
+use std::time::{Duration, SystemTime};
+
+/// One trigger, or several for calls of one name that were slow at the same time.
+struct Incident {
+    time: SystemTime,
+    /// Of its worst call, if it is about a slow or stuck one.
+    took: Option<Duration>,
+    calls: Vec<Call>,
+    /// The cells for the duration, the task and the cause.
+    cells: [String; 3],
+    json: Json,
+}
+
+#[derive(Clone)]
+struct Call {
+    process: u32,
+    name: String,
+    time: Range<SystemTime>,
+    caption: String,
+}
+
+impl Call {
+    fn of(task: Task<'_>, origin: SystemTime) -> Self {
+        let start = origin + task.start();
+        let (process, name) = (task.thread().process_id(), task.name().to_owned());
+        Self { process, name, time: start..start + task.duration(), caption: caption(task) }
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.process, &self.name) == (other.process, &other.name)
+            && self.time.start < other.time.end
+            && other.time.start < self.time.end
+    }
+
+    /// A call may be stuck first and slow later. Two files differ a little about the clock.
+    fn is(&self, other: &Self, is_of_same_file: bool) -> bool {
+        let apart = self.time.start.duration_since(other.time.start).unwrap_or_else(|early| early.duration());
+        self.caption == other.caption
+            && (apart.is_zero() || !is_of_same_file && apart < Duration::from_micros(100))
+    }
+}
+
+impl Incident {
+    fn of(trigger: &Trigger<'_>, origin: SystemTime) -> Self {
+        let (time, why) = (origin + trigger.time, trigger.task.map(|task| task.why()));
+        let is_open =
+            trigger.task.is_some_and(|task| task.outcome() != Outcome::Finished || task.start_is_lost());
+        let duration = why.as_ref().map(|why| why.duration()).or(trigger.took);
+        let cause = why
+            .as_ref()
+            .filter(|_| trigger.took.is_some())
+            .map(|why| why.sentence().replacen(" of that", "", 1));
+        Self {
+            time,
+            took: trigger.took,
+            calls: Vec::new(),
+            cells: [
+                duration.map_or("-".into(), |time| {
+                    format!("{}{}", if is_open { "> " } else { "" }, time_text(time))
+                }),
+                trigger.task.map_or("-".into(), caption),
+                cause.unwrap_or_else(|| printable(trigger.reason)),
+            ],
+            json: json!({
+                "time": moment::utc_text(time), "reason": trigger.reason,
+                "task": trigger.task.map(|task| task.name()), "tags": trigger.task.map(tags),
+                "pid": trigger.task.map(|task| task.thread().process_id()),
+                "duration_ns": duration.map(nanos),
+                "median_ns": why.as_ref().and_then(|why| why.median()).map(nanos),
+                "sentence": why.as_ref().map(|why| why.sentence()),
+                "cause": why.as_ref().map(|why| why::step(why.cause())),
+            }),
+        }
+    }
+}
+
+pub fn run(input: &Input, as_json: bool) -> io::Result<String> {
+    let (mut incidents, mut skipped) = (Vec::<Incident>::new(), 0);
+    input.with_tasks(
+        "list",
+        |file| triggers_in(file).into_iter().max(),
+        |opened| {
+            let calls_before: Vec<usize> = incidents.iter().map(|incident| incident.calls.len()).collect();
+            let mut triggers: Vec<Trigger<'_>> = opened.triggers().collect();
+            triggers.sort_by_key(|trigger| Reverse(trigger.took));
+            for trigger in triggers {
+                skipped += trigger.skipped;
+                add(&mut incidents, &trigger, opened.origin(), &calls_before);
+            }
+            true
+        },
+    )?;
+    incidents.sort_by_key(|incident| (Reverse(incident.took), incident.time));
+    Ok(if as_json { document(incidents, skipped) } else { table(&incidents, skipped) })
+}
+
+/// `calls_before` has, for each incident, how many of its calls came from other files.
+fn add(incidents: &mut Vec<Incident>, trigger: &Trigger<'_>, origin: SystemTime, calls_before: &[usize]) {
+    let Some(call) = trigger.task.filter(|_| trigger.took.is_some()).map(|task| Call::of(task, origin))
+    else {
+        return incidents.push(Incident::of(trigger, origin));
+    };
+    let is_like = |incident: &Incident| incident.calls.first().is_some_and(|first| first.is_like(&call));
+    let Some(index) = incidents.iter().position(is_like) else {
+        return incidents.push(Incident { calls: vec![call], ..Incident::of(trigger, origin) });
+    };
+    let (incident, before) = (&mut incidents[index], calls_before.get(index).copied().unwrap_or(0));
+    if !incident.calls.iter().enumerate().any(|(at, known)| known.is(&call, at >= before)) {
+        incident.calls.push(call);
+    }
+    if trigger.took > incident.took {
+        *incident = Incident { calls: std::mem::take(&mut incident.calls), ..Incident::of(trigger, origin) };
+    }
+}
+
+fn document(incidents: Vec<Incident>, skipped: u64) -> String {
+    let with_count = incidents.into_iter().map(|mut incident| {
+        incident.json["calls"] = incident.calls.len().max(1).into();
+        incident.json
+    });
+    json::text(&json!({ "incidents": with_count.collect::<Json>(), "skipped": skipped }))
+}
+
+fn table(incidents: &[Incident], skipped: u64) -> String {
+    if incidents.is_empty() {
+        return "no incidents: none of the files is a snapshot\n".into();
+    }
+    let width =
+        incidents.iter().map(|incident| incident.cells[1].chars().count()).max().unwrap_or(0).clamp(4, 40);
+    let mut text = format!("{:23}  {:>9}  {:>5}  {:width$}  cause\n", "time", "took", "calls", "task");
+    for Incident { time, calls, cells: [took, task, cause], .. } in incidents {
+        text += &format!(
+            "{:23}  {took:>9}  {:5}  {task:width$}  {cause}\n",
+            moment::local_text(*time),
+            calls.len().max(1)
+        );
+    }
+    if skipped > 0 {
+        text += &format!("(the rate limit skipped {skipped} more triggers)\n");
+    }
+    text
+}
