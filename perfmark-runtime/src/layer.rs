@@ -196,7 +196,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         // An arrow starts inside a slice, so a cause that is not running gets one of no length.
         let send = |cause: &mut SpanState| {
-            let slice = (!is_innermost(follows)).then(|| cause.task.enter());
+            let slice = (!is_innermost(follows)).then(|| cause.task.enter(None));
             let link = backend::send();
             slice.into_iter().for_each(|slice| cause.task.leave(slice, Ending::Pending));
             link
@@ -215,7 +215,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
 
     fn on_enter(&self, id: &Id, _: Context<'_, S>) {
         let opened = self.with_state(id, |state| {
-            let opened = state.task.enter();
+            let opened = state.task.enter(None);
             if !state.follows.is_empty() {
                 state.follows.drain(..).for_each(backend::receive);
             }

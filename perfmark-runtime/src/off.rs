@@ -90,12 +90,7 @@ impl FutureTask {
         self
     }
 
-    #[inline(always)]
-    pub(crate) fn needs_care(&self) -> bool {
-        false
-    }
-
-    pub(crate) fn poll_with_care(
+    pub(crate) fn poll_general(
         &mut self,
         cx: &mut Context<'_>,
         poll: &mut dyn FnMut(&mut Context<'_>) -> bool,
@@ -109,8 +104,8 @@ impl FutureTask {
     }
 
     #[inline(always)]
-    pub(crate) fn enter(&mut self) -> Opened {
-        Opened::NONE
+    pub(crate) fn try_enter(&mut self) -> Option<Opened> {
+        None
     }
 
     #[inline(always)]

@@ -139,7 +139,7 @@ impl Token {
 
 /// A future's busy time, as the head of the slot in which each poll repeats it.
 #[derive(Clone, Copy)]
-pub struct BusyWord(pub(super) u64);
+pub struct BusyWord(pub u64);
 
 impl BusyWord {
     pub const ZERO: Self = Self(Slot::more(0, 0).head);
@@ -147,5 +147,9 @@ impl BusyWord {
     #[inline(always)]
     pub fn add(&mut self, time: Ticks) {
         self.0 = self.0.wrapping_add(time.0 << NARROW_SHIFT);
+    }
+
+    pub fn ticks(self) -> Ticks {
+        Ticks(self.0 >> NARROW_SHIFT)
     }
 }

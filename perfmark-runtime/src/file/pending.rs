@@ -17,7 +17,7 @@ pub const HALF_BYTES: usize = 256 << 10;
 #[cfg(unix)]
 pub fn encode_half(number: u64, futures: impl Iterator<Item = PendingFuture>) -> Vec<u8> {
     let mut out = super::fields::Encoder(vec![0; HEAD_BYTES]);
-    for PendingFuture { id, awaited, declaration, polls } in futures {
+    for PendingFuture { id, awaited, declaration, polls, later_polls } in futures {
         let whole = out.0.len();
         out.numbers(&[id.0]).list(&awaited, |out, id| _ = out.numbers(&[id.0])).slot_list(&declaration);
         out.list(&polls, |out, (track, chunk)| {
@@ -25,6 +25,8 @@ pub fn encode_half(number: u64, futures: impl Iterator<Item = PendingFuture>) ->
             out.numbers(&[track.0]).0.extend(super::sections::encode_chunk(chunk, bytes.len()));
             out.0.extend_from_slice(&bytes);
         });
+        let (count, busy) = later_polls.unwrap_or_default();
+        out.numbers(&[count, busy.0]);
         if out.0.len() > HALF_BYTES {
             out.0.truncate(whole);
             break;
@@ -63,5 +65,6 @@ fn decode_future(input: &mut Decoder<'_>) -> Option<PendingFuture> {
             let bytes = input.0.split_off(..usize::try_from(byte_len).ok()?)?;
             Some((track, Chunk { bytes: bytes.into(), ..chunk }))
         })?,
+        later_polls: Some((input.number()?, input.nanos()?)).filter(|&(count, _)| count > 0),
     })
 }

@@ -36,10 +36,11 @@ impl<F: Future> Future for Traced<F> {
     #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         let this = self.project();
-        if RECORDS && this.task.needs_care() {
-            return poll_with_care(this.task, this.future, cx);
-        }
-        let opened = this.task.enter();
+        let opened = match this.task.try_enter() {
+            Some(opened) => opened,
+            None if RECORDS => return poll_general(this.task, this.future, cx),
+            None => Opened::NONE,
+        };
         let on_panic = Unwinding { task: this.task, opened };
         let poll = this.future.poll(cx);
         core::mem::forget(on_panic);
@@ -50,13 +51,13 @@ impl<F: Future> Future for Traced<F> {
 
 #[cold]
 #[inline(never)]
-fn poll_with_care<F: Future>(
+fn poll_general<F: Future>(
     task: &mut FutureTask,
     mut future: Pin<&mut F>,
     cx: &mut Context<'_>,
 ) -> Poll<F::Output> {
     let mut poll = Poll::Pending;
-    task.poll_with_care(cx, &mut |cx| {
+    task.poll_general(cx, &mut |cx| {
         poll = future.as_mut().poll(cx);
         poll.is_ready()
     });

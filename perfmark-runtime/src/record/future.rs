@@ -1,16 +1,18 @@
 //! What a traced future remembers between polls, and the marks that it writes.
 
-use super::care::Kept;
 use super::hooks::HOOKS;
-use super::kept_polls::StoppingPoll;
+use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
+use super::pending::Pending;
 use super::site::{Callsite, NOWHERE};
-use super::thread::{Edge, hand_over, record, try_record, try_record_inlined, try_record_stop, with_writer};
+use super::thread::{Edge, PollSeat, hand_over, record, try_record_poll, try_record_stop, with_writer};
+use super::waker::Relay;
 use super::writer::Opened;
 use super::{Group, pace, slow};
 use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp, Wake};
-use crate::vocabulary::{Ending, Nanos, SiteKind, Ticks, Value, WorkId};
+use crate::vocabulary::{Ending, Nanos, SiteKind, Slot, Ticks, Value, WorkId};
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The state of a traced future. Every byte here is added to the user's future.
@@ -20,13 +22,30 @@ pub struct FutureTask {
     /// `NONE` until the future is declared or polled.
     pub(super) id: WorkId,
     pub(super) first_poll: Ticks,
-    busy: BusyWord,
+    pub(super) busy: BusyWord,
     pub(super) polls: u32,
     /// For `slow`, in nanoseconds. It is finite if the future has any limit.
     pub(super) limit: f32,
     /// `drop` frees it out of line, so that a future without it pays one test.
     pub(super) kept: ManuallyDrop<Option<Box<Kept>>>,
 }
+
+/// What a future has outside itself, since most futures need none of it.
+#[derive(Default)]
+pub(super) struct Kept {
+    /// They are ready to follow a declaration.
+    pub tags: Vec<Slot>,
+    /// Its first few polls with links, and those around its first few long waits.
+    pub earlier_polls: Vec<KeptPoll>,
+    /// How many of its latest polls in a row had nothing inside.
+    pub bare_polls: u8,
+    pub stuck_limit: Option<Nanos>,
+    pub listed: Option<Arc<Pending>>,
+    pub relay: Option<Arc<Relay>>,
+}
+
+/// In place of `NONE`, it keeps a first poll off the fast path.
+const NOT_DECLARED: WorkId = WorkId(u64::MAX);
 
 /// The first so many polls with links are kept.
 const POLLS_KEPT: usize = 4;
@@ -57,11 +76,12 @@ impl FutureTask {
         self
     }
 
-    /// It comes after [`slow`](Self::slow).
+    /// It comes after [`slow`](Self::slow), and before [`declare`](Self::declare).
     #[inline]
     pub fn stuck(mut self, limit: Duration) -> Self {
         if self.is_live() {
             self.limit = self.limit.min(f32::MAX);
+            self.id = NOT_DECLARED;
             self.kept().stuck_limit = Some(limit.into());
         }
         self
@@ -111,6 +131,11 @@ impl FutureTask {
         !std::ptr::eq(self.site, &NOWHERE)
     }
 
+    /// For one that was not polled yet.
+    fn is_declared(&self) -> bool {
+        self.id != WorkId::NONE && self.id != NOT_DECLARED
+    }
+
     #[inline(always)]
     fn was_polled(&self) -> bool {
         self.polls > 0
@@ -121,29 +146,42 @@ impl FutureTask {
         Progress { id: self.id, polls: self.polls.into(), first_poll: self.first_poll, busy: self.busy }
     }
 
-    /// Begins a poll. While the site is off, polls are counted but not recorded.
+    /// Begins a poll, if that takes nothing out of the ordinary.
     ///
     /// Unlike a call's, a poll's fast path is inlined: it has more to carry, and the code of a future
     /// is large anyway.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(crate) fn enter(&mut self) -> Opened {
+    pub(crate) fn try_enter(&mut self) -> Option<Opened> {
+        self.enter_fast(PollSeat::Inlined, None)
+    }
+
+    /// Begins a poll in any case. While the site is off, polls are counted but not recorded.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub(crate) fn enter(&mut self, wake: Option<Wake<Ticks>>) -> Opened {
+        self.enter_fast(PollSeat::Own, wake).unwrap_or_else(|| self.enter_general(&wake))
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn enter_fast(&mut self, seat: PollSeat, wake: Option<Wake<Ticks>>) -> Option<Opened> {
         let word = self.site.raw_word();
-        let opened = if !word.is_on() {
+        if !word.is_on() {
             (!self.is_live()).then_some(Opened::NONE)
         } else if self.polls as i32 > 0 {
             // The count is far from its end, so it need not saturate.
-            try_record_inlined(
+            try_record_poll(
+                seat,
                 #[inline(always)]
                 |group| {
                     group.open_now(
                         word,
                         #[inline(always)]
-                        |group, time| self.write_later_poll(group, word, time),
+                        |group, time| self.write_later_poll(group, word, time, wake),
                     )
                 },
             )
         } else if self.id == WorkId::NONE {
-            try_record_inlined(
+            try_record_poll(
+                seat,
                 #[inline(always)]
                 |group| {
                     group.open_now(
@@ -158,33 +196,7 @@ impl FutureTask {
             )
         } else {
             None
-        };
-        opened.unwrap_or_else(|| self.enter_general(&None))
-    }
-
-    /// The same for a later poll of a future whose waker is watched.
-    #[inline(always)]
-    pub(super) fn enter_after(&mut self, wake: Wake<Ticks>) -> Opened {
-        let word = self.site.raw_word();
-        if word.is_on()
-            && self.polls as i32 > 0
-            && let Some(opened) = try_record(
-                #[inline(always)]
-                |group| {
-                    group.open_now(
-                        word,
-                        #[inline(always)]
-                        |group, time| {
-                            self.write_later_poll(group, word, time);
-                            group.woken(wake);
-                        },
-                    )
-                },
-            )
-        {
-            return opened;
         }
-        self.enter_general(&Some(wake))
     }
 
     #[inline(always)]
@@ -195,10 +207,19 @@ impl FutureTask {
     }
 
     #[inline(always)]
-    fn write_later_poll(&mut self, group: &mut Group<'_>, word: SiteWord, time: Ticks) {
+    fn write_later_poll(
+        &mut self,
+        group: &mut Group<'_>,
+        word: SiteWord,
+        time: Ticks,
+        wake: Option<Wake<Ticks>>,
+    ) {
         let progress = self.progress();
         self.polls += 1;
         group.later_poll(word, progress, time);
+        if let Some(wake) = wake {
+            group.woken(wake);
+        }
         group.work_for(progress.id);
     }
 
@@ -209,11 +230,10 @@ impl FutureTask {
             let opened = Opened { token: group.open(word), time };
             if self.was_polled() {
                 self.polls = self.polls.min(u32::MAX - 1);
-                self.write_later_poll(group, word, time);
-                wake.inspect(|&wake| group.woken(wake));
+                self.write_later_poll(group, word, time, *wake);
                 return opened;
             }
-            let declared = self.id != WorkId::NONE;
+            let declared = self.is_declared();
             if declared {
                 group.work_for(self.id);
             } else {
@@ -309,7 +329,12 @@ impl FutureTask {
     #[inline(always)]
     fn after_poll(&mut self, opened: Opened, ending: Ending, time: Ticks) {
         match ending {
-            Ending::Pending => self.busy.add(time.since(opened.time)),
+            Ending::Pending => {
+                self.busy.add(time.since(opened.time));
+                if self.has_limit() {
+                    self.stay_listed(opened);
+                }
+            }
             _ => self.finish(opened.token.start(), time),
         }
     }
@@ -335,7 +360,7 @@ impl FutureTask {
 
     /// For one that will never have a recorded poll.
     fn leave_totals(&self) {
-        if self.id != WorkId::NONE && pace::keeps_totals() {
+        if self.is_declared() && pace::keeps_totals() {
             with_writer(|writer| (HOOKS.never_polled)(writer.written(), self.id));
         }
     }

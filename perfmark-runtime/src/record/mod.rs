@@ -2,7 +2,6 @@
 
 pub mod about;
 pub mod block;
-mod care;
 pub mod cells;
 mod checkpoint;
 pub mod clock;
@@ -10,10 +9,12 @@ mod contain;
 pub mod filter;
 #[allow(missing_docs, reason = "only expansions use it")]
 mod future;
+mod general_poll;
 pub mod homeless;
 mod hooks;
 mod kept_polls;
 mod kept_tags;
+mod listing;
 mod marks;
 pub mod name;
 mod open;
@@ -37,7 +38,6 @@ mod writer;
 // `cells.rs` and `tenancy.rs` name their atomics through this, so that the loom model can supply its own.
 use std::sync::atomic;
 
-pub use care::record_wakes;
 pub use checkpoint::{Backlog, Written};
 pub use contain::is_formatting_tag;
 pub use hooks::{Hooks, set_up};

@@ -1,12 +1,15 @@
-//! How often a writer shows its slots to those that keep more than the ring.
+//! The settings that writers ask for as they go: how often they show their slots to those that keep more than
+//! the ring, and whether they record wakes.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 static KEEPS_HISTORY: AtomicBool = AtomicBool::new(false);
 static KEEPS_TOTALS: AtomicBool = AtomicBool::new(false);
+static RECORDS_WAKES: AtomicBool = AtomicBool::new(false);
 
 /// Each writer notices at its next checkpoint.
-pub fn set(keeps_history: bool, keeps_totals: bool) {
+pub fn set(keeps_history: bool, keeps_totals: bool, records_wakes: bool) {
+    RECORDS_WAKES.store(records_wakes, Relaxed);
     KEEPS_HISTORY.store(keeps_history, Relaxed);
     KEEPS_TOTALS.store(keeps_totals, Relaxed);
 }
@@ -14,6 +17,11 @@ pub fn set(keeps_history: bool, keeps_totals: bool) {
 #[inline(always)]
 pub(super) fn keeps_totals() -> bool {
     KEEPS_TOTALS.load(Relaxed)
+}
+
+#[inline(always)]
+pub(super) fn records_wakes() -> bool {
+    RECORDS_WAKES.load(Relaxed)
 }
 
 /// A history takes in all slots between two checkpoints at once, which holds one call up.

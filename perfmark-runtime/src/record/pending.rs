@@ -5,9 +5,10 @@
 use super::kept_polls::KeptPoll;
 use super::slow;
 use super::stuck::Stuck;
+use crate::codec::BusyWord;
 use crate::os::PerProcessOnce;
 use crate::vocabulary::{Nanos, Position, SiteId, Slot, Ticks, TrackId, WorkId};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 const LISTS: usize = 16;
@@ -29,11 +30,12 @@ pub struct Pending {
     pub id: WorkId,
     pub first_poll: Ticks,
     /// Where the poll began in which it was listed.
-    pub listed_at: (TrackId, Position),
+    listed_at: (TrackId, Position),
     pub stuck_limit: Option<Nanos>,
-    pub(super) was_reported: AtomicBool,
-    /// How many of its polls have begun.
-    pub(super) polls: AtomicU32,
+    was_reported: AtomicBool,
+    /// How many of its polls have stopped, and a [`BusyWord`] of their time.
+    polls: AtomicU32,
+    busy: AtomicU64,
     pub(super) shown: Mutex<Shown>,
 }
 
@@ -48,12 +50,19 @@ pub struct Shown {
 }
 
 impl Pending {
-    /// Returns false if every list is in use.
-    pub(super) fn add_to_a_list(self: &Arc<Self>) -> bool {
-        let Some(lists) = ALL.get() else { return false };
-        let own = self.listed_at.0.0 as usize;
-        let free = (0..LISTS).find_map(|offset| lists[(own + offset) % LISTS].try_lock().ok());
-        let Some(mut list) = free else { return false };
+    /// It stays listed until the result is dropped. `None` if every list is in use.
+    pub(super) fn list(
+        site: SiteId,
+        id: WorkId,
+        first_poll: Ticks,
+        listed_at: (TrackId, Position),
+        stuck_limit: Option<Nanos>,
+    ) -> Option<Arc<Self>> {
+        let (was_reported, polls, busy, shown) = Default::default();
+        let pending =
+            Arc::new(Self { site, id, first_poll, listed_at, stuck_limit, was_reported, polls, busy, shown });
+        let (lists, own) = (ALL.get()?, listed_at.0.0 as usize);
+        let mut list = (0..LISTS).find_map(|offset| lists[(own + offset) % LISTS].try_lock().ok())?;
         if list.len() == list.capacity() {
             list.retain(|entry| entry.strong_count() > 0);
             // So that the next search is as far away as this one was long.
@@ -61,20 +70,30 @@ impl Pending {
             list.reserve(room);
             list.shrink_to(4 * room);
         }
-        list.push(Arc::downgrade(self));
-        true
+        list.push(Arc::downgrade(&pending));
+        Some(pending)
     }
 
-    /// What it shows, and whether that has its latest poll. `None` if it has none yet.
-    pub fn shown(&self) -> Option<(MutexGuard<'_, Shown>, bool)> {
-        let shown = lock_soon(&self.shown).filter(|shown| shown.last_number > 0)?;
-        let is_latest = shown.last_number == self.polls.load(Relaxed);
-        Some((shown, is_latest))
+    #[inline(always)]
+    pub(super) fn count_polls(&self, polls: u32, busy: BusyWord) {
+        self.polls.store(polls, Relaxed);
+        self.busy.store(busy.0, Relaxed);
+    }
+
+    /// `None` if no poll of it has stayed pending yet.
+    pub fn shown(&self) -> Option<MutexGuard<'_, Shown>> {
+        lock_soon(&self.shown).filter(|shown| shown.last_number > 0)
+    }
+
+    /// Its polls and their time, if it has had more than it shows.
+    pub fn beyond(&self, shown: &Shown) -> Option<(u32, Ticks)> {
+        let polls = self.polls.load(Relaxed);
+        (polls > shown.last_number).then(|| (polls, BusyWord(self.busy.load(Relaxed)).ticks()))
     }
 
     /// It changes with each poll.
     pub fn version(&self) -> (WorkId, u32, u32) {
-        let shown = self.shown().map_or(0, |(shown, _)| shown.last_number);
+        let shown = self.shown().map_or(0, |shown| shown.last_number);
         (self.id, self.polls.load(Relaxed), shown)
     }
 
@@ -83,7 +102,7 @@ impl Pending {
         let age = slow::watched_time(self.first_poll, now);
         let limit =
             self.stuck_limit.filter(|&limit| age > limit && !self.was_reported.swap(true, Relaxed))?;
-        let last_poll = self.shown().map(|(shown, _)| (shown.last_poll.track, shown.last_poll.start));
+        let last_poll = self.shown().map(|shown| (shown.last_poll.track, shown.last_poll.start));
         let (track, start) = last_poll.unwrap_or(self.listed_at);
         Some(Stuck { site: self.site, age, limit, track, start })
     }

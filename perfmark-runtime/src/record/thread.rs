@@ -18,7 +18,7 @@ thread_local! {
     /// The same, for code that is inlined into other crates. That exports a thread-local, and each use of
     /// it then takes an instruction more.
     static EXPORTED: Exported = const {
-        Exported { seat: Cell::new(Seat::VACANT), for_pending_stops: Cell::new(Seat::VACANT) }
+        Exported { seat: Cell::new(Seat::VACANT), for_polls: Cell::new(Seat::VACANT), for_pending_stops: Cell::new(Seat::VACANT) }
     };
     /// The thread is ending, or got no ring. Late marks never start a new one.
     static HAS_ENDED: Cell<bool> = const { Cell::new(false) };
@@ -28,7 +28,9 @@ thread_local! {
 
 struct Exported {
     seat: Cell<Seat>,
-    /// Vacant while totals are kept, which sends those stops down the general path at no cost otherwise.
+    /// Vacant while wakes are recorded, which sends polls down the general path at no cost otherwise.
+    for_polls: Cell<Seat>,
+    /// The same for these stops, while totals are kept.
     for_pending_stops: Cell<Seat>,
 }
 
@@ -51,10 +53,10 @@ fn seat() -> Seat {
 }
 
 #[inline(always)]
-fn exported_seat(is_pending_stop: bool) -> Seat {
+fn exported_seat(which: impl FnOnce(&Exported) -> &Cell<Seat>) -> Seat {
     let seat = EXPORTED.try_with(
         #[inline(always)]
-        |seats| if is_pending_stop { seats.for_pending_stops.get() } else { seats.seat.get() },
+        |seats| which(seats).get(),
     );
     seat.unwrap_or(Seat::VACANT)
 }
@@ -62,11 +64,17 @@ fn exported_seat(is_pending_stop: bool) -> Seat {
 fn set_seat(seat: Seat) {
     compiler_fence(Ordering::SeqCst);
     SEAT.set(seat);
-    EXPORTED.with(|seats| {
-        seats.seat.set(seat);
-        seats.for_pending_stops.set(if pace::keeps_totals() { Seat::VACANT } else { seat });
-    });
+    EXPORTED.with(|seats| seats.seat.set(seat));
+    notice_settings();
     compiler_fence(Ordering::SeqCst);
+}
+
+/// Other threads do it at their next checkpoints.
+pub fn notice_settings() {
+    EXPORTED.with(|seats| {
+        seats.for_polls.set(if pace::records_wakes() { Seat::VACANT } else { seat() });
+        seats.for_pending_stops.set(if pace::keeps_totals() { Seat::VACANT } else { seat() });
+    });
 }
 
 /// Lends the thread's writer to `work`, if the thread has one and is not using it already.
@@ -85,13 +93,32 @@ pub fn try_record<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<
 /// The same, for code that is inlined into other crates.
 #[inline(always)]
 pub fn try_record_inlined<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
-    exported_seat(false).with_fast_group(write)
+    exported_seat(|seats| &seats.seat).with_fast_group(write)
+}
+
+/// Which way a poll takes to its writer.
+#[derive(Clone, Copy)]
+pub enum PollSeat {
+    /// For code that is inlined into other crates, and knows nothing of wakes.
+    Inlined,
+    Own,
+}
+
+/// The same for a poll's start.
+#[inline(always)]
+pub fn try_record_poll<R>(which: PollSeat, write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
+    match which {
+        PollSeat::Inlined => exported_seat(|seats| &seats.for_polls),
+        PollSeat::Own => seat(),
+    }
+    .with_fast_group(write)
 }
 
 /// The same for a poll's stop.
 #[inline(always)]
 pub fn try_record_stop<R>(ending: Ending, write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
-    exported_seat(ending == Ending::Pending).with_fast_group(write)
+    exported_seat(|seats| if ending == Ending::Pending { &seats.for_pending_stops } else { &seats.seat })
+        .with_fast_group(write)
 }
 
 /// Follows each mark at which work may pass between threads. The totals take it in at once, so that they
@@ -153,9 +180,7 @@ fn is_new() -> bool {
 fn prepare(writer: &mut Writer, edge: Edge) -> Ticks {
     let early = (edge == Edge::Closing).then(clock::ticks);
     writer.prepare();
-    if pace::keeps_totals() {
-        EXPORTED.with(|seats| seats.for_pending_stops.set(Seat::VACANT));
-    }
+    notice_settings();
     early.unwrap_or_else(clock::ticks)
 }
 
@@ -177,6 +202,12 @@ pub fn ring() -> Option<Arc<Ring>> {
 #[inline(always)]
 pub fn with_ring<R>(work: impl FnOnce(&Ring) -> R) -> Option<R> {
     seat().ring().map(|ring| work(ring))
+}
+
+/// Where the calling thread's next slot will stand.
+#[inline(always)]
+pub fn position() -> Position {
+    seat().cursor().position()
 }
 
 /// The calling thread's track, or 0.

@@ -45,9 +45,9 @@ impl Limits {
         STREAMS.store(self.streams, Relaxed);
         KEEPS_TOTALS.store(self.keeps_totals, Relaxed);
         RECORDS_CAUSES.store(self.records_causes, Relaxed);
-        record::record_wakes(self.records_causes);
         record::pending::begin();
-        pace::set(self.has_history(), self.keeps_totals);
+        pace::set(self.has_history(), self.keeps_totals, self.records_causes);
+        record::thread::notice_settings();
         if self.keeps_totals {
             totals::begin();
         }

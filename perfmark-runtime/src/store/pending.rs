@@ -3,9 +3,9 @@
 use super::kept_polls::chunk_of;
 use crate::chunk::{PendingFuture, Recording};
 use crate::codec::{Items, MarkKind, Retold};
-use crate::record::KeptPoll;
 use crate::record::about::About;
 use crate::record::pending::{self, Pending};
+use crate::record::{KeptPoll, clock};
 use crate::vocabulary::{Anchor, Ending, Position, ShortId, Ticks, TrackId, WorkId, human};
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -44,7 +44,8 @@ pub fn read<'a>(
     about: impl Fn(TrackId) -> Option<&'a About>,
 ) -> Option<PendingFuture> {
     // Copied first, so that the future finds its lock free.
-    let (shown, is_latest) = future.shown().map(|(shown, is_latest)| (shown.clone(), is_latest))?;
+    let shown = future.shown()?.clone();
+    let beyond = future.beyond(&shown);
     let had_stopped = |poll: &KeptPoll| poll.slots.last().is_some_and(|stop| Ticks(stop.body) <= time.ticks);
     let mut declaration = Vec::new();
     Retold { site: future.site, in_ticks: true }.declare(future.id, &mut declaration);
@@ -52,12 +53,13 @@ pub fn read<'a>(
     let polls = shown.earlier_polls.iter().chain([&shown.last_poll]).filter(|poll| had_stopped(poll));
     Some(PendingFuture {
         id: future.id,
-        awaited: if is_latest && had_stopped(&shown.last_poll) {
+        awaited: if beyond.is_none() && had_stopped(&shown.last_poll) {
             awaited_in(&shown.last_poll)
         } else {
             Vec::new()
         },
         declaration,
+        later_polls: beyond.map(|(polls, busy)| (polls.into(), clock::last_rate().nanos(busy))),
         polls: polls
             .filter_map(|poll| Some((poll.track, chunk_of(poll, about(poll.track)?, time)?)))
             .collect(),

@@ -93,6 +93,7 @@ impl Futures {
         self.gather_tags(model, &awaits_declaration);
         for span in self.first_span..model.spans.len() {
             doubt_parent(model, recording, span);
+            joiner.doubt_awaited(model, span);
         }
         self.late_stops.into_iter().for_each(|(id, time, outcome)| add_late_stop(model, id, time, outcome));
     }
@@ -277,6 +278,26 @@ impl Joiner<'_> {
             let progress =
                 Progress { polls: span.polls.max(state.polls), busy: state.busy, ..Progress::default() };
             self.catch_up(model, span, progress, last, Interval { from: last_seen, until: span.time.until });
+        }
+    }
+
+    /// A future that another was awaiting is known to be pending only until that one is polled again.
+    fn doubt_awaited(&self, model: &mut Model, index: usize) {
+        let Span { id, first, outcome, .. } = model.spans[index];
+        let is_hearsay =
+            |state: &FutureState| state.polls == 0 && !self.recording.declarations.contains_key(&id);
+        if outcome != Outcome::Unfinished || !self.state_of(id).is_some_and(is_hearsay) {
+            return;
+        }
+        let last_row = |task: RowId| model.rows_of_task(task).last().unwrap_or(task);
+        let (last, last_seen) = (last_row(first), model.row(last_row(first)).end());
+        let was_polled_again = model.and_around(last).any(|slice| last_row(model.task_of(slice)) != slice);
+        if was_polled_again
+            && !model.row(last).has(flag::OPEN)
+            && model.coverage.may_hide_future(self.index, id.maker(), last_seen)
+        {
+            (model.spans[index].outcome, model.spans[index].time.until) = (Outcome::Unknown, last_seen);
+            model.unknown_ends.push(first);
         }
     }
 

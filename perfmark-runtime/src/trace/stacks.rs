@@ -126,7 +126,11 @@ impl Trace {
         let (shown, others) = trees.split_at(if trees.len() > MOST_APART { 1 } else { trees.len() });
         for &(depth, task) in shown.iter().flatten() {
             let end = self.model.times[self.model.recording_of(task.id)].until;
-            let polled = format!("last polled {} ago", end - self.model.row(self.last_poll(task)).end());
+            let last = self.model.row(self.last_poll(task)).end();
+            let has_later_polls =
+                self.model.missing_in(task.id).iter().any(|missing| missing.time.until > last);
+            let polled =
+                format!("last polled {}{} ago", if has_later_polls { "at most " } else { "" }, end - last);
             let seen =
                 self.last_seen_pending(task).map(|ago| format!("last seen pending {ago} before the end"));
             self.write_frame(text, task, depth, (depth == 0).then(|| seen.unwrap_or(polled)));
