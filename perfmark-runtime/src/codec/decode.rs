@@ -158,6 +158,10 @@ impl Slot {
     pub fn is_tag(self) -> bool {
         self.kind() == kind::TAG
     }
+
+    pub fn declares(self, id: WorkId) -> bool {
+        self.kind() == kind::DECLARE && self.body == id.0
+    }
 }
 
 /// One thing that was recorded: a view of its slots.

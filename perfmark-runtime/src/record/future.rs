@@ -3,7 +3,7 @@
 use super::hooks::HOOKS;
 use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
-use super::pending::Pending;
+use super::pending::{self, Pending};
 use super::site::{Callsite, NOWHERE};
 use super::thread::{Edge, PollSeat, hand_over, record, try_record_poll, try_record_stop, with_writer};
 use super::waker::Relay;
@@ -105,10 +105,21 @@ impl FutureTask {
         let Some((id, description)) = declared else { return Self::OFF };
         self.id = id;
         hand_over();
-        if self.has_limit() && !description.is_empty() {
+        if self.has_limit() && !description.is_empty() && self.keeps_tags_at_once() {
             self.keep_tags(&KeptTags::at(description));
         }
         self
+    }
+
+    /// With no setting, a future allocates only once it stays pending. It then looks for its tags in the ring.
+    fn keeps_tags_at_once(&self) -> bool {
+        slow::is_watched() || pending::has_black_box() || self.kept.is_some()
+    }
+
+    pub(super) fn keep_tags_if_put_off(&mut self, opened: Opened) {
+        if !self.keeps_tags_at_once() {
+            KeptTags::of_declaration(self.id, opened.token).inspect(|tags| self.keep_tags(tags));
+        }
     }
 
     /// Adds tags that are encoded already, at any time in the future's life.
@@ -309,6 +320,7 @@ impl FutureTask {
     /// Keeps the tags of a poll that is about to stop, and gives the poll if it is to be kept too.
     #[inline(never)]
     fn keep_from_poll(&mut self, opened: Opened) -> Option<StoppingPoll> {
+        self.keep_tags_if_put_off(opened);
         KeptTags::of_poll(opened.token).inspect(|tags| self.keep_tags(tags));
         let has_room = self.kept.as_ref().is_none_or(|kept| kept.earlier_polls.len() < POLLS_KEPT);
         has_room.then(|| StoppingPoll::if_linked(opened.token))?

@@ -3,11 +3,13 @@
 use super::cells::Cells;
 use super::thread::with_writer;
 use crate::codec::{Token, attach_to_previous};
-use crate::vocabulary::{Position, Slot};
+use crate::vocabulary::{Position, Slot, WorkId};
 use std::ops::Range;
 
 /// Slots of tags that one future keeps.
 const ROOM: usize = 63;
+/// How many slots before a poll its future's declaration is looked for.
+const REACH: u64 = 256;
 
 pub struct KeptTags {
     len: usize,
@@ -21,6 +23,20 @@ impl KeptTags {
         let mut found = Self::empty();
         with_writer(|writer| found.copy(writer.pen.cells(), positions));
         found
+    }
+
+    /// The tags of a future that this thread declared shortly before this poll of it.
+    pub fn of_declaration(id: WorkId, poll: Token) -> Option<Self> {
+        let find = |writer: &mut super::Writer| {
+            let (cells, end) = (writer.pen.cells(), writer.pen.position());
+            let start = end.latest_with(poll.start());
+            let oldest = start.back(REACH).max(end.back(cells.capacity()));
+            let first = (oldest.0..start.0).map(Position).rfind(|&at| cells.peek(at).declares(id))? + 1;
+            let len =
+                (0..start.since(first)).take_while(|&offset| cells.peek(first + offset).continues_group());
+            Some(first..first + len.count() as u64)
+        };
+        with_writer(find)?.map(Self::at)
     }
 
     /// The tags of the poll that is still open under this token. `None` if it has none.

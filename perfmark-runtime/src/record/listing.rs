@@ -52,6 +52,7 @@ impl FutureTask {
 
     #[inline(never)]
     fn show_last_poll(&mut self, opened: Opened, is_bare: bool) {
+        self.keep_tags_if_put_off(opened);
         if self.kept().listed.is_none() {
             self.list(opened);
         }

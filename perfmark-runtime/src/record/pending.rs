@@ -25,6 +25,17 @@ pub fn begin() {
     }
 }
 
+static HAS_BLACK_BOX: AtomicBool = AtomicBool::new(false);
+
+pub fn set_black_box(is_there: bool) {
+    HAS_BLACK_BOX.store(is_there, Relaxed);
+}
+
+#[inline]
+pub fn has_black_box() -> bool {
+    HAS_BLACK_BOX.load(Relaxed)
+}
+
 pub struct Pending {
     pub site: SiteId,
     pub id: WorkId,

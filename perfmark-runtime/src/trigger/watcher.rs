@@ -18,11 +18,10 @@ const REST: u32 = 50;
 static THREAD: PerProcessOnce<Thread> = PerProcessOnce::new();
 /// One more than `os::forks()` once this process has tried to start it.
 static STARTED: AtomicU32 = AtomicU32::new(0);
-static HAS_BLACK_BOX: AtomicBool = AtomicBool::new(false);
 static HAS_STUCK_LIMITS: AtomicBool = AtomicBool::new(false);
 
 pub fn configure(config: &Config) {
-    HAS_BLACK_BOX.store(cfg!(unix) && config.blackbox_folder().is_some(), Relaxed);
+    pending::set_black_box(cfg!(unix) && config.blackbox_folder().is_some());
     if config.records_causes() && scheduler::TELLS_OF_THREADS {
         start();
     }
@@ -35,7 +34,7 @@ pub fn watch_limits(is_stuck_limit: bool) {
         HAS_STUCK_LIMITS.store(true, Relaxed);
     }
     if STARTED.load(Relaxed) != os::forks() + 1
-        && (is_stuck_limit && arm::is_armed() || HAS_BLACK_BOX.load(Relaxed))
+        && (is_stuck_limit && arm::is_armed() || pending::has_black_box())
         && let Some(_inside) = Inside::try_enter()
     {
         os::keeping_errno(start);
@@ -70,7 +69,7 @@ fn run() {
             if_due(&mut stuck_is_due, report_stuck_calls);
         }
         #[cfg(unix)]
-        if HAS_BLACK_BOX.load(Relaxed) {
+        if pending::has_black_box() {
             if_due(&mut box_is_due, || writer.update());
         }
         std::thread::park_timeout(PERIOD);
