@@ -1,7 +1,7 @@
 //! A Tokio service on loopback, under its own load. One request in the run is slow, and the `slow`
-//! limit catches it: the snapshot shows it waiting for a report that another thread builds.
+//! limit catches it: `why` follows it into the report that another thread builds.
 //!
-//!     cargo run --release --example service [REQUESTS [TRACE]]
+//!     PERFMARK_CAUSES=on cargo run --release --example service [REQUESTS [TRACE]]
 
 use perfmark::{counter, event, linked, tag, traced};
 use std::collections::HashMap;
@@ -118,7 +118,7 @@ async fn run() -> Result<(), Box<dyn Error>> {
         println!("no request was slow, or recording is off");
         return Ok(());
     };
-    slowest.task().into_iter().for_each(|task| println!("\n{}", slowest.trace().caused_by(task)));
+    slowest.task().into_iter().for_each(|task| println!("\n{}", task.why()));
     match std::env::args().nth(2) {
         Some(path) => slowest.trace().save(path)?,
         None => _ = slowest.trace().view()?,

@@ -33,4 +33,5 @@ pages! {
     testing: "docs/testing.md",
     traces: "docs/traces.md",
     whole_runs: "docs/whole-runs.md",
+    why: "docs/why.md",
 }

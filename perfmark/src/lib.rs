@@ -67,6 +67,7 @@ mod macros;
 /// | `tags(rows = batch.len(), path = %p, state = ?s)` | Records any expressions: plain, by `Display` or by `Debug`. |
 /// | `ret`, `err` | Records the returned value, or the `Err`. |
 /// | `slow = "5ms"` | A longer call triggers a snapshot. Also takes a `Duration`. |
+/// | `stuck = "5s"` | The same, but while the call is still running or pending. |
 /// | `crate = path` | For a renamed or re-exported crate. |
 /// | `skip` | Leaves an item out of a traced `impl`, `trait` or `mod`. |
 ///

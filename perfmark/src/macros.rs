@@ -108,7 +108,7 @@ macro_rules! linked {
 /// Makes a future one task, with a slice for each poll. It gives a [`Traced`](crate::Traced).
 ///
 /// Before the future stands what [`task!`] takes, and `slow = limit` as on the attribute. Tags are
-/// evaluated now.
+/// evaluated now. `stuck` is a tag here, and also a limit if it is a time in quotes, such as `"5s"`.
 ///
 /// ```
 /// # async fn fetch() {}

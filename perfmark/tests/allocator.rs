@@ -52,6 +52,24 @@ fn allocations_are_recorded_under_every_setting() {
 }
 
 #[test]
+fn with_causes_only_a_future_that_uses_its_waker_allocates() {
+    isolated(&[("PERFMARK_CAUSES", "on")], || {
+        leaf();
+        let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+        let before = ALLOCATIONS.get();
+        assert!(std::pin::pin!(task_async!("ready"; async {})).poll(&mut context).is_ready());
+        assert_eq!(ALLOCATIONS.get(), before);
+        let mut woken = std::pin::pin!(task_async!("woken"; async {
+            loop {
+                futures_lite::future::yield_now().await;
+            }
+        }));
+        (0..1000).for_each(|_| _ = woken.as_mut().poll(&mut context));
+        assert_eq!(ALLOCATIONS.get(), before + 2, "its waker, and the place for that");
+    });
+}
+
+#[test]
 fn after_a_threads_first_mark_recording_allocates_nothing() {
     leaf();
     let before = ALLOCATIONS.get();

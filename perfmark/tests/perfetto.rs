@@ -261,3 +261,23 @@ fn a_large_trace() {
         check(&perfmark::dump(), [(named, "submit 0\nwork 0"), (ARROWS, "link -> link"), UNCLOSED]);
     });
 }
+
+#[test]
+#[ignore = "needs PERFETTO_QUERY"]
+fn wakes_and_the_scheduler() {
+    isolated(&[("PERFMARK_CAUSES", "on")], || {
+        let trace = on_thread("boss", || {
+            drop((task!("start"), thread::sleep(ms(200))));
+            let (sender, reply) = tokio::sync::oneshot::channel();
+            let answer = thread::spawn(|| (task!("answer"), thread::sleep(ms(500)), sender.send(())).2);
+            block_on(task_async!("ask"; reply)).unwrap();
+            answer.join().unwrap().unwrap();
+            perfmark::dump()
+        });
+        let asleep = "select count(*) row from slice where name glob 'blocked: boss *' and dur > 400000000";
+        let woken = "select s.name || ' ' || display_value row from slice s join args using (arg_set_id)
+            where key glob '*perfmark_woken_by'";
+        let ready = "select count(*) row from args where key glob '*perfmark_ready_ns'";
+        check(&trace, [(asleep, "1"), (woken, "ask answer"), (ready, "1"), UNCLOSED]);
+    });
+}

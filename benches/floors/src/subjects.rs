@@ -3,7 +3,7 @@
 use perfmark::{Link, traced};
 use std::hint::black_box;
 use std::pin::{Pin, pin};
-use std::task::{Context, Waker};
+use std::task::{Context, Poll, Waker};
 
 /// Two reads of the CPU's counter, and nothing else.
 #[inline(never)]
@@ -123,4 +123,30 @@ pub async fn pending() {
 #[traced(slow = "1h")]
 pub async fn pending_with_limit() {
     std::future::pending::<()>().await;
+}
+
+/// Stays pending, and wakes itself each time, as one that yields does.
+#[traced]
+pub async fn woken() {
+    let wake = |cx: &mut Context<'_>| {
+        cx.waker().wake_by_ref();
+        Poll::<()>::Pending
+    };
+    std::future::poll_fn(wake).await;
+}
+
+/// The same, but through a clone of its waker, as a channel or a timer has.
+#[traced]
+pub async fn woken_through_a_clone() {
+    let wake = |cx: &mut Context<'_>| {
+        black_box(cx.waker().clone()).wake();
+        Poll::<()>::Pending
+    };
+    std::future::poll_fn(wake).await;
+}
+
+#[inline(never)]
+#[traced(stuck = "1h")]
+pub fn not_stuck() {
+    nothing();
 }

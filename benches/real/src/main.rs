@@ -107,16 +107,19 @@ fn many_sites() {
 
 fn service() {
     stdout(Command::new("cargo").args(["build", "--release", "--example", "service"]).current_dir(ROOT));
-    let throughput = |switch: &str| {
+    let throughput = |(variable, value): (&str, &str)| {
         let mut run = Command::new(format!("{ROOT}/target/release/examples/service"));
         let report =
-            stdout(run.arg("100000").arg(project::folder().join("service.perfmark")).env("PERFMARK", switch));
+            stdout(run.arg("100000").arg(project::folder().join("service.perfmark")).env(variable, value));
         report.split(' ').next().and_then(|number| number.parse().ok()).expect("requests a second")
     };
-    let [on, off] = median(15, || ["on", "off"].map(throughput));
+    let settings = [("PERFMARK", "off"), ("PERFMARK", "on"), ("PERFMARK_CAUSES", "on")];
+    let [off, on, with_causes] = median(15, || settings.map(throughput));
     println!(
-        "the Tokio example: {on:.0} requests a second recording, {off:.0} switched off ({:.3})",
-        on / off
+        "the Tokio example: {off:.0} requests a second switched off, {on:.0} recording ({:.3}), \
+         {with_causes:.0} with causes ({:.3})",
+        on / off,
+        with_causes / off
     );
 }
 

@@ -10,7 +10,7 @@ const CALLS: u32 = 100_000;
 /// A name, the most instructions for one call with its loop, and the code that makes so many calls.
 type Case = (&'static str, f64, fn(u32));
 
-const CASES: [Case; 10] = [
+const CASES: [Case; 11] = [
     ("plain", 80.0, |calls| (0..calls).for_each(|_| plain())),
     ("integer", 95.0, |calls| (0..calls).for_each(|id| integer(id.into()))),
     ("text", 129.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
@@ -23,6 +23,11 @@ const CASES: [Case; 10] = [
     }),
     ("limited", 115.0, |calls| {
         let mut future = std::pin::pin!(pending_with_limit());
+        (0..calls).for_each(|_| poll(future.as_mut()));
+    }),
+    ("woken", 200.0, |calls| {
+        perfmark::Config::new().causes(true).install().expect("a valid setting");
+        let mut future = std::pin::pin!(woken());
         (0..calls).for_each(|_| poll(future.as_mut()));
     }),
     ("phase", 44.0, phases),

@@ -13,7 +13,7 @@ use std::time::Duration;
 const ROUNDS: usize = 4000;
 
 /// Gives the floor in nanoseconds.
-fn race<const N: usize>(cases: [(Contender<'_>, Option<f64>); N]) -> f64 {
+pub fn race<const N: usize>(cases: [(Contender<'_>, Option<f64>); N]) -> f64 {
     let targets = cases.each_ref().map(|case| case.1);
     let mut contenders: Vec<_> = [Contender::floor()].into_iter().chain(cases.map(|case| case.0)).collect();
     take_turns(&mut contenders, ROUNDS);
@@ -66,6 +66,7 @@ pub fn armed() {
     let mut waiting = std::pin::pin!(pending_with_limit());
     race([
         (Contender::new("`slow`, armed, on a call that is not slow", |_| not_slow()), Some(1.15)),
+        (Contender::new("`stuck`, armed, on a call that is not stuck", |_| not_stuck()), None),
         (
             Contender::new("`slow`, armed, on a poll that stays pending", |_| poll(waiting.as_mut())),
             Some(1.3),

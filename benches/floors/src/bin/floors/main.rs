@@ -2,6 +2,7 @@
 //! fixed once recording begins. Name groups as arguments to run only those.
 
 mod calls;
+mod causes;
 mod memory;
 mod saving;
 mod scaling;
@@ -15,9 +16,11 @@ const CHILD: &str = "--make-calls";
 /// That of one that times them.
 const TIMING_CHILD: &str = "--time-calls";
 
-const GROUPS: [(&str, fn()); 21] = [
+const GROUPS: [(&str, fn()); 23] = [
     ("calls", calls::default_path),
     ("armed", calls::armed),
+    ("causes", causes::recording),
+    ("why", causes::why),
     ("keep-all", calls::keep_all),
     ("totals", whole_runs::totals),
     ("history", whole_runs::history),

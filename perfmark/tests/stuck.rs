@@ -1,0 +1,196 @@
+//! Calls that do not end: the `stuck` trigger, and pending futures in `stacks`.
+
+mod common;
+
+use common::*;
+use perfmark::{Outcome, Trace, task_async, traced};
+use std::future::pending;
+use std::pin::Pin;
+use std::sync::mpsc;
+use std::task::{Context, Waker};
+
+type Job = Pin<Box<dyn Future<Output = ()>>>;
+
+fn polled(future: impl Future<Output = ()> + 'static) -> Job {
+    let mut job: Job = Box::pin(future);
+    assert!(job.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+    job
+}
+
+/// The reasons and tasks of all snapshots up to one that is taken now.
+fn all_until_now(next: impl Fn() -> perfmark::Snapshot) -> Vec<String> {
+    std::thread::sleep(ms(200));
+    perfmark::snapshot("now");
+    let others = std::iter::repeat_with(next).take_while(|snapshot| snapshot.reason() != "now");
+    others.map(|snapshot| snapshot.reason().to_owned()).collect()
+}
+
+#[test]
+fn a_function_triggers_once_while_it_runs() {
+    #[traced(tag = "id", stuck = "100ms")]
+    fn transfer(id: u64, go_on: &mpsc::Receiver<()>) {
+        leaves(50_000);
+        lock(go_on);
+    }
+    #[traced]
+    fn lock(go_on: &mpsc::Receiver<()>) {
+        _ = go_on.recv();
+    }
+    isolated(&[], || {
+        let (next, (release, go_on)) = (listen(), mpsc::channel());
+        let thread = std::thread::spawn(move || transfer(7, &go_on));
+        let snapshot = next();
+        let task = snapshot.task().unwrap();
+        assert!(snapshot.reason().starts_with("transfer"), "{}", snapshot.reason());
+        assert_eq!((task.outcome(), task.tag("id").unwrap().as_u64()), (Outcome::Unfinished, Some(7)));
+        assert!(task.duration() >= ms(100));
+        assert_eq!(all_until_now(&next), [""; 0]);
+        drop(release);
+        thread.join().unwrap();
+        assert_eq!(all_until_now(&next), [""; 0]);
+    });
+}
+
+#[test]
+fn calls_that_end_in_time_do_not_trigger() {
+    #[traced(stuck = "100ms")]
+    fn quick(panics: bool) {
+        panics.then(|| std::panic::resume_unwind(Box::new(())));
+    }
+    #[traced(stuck = "100ms")]
+    async fn cancelled() {
+        pending().await
+    }
+    isolated(&[], || {
+        let next = listen();
+        quick(false);
+        std::panic::catch_unwind(|| quick(true)).unwrap_err();
+        drop(polled(cancelled()));
+        let _never_polled = cancelled();
+        assert_eq!(all_until_now(next), [""; 0]);
+    });
+}
+
+#[test]
+fn a_future_triggers_once_whether_it_is_pending_or_in_its_first_poll() {
+    #[traced(tag = "id", stuck = "100ms")]
+    async fn call(id: u64, in_poll: impl FnOnce()) {
+        in_poll();
+        pending().await
+    }
+    isolated(&[], || {
+        let next = std::rc::Rc::new(listen());
+        let check = |id: u64, next: std::rc::Rc<dyn Fn() -> perfmark::Snapshot>| {
+            let snapshot = next();
+            let task = snapshot.task().unwrap();
+            assert_eq!((task.outcome(), task.tag("id").unwrap().as_u64()), (Outcome::Unfinished, Some(id)));
+        };
+        let _pending = polled(call(1, || ()));
+        leaves(50_000);
+        check(1, next.clone());
+        let inner = next.clone();
+        let _blocking = polled(call(2, move || check(2, inner)));
+        assert_eq!(all_until_now(&*next), [""; 0]);
+    });
+}
+
+#[traced(tag = "id", slow = "1h")]
+async fn checkout(id: u64) {
+    futures_lite::future::zip(payment(), stock()).await;
+}
+
+#[traced]
+async fn payment() {
+    task_async!("gateway"; pending()).await
+}
+
+#[traced]
+async fn stock() {
+    pending().await
+}
+
+fn hang_and_lap() -> Vec<Job> {
+    let mut jobs: Vec<Job> = (0..5).map(|id| polled(checkout(id))).collect();
+    jobs.push(polled(task_async!("route", sub: "cart", slow = "1h", user = "u1"; pending())));
+    drop(jobs.remove(1));
+    leaves(200_000);
+    jobs
+}
+
+/// Its lines on pending futures, without times and places.
+fn futures_in(trace: &Trace) -> String {
+    let stacks = trace.stacks();
+    let lines = stacks.lines().skip_while(|&line| line != "pending futures").skip(1);
+    let shorten = |line: &str| {
+        let line: String = line.chars().skip(13).collect();
+        let ages = line.find(", the youngest").zip(line.find(':'));
+        let line = ages.map_or(line.clone(), |(from, to)| format!("{}{}", &line[..from], &line[to..]));
+        format!(
+            "{}\n",
+            line.split("  perfmark/tests").next().unwrap().split("  perfmark\\tests").next().unwrap()
+        )
+    };
+    lines.filter(|line| !line.starts_with('(')).map(shorten).collect()
+}
+
+const HUNG: &str = r#"
+    checkout id=0
+      payment
+        gateway
+      stock
+    and 3 more like it: id=2, id=3, id=4
+    route.cart user="u1"
+"#;
+
+#[test]
+fn futures_with_limits_stay_in_stacks_as_trees() {
+    for variables in [&[][..], &[("PERFMARK_SNAPSHOTS", "snapshots"), ("PERFMARK_CAUSES", "on")]] {
+        isolated(variables, || {
+            let jobs = hang_and_lap();
+            perfmark::dump().save("saved.perfmark").unwrap();
+            for trace in [perfmark::dump(), Trace::open("saved.perfmark").unwrap()] {
+                assert_eq!(futures_in(&trace), unindent(HUNG), "{}", trace.stacks());
+            }
+            drop(jobs);
+            leaves(50_000);
+            assert_eq!(futures_in(&perfmark::dump()), "");
+        });
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn and_in_a_black_box_after_a_kill() {
+    let mut run = child(|| {
+        let _jobs = hang_and_lap();
+        loop {
+            std::thread::park();
+        }
+    });
+    let mut victim = run.env("PERFMARK_BLACKBOX", "box").spawn().unwrap();
+    let read = || Trace::open(files_in("box").pop()?).ok().filter(|trace| trace.lost_marks() > 360_000);
+    eventually(|| read().filter(|trace| futures_in(trace) == unindent(HUNG)));
+    victim.kill().unwrap();
+    victim.wait().unwrap();
+    assert_eq!(futures_in(&read().unwrap()), unindent(HUNG));
+}
+
+#[test]
+fn a_polls_age_is_given_apart_from_its_tasks() {
+    isolated(&[], || {
+        let mut first = true;
+        let mut job = polled(task_async!("twice"; std::future::poll_fn(move |_| {
+            if !std::mem::take(&mut first) {
+                let stacks = perfmark::dump().stacks();
+                assert_has(&stacks, " s  twice");
+                assert!(stacks.contains("(in this poll for ") && !stacks.contains(" s)"), "{stacks}");
+            }
+            std::task::Poll::Pending
+        })));
+        std::thread::sleep(ms(1100));
+        _ = job.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+        let stacks = perfmark::dump().stacks();
+        assert_has(&stacks, " s  twice");
+        assert!(stacks.contains("(last polled ") && !stacks.contains(" s ago)"), "{stacks}");
+    });
+}

@@ -1,0 +1,170 @@
+//! `why` and `list`, apart from the causes that `planted.rs` plants.
+#![cfg(feature = "cli")]
+
+mod common;
+
+use common::program::Program;
+use common::*;
+use perfmark::{StepKind, Trace, linked, task, traced};
+use serde_json::Value;
+use std::time::Duration;
+
+fn perfmark(arguments: &str) -> Result<String, String> {
+    let output = command(env!("CARGO_BIN_EXE_perfmark")).args(arguments.split(' ')).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn json(arguments: &str) -> Value {
+    serde_json::from_str(&perfmark(&format!("{arguments} --json")).unwrap()).unwrap()
+}
+
+#[test]
+fn the_steps_of_any_path_follow_each_other_and_sum_to_the_duration() {
+    let seeds = std::env::var("SEEDS").map_or(24, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        let variables = [
+            ("SEED", &*seed.to_string()),
+            ("PERFMARK_BUFFER", ["4k", "16k", "1m"][seed % 3]),
+            ("PERFMARK_CAUSES", ["on", "on", "on", "off"][seed % 4]),
+        ];
+        isolated(&variables, || {
+            let seed: u64 = std::env::var("SEED").unwrap().parse().unwrap();
+            let mut program = Program::new(seed, seed % 5 == 4);
+            (0..400).for_each(|_| program.step());
+            let trace = perfmark::dump();
+            std::mem::forget(program);
+            let mut checked = 0;
+            for task in trace.tasks().filter(|task| task.name() != "leaf").take(300) {
+                let (why, mut end) = (task.why(), Duration::ZERO);
+                for step in why.path() {
+                    assert_eq!(step.start(), end, "seed {seed}: {why}");
+                    end += step.duration();
+                }
+                assert_eq!(end, why.duration(), "seed {seed}: {why}");
+                let is_linked_future = task.polls() > 0 && task.parent().is_some();
+                assert!(
+                    end == task.duration() || is_linked_future && end > task.duration(),
+                    "seed {seed}: {why}"
+                );
+                assert_has(&why.to_string(), &why.sentence());
+                checked += 1;
+            }
+            assert!(checked > 0 || seed % 5 == 4);
+        });
+    }
+}
+
+#[traced(tag = "id", tag = "user", slow = "100ms")]
+fn handle(id: u64, user: &str, millis: u64) {
+    std::thread::spawn(linked!("job", move || query(millis))).join().unwrap();
+}
+
+#[traced]
+fn query(millis: u64) {
+    std::thread::sleep(ms(millis));
+}
+
+fn record_incidents(causes: &str) {
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots"), ("PERFMARK_CAUSES", causes)], || {
+        (0..20).for_each(|id| handle(id, "usual", 2));
+        handle(20, "the first", 600);
+        std::thread::scope(|scope| {
+            (21..24).for_each(|id| _ = scope.spawn(move || handle(id, "\u{1b}[2J", 250)))
+        });
+        std::thread::sleep(ms(100));
+        perfmark::snapshot("by hand");
+    });
+}
+
+#[test]
+fn without_causes_it_follows_links_and_says_what_the_setting_adds() {
+    record_incidents("off");
+    let trace = Trace::open(folder().join("snapshots")).unwrap();
+    let why = trace.trigger().unwrap().why();
+    assert_eq!(why.task().tag("id").unwrap(), 20);
+    let cause = why.cause();
+    assert_eq!((cause.kind(), cause.task().name()), (StepKind::Running, "query"), "{why}");
+    assert!(cause.total() >= ms(600) && (ms(2)..ms(100)).contains(&cause.median().unwrap()), "{why}");
+    assert_has(&why.sentence(), "handle > job > query");
+    assert_has(&why.sentence(), "may also have been blocked");
+    assert_has(&why.to_string(), "PERFMARK_CAUSES=on would");
+    assert_eq!(perfmark("why snapshots").unwrap().lines().next(), why.to_string().lines().next());
+}
+
+#[test]
+fn a_call_is_chosen_by_name_and_tags() {
+    record_incidents("on");
+    let chosen = |flags: &str| {
+        let task = &json(&format!("why snapshots {flags}"))["task"];
+        format!("{} {}", task["name"], task["tags"]["id"])
+    };
+    assert_eq!(chosen("--task handle"), "\"handle\" 20");
+    assert_eq!(chosen("--task query"), "\"query\" null");
+    assert_eq!(chosen("--tag id=22"), "\"handle\" 22");
+    assert_eq!(chosen("--task handle --tag user=\"usual\" --tag id=3"), "\"handle\" 3");
+    assert!(!perfmark("why snapshots --tag id=22").unwrap().contains('\u{1b}'));
+
+    assert_has(&perfmark("why snapshots --task handel").unwrap_err(), "no task is named handel");
+    assert_has(&perfmark("why snapshots --task handle --tag id=99").unwrap_err(), "has the tag id=99");
+    assert_has(&perfmark("why snapshots --tag id").unwrap_err(), "such as id=7");
+}
+
+#[test]
+fn list_has_a_line_for_each_incident() {
+    record_incidents("on");
+    let listed = json("list snapshots");
+    let incidents = listed["incidents"].as_array().unwrap();
+    let brief = |one: &Value| format!("{} {} {}", one["task"], one["calls"], one["cause"]["task"]);
+    assert_eq!(
+        incidents.iter().map(brief).collect::<Vec<_>>(),
+        [r#""handle" 1 "query""#, r#""handle" 3 "query""#, "null 1 null"]
+    );
+    let text = perfmark("list snapshots").unwrap();
+    assert!(text.lines().count() == 4 && !text.contains('\u{1b}'), "{text}");
+    assert_has(text.lines().nth(1).unwrap(), "handle id=20 user=\"the first\"");
+    assert_has(text.lines().last().unwrap(), "by hand");
+}
+
+#[test]
+fn a_trace_without_triggers_asks_for_a_name() {
+    isolated(&[("PERFMARK_OUT", "run.perfmark")], || query(1));
+    assert!(Trace::open(folder().join("run.perfmark")).unwrap().trigger().is_none());
+    assert_has(&perfmark("why run.perfmark").unwrap_err(), "--task NAME");
+    assert_has(&perfmark("why run.perfmark --task query").unwrap(), "no other call to compare");
+    assert_has(&perfmark("list run.perfmark").unwrap(), "no incidents");
+}
+
+#[test]
+fn time_that_the_ring_has_lost_is_unknown() {
+    isolated(&[], || {
+        drop((task!("long"), query(300), leaves(20_000)));
+        let trace = perfmark::dump();
+        let why = only(&trace, "long").why();
+        assert_eq!((why.cause().kind(), why.cause().by().is_none()), (StepKind::Unknown, true), "{why}");
+        assert_has(&why.to_string(), "PERFMARK_BUFFER");
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn causes_last_through_files_streams_and_narrowing() {
+    let variables =
+        [("PERFMARK_CAUSES", "on"), ("PERFMARK_OUT", "run.perfmark"), ("PERFMARK_STREAM", "stream")];
+    isolated(&variables, || {
+        drop((task!("start"), std::thread::sleep(ms(700))));
+        query(900);
+        futures_lite::future::block_on(perfmark::task_async!("yields"; futures_lite::future::yield_now()));
+    });
+    perfmark("export run.perfmark --last 1200ms -o part.perfmark").unwrap();
+    for input in ["run.perfmark", "stream", "part.perfmark"] {
+        assert_eq!(json(&format!("why {input} --task query"))["cause"]["kind"], "blocked", "{input}");
+        let summary = json(&format!("summary {input}"));
+        let causes = summary["causes"].as_array().unwrap();
+        let figure =
+            |name: &str, key: &str| causes.iter().find(|row| row["name"] == name).unwrap()[key].as_u64();
+        assert!(figure("query", "blocked_ns") > Some(800_000_000), "{input}: {summary}");
+        assert!(figure("yields", "ready_ns") > Some(0), "{input}: {summary}");
+        assert_has(&perfmark(&format!("summary {input}")).unwrap(), "preempted");
+    }
+}
