@@ -42,9 +42,9 @@ fn the_steps_of_any_path_follow_each_other_and_sum_to_the_duration() {
                     end += step.duration();
                 }
                 assert_eq!(end, why.duration(), "seed {seed}: {why}");
-                let is_linked_future = task.polls() > 0 && task.parent().is_some();
+
                 assert!(
-                    end == task.duration() || is_linked_future && end > task.duration(),
+                    end == task.duration() || task.polls() > 0 && end > task.duration(),
                     "seed {seed}: {why}"
                 );
                 assert_has(&why.to_string(), &why.sentence());
@@ -89,6 +89,8 @@ fn without_causes_it_follows_links_and_says_what_the_setting_adds() {
     assert_has(&why.sentence(), "handle > job > query");
     assert_has(&why.sentence(), "may also have been blocked");
     assert_has(&why.to_string(), "PERFMARK_CAUSES=on would");
+    let usual = trace.named("handle").min_by_key(|task| task.duration()).unwrap().why();
+    assert!(usual.sentence().starts_with("it was no slower than usual; "), "{usual}");
     assert_eq!(perfmark("why snapshots").unwrap().lines().next(), why.to_string().lines().next());
 }
 

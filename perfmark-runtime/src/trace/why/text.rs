@@ -37,8 +37,12 @@ impl Why<'_> {
         let (cause, count) = (self.cause(), self.groups[self.cause].count);
         let subject = if cause.kind() == StepKind::Unknown { "" } else { "it " };
         let place = if cause.kind() == StepKind::Queued { "for" } else { "in" };
+        let is_usual = self.median.is_some_and(|median| self.time.length() <= median)
+            && self.task.outcome() == Outcome::Finished
+            && !self.task.start_is_lost();
         let mut text = format!(
-            "{} of that {subject}{} {place} {}",
+            "{}{} of that {subject}{} {place} {}",
+            if is_usual { "it was no slower than usual; " } else { "" },
             cause.total,
             verb(cause.kind()),
             self.chain(cause.piece.task)
