@@ -55,6 +55,7 @@ pub fn uses_counter() -> bool {
     USES_COUNTER.load(Relaxed)
 }
 
+#[inline]
 pub fn ticks() -> Ticks {
     if uses_counter() { counter() } else { Ticks(os::monotonic_nanos()) }
 }

@@ -5,7 +5,7 @@ use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
 use super::pending::{self, Pending};
 use super::site::{Callsite, NOWHERE};
-use super::thread::{Edge, PollSeat, hand_over, record, try_record_poll, try_record_stop, with_writer};
+use super::thread::{Edge, hand_over, record, try_record_poll, try_record_stop, with_writer};
 use super::waker::Relay;
 use super::writer::Opened;
 use super::{Group, pace, slow};
@@ -163,24 +163,24 @@ impl FutureTask {
     /// is large anyway.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn try_enter(&mut self) -> Option<Opened> {
-        self.enter_fast(PollSeat::Inlined, None)
+        self.enter_fast(false, None)
     }
 
     /// Begins a poll in any case. While the site is off, polls are counted but not recorded.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(crate) fn enter(&mut self, wake: Option<Wake<Ticks>>) -> Opened {
-        self.enter_fast(PollSeat::Own, wake).unwrap_or_else(|| self.enter_general(&wake))
+        self.enter_fast(true, wake).unwrap_or_else(|| self.enter_general(&wake))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn enter_fast(&mut self, seat: PollSeat, wake: Option<Wake<Ticks>>) -> Option<Opened> {
+    fn enter_fast(&mut self, is_general: bool, wake: Option<Wake<Ticks>>) -> Option<Opened> {
         let word = self.site.raw_word();
         if !word.is_on() {
             (!self.is_live()).then_some(Opened::NONE)
         } else if self.polls as i32 > 0 {
             // The count is far from its end, so it need not saturate.
             try_record_poll(
-                seat,
+                is_general,
                 #[inline(always)]
                 |group| {
                     group.open_now(
@@ -192,7 +192,7 @@ impl FutureTask {
             )
         } else if self.id == WorkId::NONE {
             try_record_poll(
-                seat,
+                is_general,
                 #[inline(always)]
                 |group| {
                     group.open_now(

@@ -96,22 +96,10 @@ pub fn try_record_inlined<R>(write: impl FnOnce(&mut Group<'_>) -> Option<R>) ->
     exported_seat(|seats| &seats.seat).with_fast_group(write)
 }
 
-/// Which way a poll takes to its writer.
-#[derive(Clone, Copy)]
-pub enum PollSeat {
-    /// For code that is inlined into other crates, and knows nothing of wakes.
-    Inlined,
-    Own,
-}
-
-/// The same for a poll's start.
+/// The same for a poll's start. While wakes are recorded, it works only on the general path.
 #[inline(always)]
-pub fn try_record_poll<R>(which: PollSeat, write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
-    match which {
-        PollSeat::Inlined => exported_seat(|seats| &seats.for_polls),
-        PollSeat::Own => seat(),
-    }
-    .with_fast_group(write)
+pub fn try_record_poll<R>(is_general: bool, write: impl FnOnce(&mut Group<'_>) -> Option<R>) -> Option<R> {
+    exported_seat(|seats| if is_general { &seats.seat } else { &seats.for_polls }).with_fast_group(write)
 }
 
 /// The same for a poll's stop.

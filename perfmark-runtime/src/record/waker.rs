@@ -13,14 +13,17 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::task::{Context, RawWaker, RawWakerVTable, Waker};
 
+const CHECK_BITS: u32 = u16::BITS;
+
 pub struct Relay {
     /// The parts of the executor's waker. Only one who owns or borrows such a waker may use them.
     data: *const (),
     vtable: &'static RawWakerVTable,
     /// The relay that notes wakes for this one, if a clone of the executor's waker had other parts.
     original: Option<Arc<Relay>>,
-    /// The time of the first wake that was not yet taken, or 0; and the track that it came from.
+    /// The time of the first wake that was not yet taken, or 0.
     woken: AtomicU64,
+    /// The track that it came from, above the time's low bits. They differ if two wakes came at once.
     waking_track: AtomicU64,
 }
 
@@ -52,10 +55,10 @@ impl Relay {
     #[inline(always)]
     fn note_wake(&self) {
         let relay = self.original.as_deref().unwrap_or(self);
-        if relay.woken.load(Relaxed) == 0
-            && relay.woken.compare_exchange(0, clock::ticks().0, Relaxed, Relaxed).is_ok()
-        {
-            relay.waking_track.store(thread::track().0, Relaxed);
+        if relay.woken.load(Relaxed) == 0 {
+            let (track, Ticks(time)) = (thread::track(), clock::ticks());
+            relay.waking_track.store(track.0 << CHECK_BITS | u64::from(time as u16), Relaxed);
+            relay.woken.store(time, Relaxed);
         }
     }
 
@@ -66,9 +69,9 @@ impl Relay {
         if time == 0 {
             return Wake { time: None, track: TrackId(0) };
         }
-        let track = TrackId(self.waking_track.load(Relaxed));
-        self.waking_track.store(0, Relaxed);
+        let track = self.waking_track.load(Relaxed);
         self.woken.store(0, Relaxed);
+        let track = TrackId(if track as u16 == time as u16 { track >> CHECK_BITS } else { 0 });
         Wake { time: Some(Ticks(time)), track }
     }
 }

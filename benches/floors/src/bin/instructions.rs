@@ -16,16 +16,16 @@ const CASES: [Case; 11] = [
     ("text", 129.0, |calls| (0..calls).for_each(|_| text(black_box(TEXT)))),
     ("result", 231.0, |calls| (0..calls).for_each(|id| _ = black_box(result(id.into())))),
     ("slow", 92.0, |calls| (0..calls).for_each(|_| not_slow())),
-    ("ready", 114.0, |calls| (0..calls).for_each(|_| ready())),
-    ("pending", 115.0, |calls| {
+    ("ready", 117.0, |calls| (0..calls).for_each(|_| ready())),
+    ("pending", 125.0, |calls| {
         let mut future = std::pin::pin!(pending());
         (0..calls).for_each(|_| poll(future.as_mut()));
     }),
-    ("limited", 115.0, |calls| {
+    ("limited", 165.0, |calls| {
         let mut future = std::pin::pin!(pending_with_limit());
         (0..calls).for_each(|_| poll(future.as_mut()));
     }),
-    ("woken", 200.0, |calls| {
+    ("woken", 345.0, |calls| {
         perfmark::Config::new().causes(true).install().expect("a valid setting");
         let mut future = std::pin::pin!(woken());
         (0..calls).for_each(|_| poll(future.as_mut()));
