@@ -85,6 +85,11 @@ pub fn caption(task: Task<'_>) -> String {
     format!("{}{}", Printable(task.name()), task.trace.tags_text(task.id))
 }
 
+/// Where most of a call's time went: how, and in which site.
+pub fn longest_steps(task: Task<'_>) -> Option<(crate::StepKind, String)> {
+    task.longest_steps()
+}
+
 impl Opened {
     /// It makes the trace's tasks, so see [`tasks_fit`](Self::tasks_fit).
     pub fn triggers(&self) -> impl Iterator<Item = Trigger<'_>> {

@@ -258,6 +258,33 @@ fn an_async_lock_held_across_an_await() {
 }
 
 #[test]
+fn those_ahead_in_the_queue_for_a_lock_are_not_blamed() {
+    static CACHE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    #[traced]
+    async fn refresh(has_lock: oneshot::Sender<()>) {
+        let _held = CACHE.lock().await;
+        has_lock.send(()).unwrap();
+        fetch(DELAY).await;
+    }
+    #[traced]
+    async fn price(_: u64) {
+        let _held = CACHE.lock().await;
+        parse(Duration::from_micros(200));
+    }
+    let before = async |id| {
+        if id == SLOW_ID {
+            let (has_lock, locked) = oneshot::channel();
+            drop(spawn(refresh(has_lock)));
+            locked.await.unwrap();
+            (0..15).for_each(|_| drop(spawn(price(0))));
+            sleep(ms(20)).await;
+        }
+    };
+    let found = check(&ANY, json!(["waiting", "price", "refresh"]), || requests(before, price));
+    found.iter().for_each(|why| assert_has(why["sentence"].as_str().unwrap(), "ahead of it"));
+}
+
+#[test]
 fn an_exhausted_pool() {
     static POOL: Semaphore = Semaphore::const_new(3);
     #[traced]

@@ -194,3 +194,31 @@ fn a_polls_age_is_given_apart_from_its_tasks() {
         assert!(stacks.contains("(last polled ") && !stacks.contains(" s ago)"), "{stacks}");
     });
 }
+
+#[test]
+fn a_slow_future_shows_what_it_awaited_though_the_ring_lapped_meanwhile() {
+    #[traced(slow = "50ms")]
+    async fn request(reply: tokio::sync::oneshot::Receiver<()>) {
+        futures_lite::future::yield_now().await;
+        task_async!("backend"; reply).await.unwrap();
+    }
+    isolated(&[], || {
+        let next = listen();
+        for is_cancelled in [false, true] {
+            let (answer, reply) = tokio::sync::oneshot::channel();
+            let mut job = polled(request(reply));
+            _ = job.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            std::thread::sleep(ms(100));
+            leaves(50_000);
+            answer.send(()).unwrap();
+            if is_cancelled {
+                drop(job)
+            } else {
+                futures_lite::future::block_on(job)
+            }
+            let snapshot = next();
+            let why = snapshot.task().unwrap().why();
+            assert!(why.sentence().contains("it waited in request > backend"), "{why}");
+        }
+    });
+}

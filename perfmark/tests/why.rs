@@ -129,6 +129,23 @@ fn list_has_a_line_for_each_incident() {
 }
 
 #[test]
+fn calls_that_are_slow_at_once_in_different_places_are_two_incidents() {
+    #[traced(slow = "100ms")]
+    fn serve(step: fn(u64)) {
+        step(300);
+    }
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        let render = |millis| drop((task!("render"), std::thread::sleep(ms(millis))));
+        std::thread::scope(|scope| [query, query, render].map(|step| _ = scope.spawn(move || serve(step))));
+    });
+    let listed = json("list snapshots");
+    let brief = |one: &Value| format!("{} {}", one["calls"], one["cause"]["task"]);
+    let mut incidents: Vec<_> = listed["incidents"].as_array().unwrap().iter().map(brief).collect();
+    incidents.sort();
+    assert_eq!(incidents, [r#"1 "render""#, r#"2 "query""#]);
+}
+
+#[test]
 fn a_trace_without_triggers_asks_for_a_name() {
     isolated(&[("PERFMARK_OUT", "run.perfmark")], || query(1));
     assert!(Trace::open(folder().join("run.perfmark")).unwrap().trigger().is_none());

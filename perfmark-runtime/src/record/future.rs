@@ -388,10 +388,11 @@ impl FutureTask {
 
     #[inline(never)]
     fn hold_to_limit(&mut self, last_mark: u32, time: Ticks) {
-        self.kept.iter_mut().for_each(|kept| kept.listed = None);
+        let listed = self.kept.as_mut().and_then(|kept| kept.listed.take());
         let took = slow::watched_time(self.first_poll, time);
         if took.0 as f32 > self.limit && self.is_live() {
             self.repeat_tags();
+            listed.inspect(|listed| self.keep_last_pending_poll(listed));
             let polls = self.kept.as_ref().map_or(&[][..], |kept| &kept.earlier_polls);
             slow::report(self.site, took, Nanos(self.limit as u64), last_mark, polls);
         }

@@ -19,6 +19,9 @@ const SLOTS_OF_BARE_POLL: u32 = 5;
 /// After so many of those in a row, more of them are only counted.
 const BARE_POLLS_COPIED: u8 = 16;
 
+/// A reader has an entry's lock only for a moment.
+const TRIES: u32 = 64;
+
 impl FutureTask {
     /// A poll has begun. A future can be stuck in its very first.
     pub(super) fn list_if_it_may_stick(&mut self, opened: Opened) {
@@ -37,6 +40,13 @@ impl FutureTask {
                 listed.count_polls(self.polls, self.busy)
             }
             _ => self.show_last_poll(opened, is_bare),
+        }
+    }
+
+    /// It has ended, and was slow. That poll shows what it awaited last.
+    pub(super) fn keep_last_pending_poll(&mut self, listed: &Pending) {
+        if let Some(shown) = (0..TRIES).find_map(|_| listed.shown.try_lock().ok()) {
+            add_once(&mut self.kept().earlier_polls, &shown.last_poll);
         }
     }
 
@@ -59,8 +69,8 @@ impl FutureTask {
         let Some(kept) = self.kept.as_deref_mut() else { return };
         let Some(listed) = kept.listed.as_ref().map(Arc::as_ref) else { return };
         listed.count_polls(self.polls, self.busy);
-        // A reader has it only for a moment. If this fails, the next reader sees that the poll is an older one.
-        let Some(mut shown) = (0..64).find_map(|_| listed.shown.try_lock().ok()) else { return };
+        // If this fails, the next reader sees that the poll is an older one.
+        let Some(mut shown) = (0..TRIES).find_map(|_| listed.shown.try_lock().ok()) else { return };
 
         let limit = kept.stuck_limit.unwrap_or(Nanos::MAX).0.min(self.limit as u64);
         let wait = shown.last_poll.slots.last().map(|stop| slow::watched_time(Ticks(stop.body), opened.time));

@@ -1,6 +1,7 @@
 //! Finding the task that is responsible for a wait. Each rule asks for evidence that covers most of the wait,
 //! or that ended it; without that, nobody is named.
 
+use super::convoy::head_of_convoy;
 use super::step::{Evidence, Piece, StepKind};
 use super::walk::{Walk, time_to_wake_up};
 use crate::codec::Wake;
@@ -92,7 +93,7 @@ impl Walk<'_> {
             return Evidence::None;
         };
         if let Some(slice) = model.waking_slice(poll, wake) {
-            return Evidence::WokenIn(slice);
+            return head_of_convoy(model, poll, slice, wait);
         }
         // A busy thread has always just ended something, so it must also fit the wait from the start.
         let fits_wait = |&last: &RowId| {

@@ -13,6 +13,7 @@ impl Walk<'_> {
         let model = self.model;
         let awaited = self.strands.awaited_at(task, self.now);
         let since = before.map_or(Nanos::ZERO, |before| model.row(before).end());
+        let since = since.max(self.strands.awaits_none_since(awaited, self.now));
         let idle = self.back_to(since.max(model.extent(awaited).from).min(self.now - Nanos(1)));
         // Otherwise a poll that is lost began here, and nothing tells what it ended.
         let has_known_end = after.map_or(model.extent(task).until, |after| model.row(after).start)
@@ -117,7 +118,8 @@ impl Walk<'_> {
         const REACH: usize = 64;
         let later = self.pieces.iter().rev().take(REACH).find(|later| later.kind == StepKind::Waiting);
         let evidence = later.filter(|later| later.task == wait.task).map(|later| later.evidence);
-        let woke_it = |evidence: &Evidence| matches!(evidence, Evidence::WokenIn(_));
+        let woke_it =
+            |evidence: &Evidence| matches!(evidence, Evidence::WokenIn(_) | Evidence::PassedOn { .. });
         evidence
             .filter(woke_it)
             .filter(|&evidence| self.was_there_for(evidence, wait.time))

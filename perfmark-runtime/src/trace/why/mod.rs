@@ -2,6 +2,7 @@
 
 mod baseline;
 mod blame;
+mod convoy;
 mod idle;
 mod step;
 mod strands;
@@ -51,6 +52,18 @@ impl<'a> Task<'a> {
             median: groups[group].median,
         });
         Why { task: *self, time, median: baseline.median, path: path.collect(), groups, cause }
+    }
+}
+
+impl Task<'_> {
+    /// The kind and the name of the like steps that took longest. It compares nothing, so it is much quicker.
+    pub(crate) fn longest_steps(&self) -> Option<(StepKind, String)> {
+        let model = &*self.trace.model;
+        let pieces =
+            Walk::new(model, &Links::of(model), self.id, strands::time_of_call(model, self.id)).run();
+        let main = baseline::group(model, &pieces).0.into_iter().max_by_key(|group| group.total)?;
+        let step = pieces[main.longest];
+        Some((step.kind, Task { id: step.task, ..*self }.site().name().to_owned()))
     }
 }
 

@@ -73,6 +73,11 @@ pub(super) enum Evidence {
     None,
     /// The wake came from inside this slice.
     WokenIn(RowId),
+    /// So many that waited ahead of it passed the wake on, and the first had it from inside this slice.
+    PassedOn {
+        slice: RowId,
+        ahead: u32,
+    },
     /// It came just after this task had ended.
     Outlasted(RowId),
     /// So many slices like this one held the thread that it needed, for most of the time.
@@ -91,7 +96,8 @@ impl Evidence {
     /// A row of the task that is responsible.
     pub fn row(self) -> Option<RowId> {
         match self {
-            Self::WokenIn(row) | Self::Outlasted(row) | Self::Behind { slice: row, .. } => Some(row),
+            Self::WokenIn(row) | Self::Outlasted(row) => Some(row),
+            Self::PassedOn { slice, .. } | Self::Behind { slice, .. } => Some(slice),
             Self::None | Self::ThreadWas { .. } => None,
         }
     }

@@ -161,6 +161,12 @@ impl<'a> Strands<'a> {
         let inner = |outer: &RowId| self.awaited.get(outer)?.at(self.model, time);
         std::iter::successors(Some(task), inner).take(DEEPEST).last().unwrap_or(task)
     }
+
+    /// Since when a future that awaits no other at `time` has done so. Those inside are cancelled just before it.
+    pub fn awaits_none_since(&self, future: RowId, time: Nanos) -> Nanos {
+        let last = self.awaited.get(&future).and_then(|awaited| awaited.last_to_end_at(self.model, time)?[1]);
+        last.map_or(Nanos::ZERO, |last| self.model.extent(last).until)
+    }
 }
 
 #[derive(Default)]
@@ -188,8 +194,14 @@ impl Awaited {
 
     /// Of the arms of a `join!`, it is the slowest; of those of a `select!`, the one that won.
     fn at(&self, model: &Model, time: Nanos) -> Option<RowId> {
+        self.last_to_end_at(model, time)?
+            .into_iter()
+            .flatten()
+            .find(|&future| model.extent(future).until >= time)
+    }
+
+    fn last_to_end_at(&self, model: &Model, time: Nanos) -> Option<[Option<RowId>; 2]> {
         let begun = self.futures.partition_point(|&future| model.extent(future).from < time);
-        let candidates = self.last_to_end[..begun].last()?.iter().flatten();
-        candidates.copied().find(|&future| model.extent(future).until >= time)
+        self.last_to_end[..begun].last().copied()
     }
 }

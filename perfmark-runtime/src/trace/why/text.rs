@@ -139,6 +139,16 @@ impl Why<'_> {
         let thread_of = |row| self.thread(model.track_of(row));
         Some(match evidence {
             Evidence::WokenIn(slice) => format!("until {} woke it", self.name(slice)),
+            Evidence::PassedOn { slice, ahead: 1 } => {
+                format!("until {} woke the one ahead of it", self.name(slice))
+            }
+            Evidence::PassedOn { slice, ahead } => {
+                format!(
+                    "until {} woke the first of {} ahead of it",
+                    self.name(slice),
+                    human::count(ahead.into())
+                )
+            }
             Evidence::Outlasted(task) => format!("until {} had ended", self.name(task)),
             Evidence::Behind { slice, .. } if kind == StepKind::Waiting && doubt != Some(Doubt::NoWake) => {
                 format!("while {} held {}, the thread that then woke it", self.name(slice), thread_of(slice))

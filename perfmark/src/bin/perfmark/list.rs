@@ -3,15 +3,15 @@
 use crate::input::Input;
 use crate::json::{self, nanos, tags};
 use crate::{moment, why};
-use perfmark::{Outcome, Task};
-use perfmark_runtime::command::{Trigger, caption, printable, time_text, triggers_in};
+use perfmark::{Outcome, StepKind, Task};
+use perfmark_runtime::command::{Trigger, caption, longest_steps, printable, time_text, triggers_in};
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
 use std::io;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
-/// One trigger, or several for calls of one name that were slow at the same time.
+/// One trigger, or several for calls of one name that were slow at the same time and in the same way.
 struct Incident {
     time: SystemTime,
     /// Of its worst call, if it is about a slow or stuck one.
@@ -28,17 +28,24 @@ struct Call {
     name: String,
     time: Range<SystemTime>,
     caption: String,
+    longest_steps: Option<(StepKind, String)>,
 }
 
 impl Call {
     fn of(task: Task<'_>, origin: SystemTime) -> Self {
         let start = origin + task.start();
         let (process, name) = (task.thread().process_id(), task.name().to_owned());
-        Self { process, name, time: start..start + task.duration(), caption: caption(task) }
+        Self {
+            process,
+            name,
+            time: start..start + task.duration(),
+            caption: caption(task),
+            longest_steps: longest_steps(task),
+        }
     }
 
     fn is_like(&self, other: &Self) -> bool {
-        (self.process, &self.name) == (other.process, &other.name)
+        (self.process, &self.name, &self.longest_steps) == (other.process, &other.name, &other.longest_steps)
             && self.time.start < other.time.end
             && other.time.start < self.time.end
     }
@@ -46,7 +53,7 @@ impl Call {
     /// A call may be stuck first and slow later. Two files differ a little about the clock.
     fn is(&self, other: &Self, is_of_same_file: bool) -> bool {
         let apart = self.time.start.duration_since(other.time.start).unwrap_or_else(|early| early.duration());
-        self.caption == other.caption
+        (self.process, &self.caption) == (other.process, &other.caption)
             && (apart.is_zero() || !is_of_same_file && apart < Duration::from_micros(100))
     }
 }
@@ -112,11 +119,16 @@ fn add(incidents: &mut Vec<Incident>, trigger: &Trigger<'_>, origin: SystemTime,
         return incidents.push(Incident::of(trigger, origin));
     };
     let is_like = |incident: &Incident| incident.calls.first().is_some_and(|first| first.is_like(&call));
-    let Some(index) = incidents.iter().position(is_like) else {
+    let has_it = |index: &usize| {
+        let before = calls_before.get(*index).copied().unwrap_or(0);
+        incidents[*index].calls.iter().enumerate().any(|(at, known)| known.is(&call, at >= before))
+    };
+    let known = (0..incidents.len()).find(has_it);
+    let Some(index) = known.or_else(|| incidents.iter().position(is_like)) else {
         return incidents.push(Incident { calls: vec![call], ..Incident::of(trigger, origin) });
     };
-    let (incident, before) = (&mut incidents[index], calls_before.get(index).copied().unwrap_or(0));
-    if !incident.calls.iter().enumerate().any(|(at, known)| known.is(&call, at >= before)) {
+    let incident = &mut incidents[index];
+    if known.is_none() {
         incident.calls.push(call);
     }
     if trigger.took > incident.took {
