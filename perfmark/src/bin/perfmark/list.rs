@@ -61,8 +61,9 @@ impl Call {
 impl Incident {
     fn of(trigger: &Trigger<'_>, origin: SystemTime) -> Self {
         let (time, why) = (origin + trigger.time, trigger.task.map(|task| task.why()));
-        let is_open =
-            trigger.task.is_some_and(|task| task.outcome() != Outcome::Finished || task.start_is_lost());
+        let is_open = trigger.task.is_some_and(|task| {
+            matches!(task.outcome(), Outcome::Unfinished | Outcome::Unknown) || task.start_is_lost()
+        });
         let duration = why.as_ref().map(|why| why.duration()).or(trigger.took);
         let cause = why
             .as_ref()
