@@ -1,6 +1,8 @@
 //! What the `perfmark` command needs beyond the public API: reading files of any size in bounded memory.
 //! It is no stable interface.
 
+pub use crate::trace::Explainer;
+
 use crate::chunk::Reader;
 use crate::error::Error;
 use crate::file::{self, Opener, files_in};
@@ -83,11 +85,6 @@ pub struct Trigger<'a> {
 /// A task's name and tags, safe for a terminal.
 pub fn caption(task: Task<'_>) -> String {
     format!("{}{}", Printable(task.name()), task.trace.tags_text(task.id))
-}
-
-/// Where most of a call's time went: how, and in which site.
-pub fn longest_steps(task: Task<'_>) -> Option<(crate::StepKind, String)> {
-    task.longest_steps()
 }
 
 impl Opened {

@@ -285,6 +285,57 @@ fn those_ahead_in_the_queue_for_a_lock_are_not_blamed() {
 }
 
 #[test]
+fn nobody_who_waited_for_an_untraced_holder_is_blamed() {
+    static CACHE: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    #[traced]
+    async fn price(_: u64) {
+        drop(CACHE.lock().await);
+    }
+    let before = async |id| {
+        if id == SLOW_ID {
+            let held = CACHE.lock().await;
+            drop(spawn(async move { (sleep(DELAY).await, drop(held)) }));
+            (0..3).for_each(|_| drop(spawn(price(0))));
+            sleep(ms(20)).await;
+        }
+    };
+    for why in check(&ANY, json!(["waiting", "price", null]), || requests(before, price)) {
+        assert_has(why["sentence"].as_str().unwrap(), "untraced code woke the first of the 3");
+    }
+}
+
+#[test]
+fn those_ahead_are_not_blamed_where_the_wait_for_a_pool_has_no_task_of_its_own() {
+    static POOL: Semaphore = Semaphore::const_new(1);
+    #[traced(tag = "round")]
+    async fn report(round: u64) {
+        let connection = POOL.acquire().await;
+        fetch(DELAY).await;
+        release(connection);
+    }
+    #[traced]
+    fn release(connection: impl Sized) {
+        drop(connection);
+    }
+    #[traced]
+    async fn query(_: u64) {
+        let _connection = POOL.acquire().await;
+        sleep(ms(1)).await;
+    }
+    let before = async |id| {
+        if id == SLOW_ID {
+            drop(spawn(report(id)));
+            sleep(ms(20)).await;
+            (0..10).for_each(|_| drop(spawn(query(0))));
+            sleep(ms(20)).await;
+        }
+    };
+    for why in check(&ANY, json!(["waiting", "query", "release"]), || requests(before, query)) {
+        assert_has(why["sentence"].as_str().unwrap(), "release in report round=350");
+    }
+}
+
+#[test]
 fn an_exhausted_pool() {
     static POOL: Semaphore = Semaphore::const_new(3);
     #[traced]
@@ -370,6 +421,34 @@ fn a_neighbour_that_delays_a_timer() {
 }
 
 #[test]
+fn a_neighbour_that_had_ended_before_a_timer_was_due_is_not_blamed() {
+    #[traced]
+    async fn short_neighbour() {
+        read_file(DELAY - ms(25));
+    }
+    check(&["tokio 1"], json!(["waiting", "fetch", null]), || {
+        requests(nothing, async |id| {
+            (id == SLOW_ID).then(|| drop(spawn(short_neighbour())));
+            fetch(planted(id, 0)).await;
+        });
+    });
+}
+
+#[test]
+fn an_untraced_sleep_on_the_worker_is_hinted_at() {
+    let found = check(&["tokio 1"], json!(["waiting", "fetch", null]), || {
+        requests(nothing, async |id| {
+            if id == SLOW_ID {
+                (0..4).for_each(|_| drop(spawn(fetch(ms(30)))));
+                drop(spawn(async { (sleep(ms(5)).await, std::thread::sleep(DELAY)) }));
+            }
+            fetch(ms(if id == SLOW_ID { 30 } else { 1 })).await;
+        });
+    });
+    assert_has(&found[0]["notices"].to_string(), "had untraced code blocked it");
+}
+
+#[test]
 fn a_slow_timer_among_busy_neighbours_gets_nobody_blamed() {
     let before = async |id| {
         for _ in 0..if id == 0 { 8 } else { 0 } {
@@ -401,6 +480,34 @@ fn a_queue_behind_other_jobs() {
                 queue.send(Box::new(linked!("own_job", move || is_done.send(()).unwrap()))).unwrap();
                 done.recv().unwrap();
             });
+        });
+    });
+}
+
+#[test]
+fn a_queue_behind_jobs_that_are_pending() {
+    check(&ANY, json!(["queued", "own_job", "other_job"]), || {
+        let (queue, mut jobs) = tokio::sync::mpsc::unbounded_channel::<executor::Job<()>>();
+        let worker = Mutex::new(Some(async move {
+            while let Some(job) = jobs.recv().await {
+                job.await;
+            }
+        }));
+        let others = queue.clone();
+        let before = move |id| {
+            drop(worker.lock().unwrap().take().map(spawn));
+            for _ in 0..if id == SLOW_ID { 10 } else { 0 } {
+                others.send(Box::pin(linked_async!("other_job", fetch(DELAY / 10)))).unwrap();
+            }
+            nothing(id)
+        };
+        requests(before, move |_| {
+            let queue = queue.clone();
+            async move {
+                let (is_done, done) = oneshot::channel();
+                queue.send(Box::pin(linked_async!("own_job", async { is_done.send(()).unwrap() }))).unwrap();
+                done.await.unwrap();
+            }
         });
     });
 }
@@ -448,6 +555,34 @@ fn the_slower_arm_of_a_join() {
 }
 
 #[test]
+fn the_arm_of_a_select_that_never_wins_is_not_blamed() {
+    #[traced]
+    async fn shutdown_signal() {
+        std::future::pending().await
+    }
+    let found = check(&["tokio 1", "tokio 2"], json!(["waiting", "fetch", null]), || {
+        requests(nothing, async |id| {
+            let work = futures_lite::future::or(fetch(planted(id, 1000) * 2), shutdown_signal());
+            _ = tokio::time::timeout(DELAY, work).await;
+        });
+    });
+    assert_has(found[0]["sentence"].as_str().unwrap(), "fetch, which was cancelled");
+}
+
+#[test]
+fn linked_work_that_nobody_joined_is_not_on_the_path() {
+    check(&THREADS, json!(["blocked", "read_file", null]), || {
+        calls(|id| {
+            frame(id, || {
+                let time = planted(id, 50);
+                std::thread::spawn(linked!("audit", move || std::thread::sleep(time.saturating_sub(ms(18)))));
+                read_file(time);
+            })
+        });
+    });
+}
+
+#[test]
 fn the_slower_of_two_spawned_tasks() {
     check(&ANY, json!(["running", "render", null]), || {
         requests(nothing, async |id| {
@@ -474,6 +609,33 @@ fn a_batchers_timer() {
 }
 
 #[test]
+fn a_batcher_that_takes_its_links_only_after_its_timer() {
+    type Write = (u64, perfmark::Link, oneshot::Sender<()>);
+    #[traced]
+    async fn batcher(mut writes: tokio::sync::mpsc::UnboundedReceiver<Write>) {
+        while let Some((id, link, written)) = writes.recv().await {
+            sleep(planted(id, 0)).await;
+            let _flush = perfmark::task!("flush");
+            perfmark::link!(link);
+            written.send(()).unwrap();
+        }
+    }
+    check(&ANY, json!(["queued", "flush", "batcher"]), || {
+        let (queue, writes) = tokio::sync::mpsc::unbounded_channel();
+        let writes = Mutex::new(Some(writes));
+        let start = move |id| (writes.lock().unwrap().take().map(batcher).map(spawn), nothing(id)).1;
+        requests(start, move |id| {
+            let queue = queue.clone();
+            async move {
+                let (written, done) = oneshot::channel();
+                queue.send((id, perfmark::link!(), written)).unwrap();
+                done.await.unwrap();
+            }
+        });
+    });
+}
+
+#[test]
 fn a_straggler_under_rayon() {
     let found = check(&THREADS, json!(["running", "tile", null]), || {
         calls(|id| {
@@ -488,6 +650,8 @@ fn a_straggler_under_rayon() {
         });
     });
     assert_eq!(found[0]["cause"]["tags"], json!({ "number": 5 }));
+    assert_has(found[0]["sentence"].as_str().unwrap(), "tile number=5");
+    assert!(found[0]["cause"]["median_ns"].as_u64() >= Some(20_000), "{}", found[0]);
 }
 
 #[test]

@@ -222,3 +222,55 @@ fn a_slow_future_shows_what_it_awaited_though_the_ring_lapped_meanwhile() {
         }
     });
 }
+
+#[test]
+fn a_future_that_was_pending_before_the_triggers_were_armed_is_watched() {
+    isolated(&[], || {
+        let _job = polled(task_async!("early", stuck = "50ms"; pending::<()>()));
+        assert!(listen()().reason().starts_with("early"));
+    });
+}
+
+#[test]
+fn a_future_that_has_ended_is_not_stuck_while_a_dump_still_reads_it() {
+    isolated(&[], || {
+        let next = listen();
+        let _idle: Vec<Job> =
+            (0..9000).map(|_| polled(task_async!("idle", slow = "1h"; pending::<()>()))).collect();
+        let is_done = std::sync::atomic::AtomicBool::new(false);
+        let was_late = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !is_done.load(std::sync::atomic::Ordering::Relaxed) {
+                    drop(perfmark::dump());
+                }
+            });
+            let is_late = |_: &u32| {
+                let start = std::time::Instant::now();
+                drop((
+                    polled(task_async!("quick", stuck = "100ms"; pending::<()>())),
+                    std::thread::sleep(ms(70)),
+                ));
+                start.elapsed() > ms(100)
+            };
+            let late = (0..20).filter(is_late).count();
+            is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+            late
+        });
+        assert!(all_until_now(&next).len() <= was_late);
+    });
+}
+
+#[test]
+fn clear_forgets_a_pending_future_and_its_tags() {
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        let _job = polled(task_async!("login", slow = "1h", secret = "swordfish"; pending::<()>()));
+        let has_it = || {
+            perfmark::dump().save(folder().join("dump.perfmark")).unwrap();
+            String::from_utf8_lossy(&std::fs::read(folder().join("dump.perfmark")).unwrap())
+                .contains("swordfis")
+        };
+        assert!(has_it());
+        perfmark::clear();
+        assert!(!has_it());
+    });
+}

@@ -86,7 +86,7 @@ fn without_causes_it_follows_links_and_says_what_the_setting_adds() {
     let cause = why.cause();
     assert_eq!((cause.kind(), cause.task().name()), (StepKind::Running, "query"), "{why}");
     assert!(cause.total() >= ms(600) && (ms(2)..ms(100)).contains(&cause.median().unwrap()), "{why}");
-    assert_has(&why.sentence(), "handle > job > query");
+    assert_has(&why.sentence(), "it spent in handle > job > query");
     assert_has(&why.sentence(), "may also have been blocked");
     assert_has(&why.to_string(), "PERFMARK_CAUSES=on would");
     let usual = trace.named("handle").min_by_key(|task| task.duration()).unwrap().why();
@@ -186,4 +186,56 @@ fn causes_last_through_files_streams_and_narrowing() {
         assert!(figure("yields", "ready_ns") > Some(0), "{input}: {summary}");
         assert_has(&perfmark(&format!("summary {input}")).unwrap(), "preempted");
     }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_usual_sleep_is_no_cause_although_the_schedulers_record_lacks_the_other_calls() {
+    #[traced]
+    fn serve(extra: u64) {
+        query(20);
+        drop((task!("compute"), spin(ms(extra))));
+    }
+    isolated(&[("PERFMARK_CAUSES", "on")], || {
+        (0..9).for_each(|_| serve(0));
+        // These push the calls above out of the record.
+        (0..5000).for_each(|_| std::thread::sleep(Duration::from_micros(20)));
+        serve(15);
+        let trace = perfmark::dump();
+        let why = trace.named("serve").last().unwrap().why();
+        assert_eq!(why.cause().task().name(), "compute", "{why}");
+    });
+}
+
+#[test]
+fn a_waker_that_sent_many_links_is_named() {
+    isolated(&[("PERFMARK_CAUSES", "on")], || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        let (reply, replied) = tokio::sync::oneshot::channel();
+        let client = runtime.spawn(perfmark::task_async!("client"; replied));
+        runtime.spawn(perfmark::task_async!("server"; async {
+            tokio::time::sleep(ms(20)).await;
+            (0..100).for_each(|_| _ = perfmark::link!());
+            reply.send(())
+        }));
+        runtime.block_on(client).unwrap().unwrap();
+        let trace = perfmark::dump();
+        assert_eq!(only(&trace, "client").why().cause().by().unwrap().name(), "server");
+    });
+}
+
+#[test]
+fn futures_nested_deeper_than_the_walk_looks_give_a_short_path() {
+    #[traced]
+    async fn nest(depth: u32) {
+        if depth == 0 { _ = smol::Timer::after(ms(200)).await } else { Box::pin(nest(depth - 1)).await }
+    }
+    isolated(&[("PERFMARK_BUFFER", "4m")], || {
+        let deep = std::thread::Builder::new().stack_size(64 << 20);
+        deep.spawn(|| smol::block_on(nest(1010))).unwrap().join().unwrap();
+        let trace = perfmark::dump();
+        let why = trace.named("nest").next().unwrap().why();
+        assert_eq!(why.cause().kind(), StepKind::Waiting, "{why}");
+        assert!(why.path().len() < 10_000);
+    });
 }

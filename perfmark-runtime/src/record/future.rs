@@ -3,7 +3,7 @@
 use super::hooks::HOOKS;
 use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
-use super::pending::{self, Pending};
+use super::pending::{self, Listed};
 use super::site::{Callsite, NOWHERE};
 use super::thread::{Edge, hand_over, record, try_record_poll, try_record_stop, with_writer};
 use super::waker::Relay;
@@ -40,7 +40,7 @@ pub(super) struct Kept {
     /// How many of its latest polls in a row had nothing inside.
     pub bare_polls: u8,
     pub stuck_limit: Option<Nanos>,
-    pub listed: Option<Arc<Pending>>,
+    pub listed: Option<Listed>,
     pub relay: Option<Arc<Relay>>,
 }
 
@@ -392,7 +392,7 @@ impl FutureTask {
         let took = slow::watched_time(self.first_poll, time);
         if took.0 as f32 > self.limit && self.is_live() {
             self.repeat_tags();
-            listed.inspect(|listed| self.keep_last_pending_poll(listed));
+            listed.inspect(|listed| self.keep_last_pending_poll(listed.entry()));
             let polls = self.kept.as_ref().map_or(&[][..], |kept| &kept.earlier_polls);
             slow::report(self.site, took, Nanos(self.limit as u64), last_mark, polls);
         }

@@ -3,12 +3,11 @@
 use super::future::{FutureTask, Kept};
 use super::hooks::HOOKS;
 use super::kept_polls::KeptPoll;
-use super::pending::Pending;
+use super::pending::{Listed, Pending};
 use super::slow;
 use super::thread::{self, with_writer};
 use super::writer::Opened;
 use crate::vocabulary::{Nanos, Ticks};
-use std::sync::Arc;
 
 /// A wait is long if so many would use up the future's limit.
 const LONG_WAITS_IN_LIMIT: u64 = 4;
@@ -37,7 +36,7 @@ impl FutureTask {
         let is_bare = thread::position().low_half().wrapping_sub(opened.token.start()) <= SLOTS_OF_BARE_POLL;
         match self.kept.as_deref() {
             Some(Kept { bare_polls: BARE_POLLS_COPIED, listed: Some(listed), .. }) if is_bare => {
-                listed.count_polls(self.polls, self.busy)
+                listed.entry().count_polls(self.polls, self.busy)
             }
             _ => self.show_last_poll(opened, is_bare),
         }
@@ -67,7 +66,7 @@ impl FutureTask {
             self.list(opened);
         }
         let Some(kept) = self.kept.as_deref_mut() else { return };
-        let Some(listed) = kept.listed.as_ref().map(Arc::as_ref) else { return };
+        let Some(listed) = kept.listed.as_ref().map(Listed::entry) else { return };
         listed.count_polls(self.polls, self.busy);
         // If this fails, the next reader sees that the poll is an older one.
         let Some(mut shown) = (0..TRIES).find_map(|_| listed.shown.try_lock().ok()) else { return };

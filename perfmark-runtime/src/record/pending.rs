@@ -44,6 +44,8 @@ pub struct Pending {
     listed_at: (TrackId, Position),
     pub stuck_limit: Option<Nanos>,
     was_reported: AtomicBool,
+    /// A reader may hold it for longer than its future does.
+    has_ended: AtomicBool,
     /// How many of its polls have stopped, and a [`BusyWord`] of their time.
     polls: AtomicU32,
     busy: AtomicU64,
@@ -60,6 +62,22 @@ pub struct Shown {
     pub(super) last_number: u32,
 }
 
+/// A future's hold on its entry.
+pub(super) struct Listed(Arc<Pending>);
+
+impl Listed {
+    #[inline(always)]
+    pub fn entry(&self) -> &Pending {
+        &self.0
+    }
+}
+
+impl Drop for Listed {
+    fn drop(&mut self) {
+        self.0.has_ended.store(true, Relaxed);
+    }
+}
+
 impl Pending {
     /// It stays listed until the result is dropped. `None` if every list is in use.
     pub(super) fn list(
@@ -68,10 +86,20 @@ impl Pending {
         first_poll: Ticks,
         listed_at: (TrackId, Position),
         stuck_limit: Option<Nanos>,
-    ) -> Option<Arc<Self>> {
-        let (was_reported, polls, busy, shown) = Default::default();
-        let pending =
-            Arc::new(Self { site, id, first_poll, listed_at, stuck_limit, was_reported, polls, busy, shown });
+    ) -> Option<Listed> {
+        let (was_reported, has_ended, polls, busy, shown) = Default::default();
+        let pending = Arc::new(Self {
+            site,
+            id,
+            first_poll,
+            listed_at,
+            stuck_limit,
+            was_reported,
+            has_ended,
+            polls,
+            busy,
+            shown,
+        });
         let (lists, own) = (ALL.get()?, listed_at.0.0 as usize);
         let mut list = (0..LISTS).find_map(|offset| lists[(own + offset) % LISTS].try_lock().ok())?;
         if list.len() == list.capacity() {
@@ -82,7 +110,7 @@ impl Pending {
             list.shrink_to(4 * room);
         }
         list.push(Arc::downgrade(&pending));
-        Some(pending)
+        Some(Listed(pending))
     }
 
     #[inline(always)]
@@ -121,9 +149,10 @@ impl Pending {
 
 /// All that `is_wanted`, in no order.
 pub fn all(is_wanted: impl Fn(&Pending) -> bool) -> Vec<Arc<Pending>> {
+    let is_wanted = |pending: &Arc<Pending>| !pending.has_ended.load(Relaxed) && is_wanted(pending);
     let mut found = Vec::new();
     for list in ALL.get().into_iter().flatten().filter_map(lock_soon) {
-        found.extend(list.iter().filter_map(Weak::upgrade).filter(|pending| is_wanted(pending)));
+        found.extend(list.iter().filter_map(Weak::upgrade).filter(is_wanted));
     }
     found
 }

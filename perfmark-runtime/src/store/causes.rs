@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 /// The kernel locks each log in memory, and the program may need some of that allowance itself.
 const MOST_LOGS: usize = 64;
+/// Each sample of a thread that has run reads a file.
+const MOST_SAMPLED: usize = 128;
 const THROTTLES_KEPT: usize = 4096;
 /// A quota may be set, or the process moved, while it runs.
 const BETWEEN_SEARCHES_FOR_QUOTA: Nanos = Nanos(1_000_000_000);
@@ -53,11 +55,20 @@ pub fn look() {
     watch.let_go_of_ended(&threads);
     let new: Vec<_> = threads.iter().filter(|(track, _)| !watch.live.contains_key(track)).collect();
     let logs = watch.live.values().filter(|followed| followed.has_log()).count();
+    let mut sampled = watch.live.len() - logs;
     drop(watch);
     for (number, (&track, &thread)) in (logs..).zip(new) {
         let too_many = || Err(format!("only {MOST_LOGS} threads at a time get a log"));
         let log = if number < MOST_LOGS { SwitchLog::open(thread) } else { too_many() };
         let refusal = log.as_ref().err().cloned();
+        sampled += usize::from(log.is_err());
+        if sampled > MOST_SAMPLED
+            && let Some(refusal) = refusal
+        {
+            WATCH.lock().shortfall =
+                Some(format!("{refusal}, and only {MOST_SAMPLED} at a time are sampled"));
+            break;
+        }
         if let Some(followed) = Followed::new(thread, log.ok()) {
             let mut watch = WATCH.lock();
             watch.live.insert(track, followed);

@@ -37,7 +37,7 @@ pub fn add_to(recording: &mut Recording, began: Anchor) {
     }
 }
 
-/// As it was at `time`. `None` if no poll of it has stayed pending yet.
+/// As it was at `time`. `None` if no poll of it has stayed pending yet, or none since the last `clear()`.
 pub fn read<'a>(
     future: &Pending,
     time: Anchor,
@@ -51,6 +51,11 @@ pub fn read<'a>(
     Retold { site: future.site, in_ticks: true }.declare(future.id, &mut declaration);
     declaration.extend(&shown.tags);
     let polls = shown.earlier_polls.iter().chain([&shown.last_poll]).filter(|poll| had_stopped(poll));
+    let polls: Vec<_> =
+        polls.filter_map(|poll| Some((poll.track, chunk_of(poll, about(poll.track)?, time)?))).collect();
+    if polls.is_empty() && beyond.is_none() && had_stopped(&shown.last_poll) {
+        return None;
+    }
     Some(PendingFuture {
         id: future.id,
         awaited: if beyond.is_none() && had_stopped(&shown.last_poll) {
@@ -60,9 +65,7 @@ pub fn read<'a>(
         },
         declaration,
         later_polls: beyond.map(|(polls, busy)| (polls.into(), clock::last_rate().nanos(busy))),
-        polls: polls
-            .filter_map(|poll| Some((poll.track, chunk_of(poll, about(poll.track)?, time)?)))
-            .collect(),
+        polls,
     })
 }
 

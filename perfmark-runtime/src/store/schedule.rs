@@ -28,6 +28,8 @@ struct Sample {
 
 struct Switches {
     all: VecDeque<Switch>,
+    /// It keeps so many.
+    most: usize,
     /// The last state holds until then.
     known_until: Anchor,
     /// The thread was runnable when it was first seen, and no switch has told yet whether it had a CPU.
@@ -46,7 +48,8 @@ impl Followed {
         let (is_sampled, is_runnable) = (log.is_none(), sample.counters.is_runnable);
         let first = Switch { at: now, state: Some(if is_runnable { Running } else { Blocked }) };
         let all = (!is_sampled).then_some(first).into_iter().collect();
-        let switches = Switches { all, known_until: now, began_runnable: is_runnable && !is_sampled };
+        let switches =
+            Switches { all, most: 1, known_until: now, began_runnable: is_runnable && !is_sampled };
         Some(Self { source: Some(log.map_or(Source::Samples(sample), Source::Log)), switches, is_sampled })
     }
 
@@ -62,6 +65,7 @@ impl Followed {
     pub fn look(&mut self, rate: Rate, most: usize) {
         let now = clock::now();
         let switches = &mut self.switches;
+        switches.most = most;
         match &mut self.source {
             Some(Source::Log(log)) => {
                 log.drain(|switch| match switch {
@@ -73,7 +77,6 @@ impl Followed {
             Some(Source::Samples(last)) => _ = switches.add_sample(last, now, rate),
             None => {}
         }
-        switches.all.drain(..switches.all.len().saturating_sub(most));
     }
 
     /// Its thread has ended, and was looked at since.
@@ -97,6 +100,12 @@ impl Followed {
 }
 
 impl Switches {
+    /// It makes room first, or the queue's memory would double.
+    fn push(&mut self, switch: Switch) {
+        self.all.drain(..(self.all.len() + 1).saturating_sub(self.most));
+        self.all.push_back(switch);
+    }
+
     fn add_logged(&mut self, at: Anchor, state: ThreadState) {
         if let Some(first) = self.all.back_mut().filter(|_| std::mem::take(&mut self.began_runnable)) {
             first.state = Some(if state == Running { Preempted } else { Running });
@@ -105,7 +114,7 @@ impl Switches {
         if self.all.back().is_some_and(|last| last.at.nanos > at.nanos) {
             self.all.pop_back();
         }
-        self.all.push_back(Switch { at, state: Some(state) });
+        self.push(Switch { at, state: Some(state) });
     }
 
     fn forget_last_state(&mut self) {
@@ -131,7 +140,7 @@ impl Switches {
             // Reading two clocks is never quite simultaneous.
             let is_noise = length.0 < (now.nanos - from).0 / 100 && !self.all.is_empty();
             if !is_noise && self.all.back().is_none_or(|last| last.state != Some(state)) {
-                self.all.push_back(Switch { at: anchor_at(at, now, rate), state: Some(state) });
+                self.push(Switch { at: anchor_at(at, now, rate), state: Some(state) });
             }
             at += length;
         }

@@ -63,7 +63,7 @@ impl Model {
             .filter(|span| !self.wakes.is_empty() && span.time.from < self.row(poll).start)?;
         let (wake, start) =
             (self.wake_of(poll).filter(|_| self.row(poll).kind == Kind::Slice)?, self.row(poll).start);
-        let polls = &self.span_rows[span.rows.start as usize..span.rows.end as usize];
+        let polls = self.rows_of_span(poll);
         let earlier = &polls[..polls.partition_point(|&other| self.order(other) < self.order(poll))];
         let idle_since = earlier.last().map_or(span.time.from, |&last| self.row(last).end());
         Some(wake.time.map_or(Nanos::ZERO, |woken| start - woken.max(idle_since)))

@@ -57,6 +57,10 @@ impl Overview {
         (Trace::of_model(shown), self.describe_timeline(share < 1.0))
     }
 
+    pub(crate) fn has_only_longest_calls(&self) -> bool {
+        matches!(self.origin, Origin::OwnMarks { .. })
+    }
+
     fn describe_timeline(&self, is_shortened: bool) -> String {
         let lengths = || {
             self.parts.iter().flat_map(|part| part.totals.longest.iter().map(|call| part.nanos(call.length)))

@@ -311,9 +311,13 @@ impl Model {
 
     /// A task's slices, and its end if that is outside them.
     pub fn rows_of_task(&self, task: RowId) -> impl Iterator<Item = RowId> {
-        let of_span =
-            self.span_of(task).map(|span| &self.span_rows[span.rows.start as usize..span.rows.end as usize]);
-        of_span.unwrap_or_default().iter().copied().chain(of_span.is_none().then_some(task))
+        self.rows_of_span(task).iter().copied().chain(self.span_of(task).is_none().then_some(task))
+    }
+
+    /// The same of a task that has several, and nothing of any other.
+    pub fn rows_of_span(&self, task: RowId) -> &[RowId] {
+        self.span_of(task)
+            .map_or(&[], |span| &self.span_rows[span.rows.start as usize..span.rows.end as usize])
     }
 
     /// A task's start and end.
@@ -350,7 +354,9 @@ impl Model {
         (self.row(id).start, id)
     }
 
+    /// A link has none.
     pub fn label(&self, id: RowId) -> &Label {
+        debug_assert!(!self.row(id).is_link());
         &self.labels[self.row(id).label as usize]
     }
 

@@ -29,7 +29,7 @@ impl Trace {
     }
 
     /// So many of them come first, and say why it was taken.
-    pub(super) fn count_of_reasons(&self) -> usize {
+    pub(crate) fn count_of_reasons(&self) -> usize {
         self.say_why_taken().len()
     }
 
@@ -118,6 +118,9 @@ impl Trace {
         notices.extend(self.say_what_is_unknown().map(|text| plain(end, text)));
         notices.extend(self.why_empty().map(|why| plain(Nanos::ZERO, format!("the trace is empty: {why}"))));
 
+        let only_links = self.why_only_links().map(|why| format!("the trace has only links: {why}"));
+        notices.extend(only_links.map(|text| Notice { time: Nanos::ZERO, text, in_every_output: false }));
+
         for (index, recording) in self.model.recordings.iter().enumerate() {
             let aside = |(time, text)| Notice { in_every_output: false, ..self.notice(index, time, text) };
             notices.extend(self.say_what_was_off(index).into_iter().map(aside));
@@ -168,10 +171,6 @@ impl Trace {
         {
             return None;
         }
-        let sites = || {
-            let all = model.recordings.iter().flat_map(|recording| recording.sites.0.iter());
-            all.filter(|site| !site.is(SiteKind::Tags))
-        };
         Some(if self.scope.is_foreign {
             FOREIGN_TASK
         } else if !model.rows.is_empty() || model.recordings.iter().any(is_narrowed) {
@@ -180,13 +179,29 @@ impl Trace {
             "all that was recorded is lost"
         } else if !model.recordings.iter().any(|recording| recording.enabled) {
             "recording is switched off; see PERFMARK and set_enabled"
-        } else if sites().next().is_none() {
+        } else {
+            self.why_no_site_has_run()
+        })
+    }
+
+    /// A link has no site, so no filter switches it off.
+    fn why_only_links(&self) -> Option<&'static str> {
+        let model = &*self.model;
+        let has_only_links = !model.rows.is_empty() && model.ids().all(|id| model.row(id).is_link());
+        let is_all = self.losses().next().is_none() && !model.recordings.iter().any(is_narrowed);
+        (has_only_links && is_all && !model.is_outline).then(|| self.why_no_site_has_run())
+    }
+
+    fn why_no_site_has_run(&self) -> &'static str {
+        let all = self.model.recordings.iter().flat_map(|recording| recording.sites.0.iter());
+        let mut sites = all.filter(|site| !site.is(SiteKind::Tags)).peekable();
+        if sites.peek().is_none() {
             "the program has no sites; put #[perfmark::traced] on a function"
-        } else if !sites().any(|site| site.is_enabled()) {
+        } else if !sites.any(|site| site.is_enabled()) {
             "the filter switches every site off; see PERFMARK and set_filter"
         } else {
             "none of the program's sites has run since its start or the last clear()"
-        })
+        }
     }
 }
 

@@ -146,6 +146,11 @@ impl Overview {
         Self { trace, parts, sites, origin }
     }
 
+    /// So many of its notices come first, and say why the trace was taken.
+    pub(crate) fn count_of_reasons(&self) -> usize {
+        self.trace.count_of_reasons()
+    }
+
     /// All of them, or only those that `Display` and `.folded` have.
     pub(crate) fn notices(&self, in_full: bool) -> Vec<String> {
         let mut why_taken = if in_full { self.trace.notices() } else { self.trace.stable_notices() };

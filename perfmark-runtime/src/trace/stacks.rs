@@ -12,36 +12,53 @@ use std::fmt::Write;
 const MOST_APART: usize = 3;
 /// The tags of so many of the others are listed.
 const MOST_LISTED: usize = 20;
+/// Of the notices that say why snapshots were taken.
+const MOST_REASONS: usize = 5;
 const DEEPEST_INDENT: usize = 32;
 
 /// A pending future and those inside it, each with its depth, and each before its own.
 type Tree<'a> = Vec<(usize, Task<'a>)>;
+
+/// Each with the task that it shows, if any.
+type Lines = Vec<(String, Option<RowId>)>;
 
 impl Trace {
     /// A report of what each thread was inside at the trace's end, outermost first and for how long,
     /// and of the futures that were pending, each under the one that awaits it.
     pub fn stacks(&self) -> String {
         let mut text = String::new();
-        self.notices().iter().for_each(|notice| _ = writeln!(text, "({notice})"));
-        let running = self.write_threads(&mut text);
+        let (mut notices, reasons) = (self.notices(), self.count_of_reasons());
+        if reasons > MOST_REASONS {
+            let rest = format!("and {} more on snapshots; see perfmark list", reasons - MOST_REASONS + 1);
+            notices.splice(MOST_REASONS - 1..reasons, [rest]);
+        }
+        notices.iter().for_each(|notice| _ = writeln!(text, "({notice})"));
+        self.stack_lines().iter().for_each(|(line, _)| _ = writeln!(text, "{line}"));
+        text
+    }
+
+    /// The same without the notices.
+    pub(crate) fn stack_lines(&self) -> Lines {
+        let mut lines = Lines::new();
+        let running = self.write_threads(&mut lines);
         let is_pending =
             |task: &Task<'_>| task.polls() > 0 && self.is_pending(*task) && !running.contains(&task.id);
         let mut pending: Vec<Task<'_>> = self.tasks().filter(is_pending).collect();
         pending.sort_by_key(Task::start);
         if !pending.is_empty() {
-            text.push_str("pending futures\n");
-            alike(self.trees(&pending)).iter().for_each(|trees| self.write_trees(&mut text, trees));
+            lines.push(("pending futures".into(), None));
+            alike(self.trees(&pending)).iter().for_each(|trees| self.write_trees(&mut lines, trees));
         }
-        if self.lost_marks() > 0 {
-            text.push_str(
-                "(a future whose last poll is among the lost marks is not listed, unless it has a limit)\n",
-            );
+        if self.lost_marks() > 0 && self.tasks().any(|task| task.polls() > 0) {
+            let remark =
+                "(a future whose last poll is among the lost marks is not listed, unless it has a limit)";
+            lines.push((remark.into(), None));
         }
-        text
+        lines
     }
 
     /// Gives the tasks that they are inside.
-    fn write_threads(&self, text: &mut String) -> HashSet<RowId> {
+    fn write_threads(&self, lines: &mut Lines) -> HashSet<RowId> {
         let model = &*self.model;
         let mut running = HashSet::new();
         for thread in self.threads() {
@@ -59,12 +76,15 @@ impl Trace {
                 (false, None) => " is inside",
             };
             let id = thread.id().map_or(String::new(), |id| format!(", tid {id}"));
-            _ = writeln!(text, "{} (pid {}{id}){state}", Printable(&thread.title()), thread.process_id());
+            lines.push((
+                format!("{} (pid {}{id}){state}", Printable(&thread.title()), thread.process_id()),
+                None,
+            ));
             for (slice, task) in slices {
                 running.insert(task.id);
                 let poll = (task.polls() > 1)
                     .then(|| format!("in this poll for {}", model.row(slice).time().length()));
-                self.write_frame(text, task, 0, poll);
+                self.write_frame(lines, task, 0, poll);
             }
         }
         running
@@ -122,10 +142,10 @@ impl Trace {
             .unwrap_or(task.id)
     }
 
-    fn write_trees(&self, text: &mut String, trees: &[Tree<'_>]) {
+    fn write_trees(&self, lines: &mut Lines, trees: &[Tree<'_>]) {
         let (shown, others) = trees.split_at(if trees.len() > MOST_APART { 1 } else { trees.len() });
         for &(depth, task) in shown.iter().flatten() {
-            let end = self.model.times[self.model.recording_of(task.id)].until;
+            let end = self.model.extent(task.id).until;
             let last = self.model.row(self.last_poll(task)).end();
             let has_later_polls =
                 self.model.missing_in(task.id).iter().any(|missing| missing.time.until > last);
@@ -133,7 +153,7 @@ impl Trace {
                 format!("last polled {}{} ago", if has_later_polls { "at most " } else { "" }, end - last);
             let seen =
                 self.last_seen_pending(task).map(|ago| format!("last seen pending {ago} before the end"));
-            self.write_frame(text, task, depth, (depth == 0).then(|| seen.unwrap_or(polled)));
+            self.write_frame(lines, task, depth, (depth == 0).then(|| seen.unwrap_or(polled)));
         }
         if let Some(youngest) = others.last() {
             let count = human::count(others.len() as u64);
@@ -144,11 +164,11 @@ impl Trace {
                 line.push(if index == 0 { ':' } else { ',' });
                 line.push_str(if index < MOST_LISTED { &tags } else { " …" });
             }
-            _ = writeln!(text, "{line}");
+            lines.push((line, None));
         }
     }
 
-    fn write_frame(&self, text: &mut String, task: Task<'_>, depth: usize, remark: Option<String>) {
+    fn write_frame(&self, lines: &mut Lines, task: Task<'_>, depth: usize, remark: Option<String>) {
         let is_longer = task.start_is_lost() || task.outcome() == Outcome::Unknown;
         let time = format!("{}{}", if is_longer { "> " } else { "" }, task.nanos());
         let line = format!(
@@ -159,7 +179,7 @@ impl Trace {
             Printable(&task.site().location()),
             remark.map_or(String::new(), |remark| format!("  ({remark})")),
         );
-        _ = writeln!(text, "{}", line.trim_end());
+        lines.push((line.trim_end().to_owned(), Some(task.id)));
     }
 }
 

@@ -196,7 +196,7 @@ impl Summary {
 
 /// What stands for the sub-names that are pooled, and for the stacks that totals had no room for.
 pub const OTHER_NAME: &str = "(other)";
-pub(super) const NO_TASK_NAME: &str = "(no task)";
+pub(crate) const NO_TASK_NAME: &str = "(no task)";
 
 /// The rank of p50, p99 and the maximum among so many values, counted from 1.
 pub(super) fn ranks(count: u64) -> [u64; 3] {

@@ -95,6 +95,7 @@ fn apply(Orders { config, handler }: &Orders) {
         mailbox::get().inspect(|mailbox| mailbox.spare.refill(Vec::new()));
         ARMED.store(true, Ordering::Relaxed);
         slow::watch(clock::rate());
+        watcher::start_if_calls_may_stick();
     }
     #[cfg(unix)]
     super::signals::install(saves_at_exit, signal.filter(|_| armed));

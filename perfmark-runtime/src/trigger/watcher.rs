@@ -33,11 +33,28 @@ pub fn watch_limits(is_stuck_limit: bool) {
     if is_stuck_limit && !HAS_STUCK_LIMITS.load(Relaxed) {
         HAS_STUCK_LIMITS.store(true, Relaxed);
     }
-    if STARTED.load(Relaxed) != os::forks() + 1
-        && (is_stuck_limit && arm::is_armed() || pending::has_black_box())
+    if STARTED.load(Relaxed) != os::forks() + 1 {
+        ask_for_start(is_stuck_limit);
+    }
+}
+
+/// A function may be called inside the allocator, where no thread can be started, so the worker does that. A
+/// future that is listed has just allocated.
+#[cold]
+fn ask_for_start(is_stuck_limit: bool) {
+    if is_stuck_limit && arm::is_armed() {
+        os::keeping_errno(|| _ = worker::wake());
+    } else if pending::has_black_box()
         && let Some(_inside) = Inside::try_enter()
     {
         os::keeping_errno(start);
+    }
+}
+
+/// A future may have been pending since before the triggers were armed.
+pub fn start_if_calls_may_stick() {
+    if arm::is_armed() && HAS_STUCK_LIMITS.load(Relaxed) {
+        start();
     }
 }
 

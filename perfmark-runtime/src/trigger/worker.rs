@@ -66,6 +66,7 @@ fn run() {
         thread::park();
         let Some(mailbox) = mailbox::get() else { continue };
         super::arm::hook_panics();
+        super::watcher::start_if_calls_may_stick();
         #[cfg(unix)]
         super::signals::submit_requested(mailbox);
         // Whatever happens below, the next trigger is served. Code that parks may use up a wake-up.

@@ -1,16 +1,20 @@
 //! What a normal call does: the medians that a call's steps are set beside.
 
-use super::step::{Piece, StepKind};
-use super::strands::{Links, time_of_call};
-use super::walk::Walk;
+use super::explainer::Explainer;
+use super::step::{Doubt, Piece, StepKind};
+use super::strands::time_of_call;
 use crate::chunk::Outcome;
-use crate::trace::Task;
 use crate::trace::model::{Model, RowId};
+use crate::trace::{Summary, Task};
 use crate::vocabulary::{Interval, Nanos};
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
+use std::rc::Rc;
 
 /// The paths of so many other calls are walked, spread evenly over the trace.
 const SAMPLES: usize = 101;
+/// They are chosen among so many of a name.
+const CANDIDATES: usize = 4 * SAMPLES;
 /// Fewer calls than this are too few to be choosy among.
 const FEW: usize = 5;
 /// Once the samples have so many steps in all, a few of them must do.
@@ -28,12 +32,27 @@ pub struct Group {
     pub count: u64,
     pub total: Nanos,
     pub median: Option<Nanos>,
+    /// By how much it exceeds a normal call's.
+    pub excess: i128,
 }
 
-impl Group {
-    pub fn excess(&self) -> (i128, Nanos) {
-        (i128::from(self.total.0) - i128::from(self.median.unwrap_or_default().0), self.total)
+/// The kinds that only the scheduler's record, or only that of wakes, tells apart. Without it, all are the first.
+fn family(kind: StepKind) -> &'static [StepKind] {
+    use StepKind::*;
+    match kind {
+        Running | Blocked | Preempted => &[Running, Blocked, Preempted],
+        Waiting | Ready => &[Waiting, Ready],
+        Queued => &[Queued],
+        Unknown => &[Unknown],
     }
+}
+
+fn is_coarse(piece: &Piece) -> bool {
+    matches!(piece.doubt, Some(Doubt::NoScheduler | Doubt::NoWake))
+}
+
+fn difference(own: Nanos, usual: Option<Nanos>) -> i128 {
+    i128::from(own.0) - i128::from(usual.unwrap_or_default().0)
 }
 
 fn key_of(model: &Model, piece: &Piece) -> Key {
@@ -46,7 +65,14 @@ pub fn group(model: &Model, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
     let indexes = pieces.iter().enumerate().map(|(at, piece)| {
         let index = *known.entry(key_of(model, piece)).or_insert(groups.len());
         if index == groups.len() {
-            groups.push(Group { first: at, longest: at, count: 0, total: Nanos::ZERO, median: None });
+            groups.push(Group {
+                first: at,
+                longest: at,
+                count: 0,
+                total: Nanos::ZERO,
+                median: None,
+                excess: 0,
+            });
         }
         let group = &mut groups[index];
         group.count += 1;
@@ -60,64 +86,192 @@ pub fn group(model: &Model, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
     (groups, indexes)
 }
 
+/// One of the other calls: the total of each of its like steps, and how many steps it has.
+struct Sample {
+    totals: HashMap<Key, Nanos>,
+    steps: usize,
+    /// The kinds that stand for their whole families in it.
+    coarse: Vec<StepKind>,
+}
+
+impl Sample {
+    fn of(model: &Model, pieces: &[Piece]) -> Self {
+        let groups = group(model, pieces).0.into_iter();
+        let totals = groups.map(|like| (key_of(model, &pieces[like.first]), like.total)).collect();
+        let mut coarse = vec![StepKind::Running, StepKind::Waiting];
+        coarse.retain(|&kind| pieces.iter().any(|piece| piece.kind == kind && is_coarse(piece)));
+        Self { totals, steps: pieces.len(), coarse }
+    }
+
+    fn total(&self, kinds: &[StepKind], site: u32) -> Nanos {
+        kinds.iter().filter_map(|&kind| self.totals.get(&(kind, site))).copied().sum()
+    }
+}
+
+/// What has been found out about a trace's usual calls.
+#[derive(Default)]
+pub struct Usual {
+    totals: OnceCell<Option<Summary>>,
+    /// All tasks, by site.
+    tasks: OnceCell<Vec<Vec<RowId>>>,
+    /// By label.
+    candidates: RefCell<HashMap<u32, Rc<[RowId]>>>,
+    samples: RefCell<HashMap<RowId, Rc<Sample>>>,
+}
+
+impl Usual {
+    pub fn beside_totals(totals: Summary, has_only_longest: bool) -> Self {
+        let tasks = if has_only_longest { Vec::new().into() } else { OnceCell::new() };
+        Self { totals: Some(totals).into(), tasks, ..Self::default() }
+    }
+
+    /// Calls of the task's site that have ended. If there are enough, only those with its sub-name, and only those
+    /// among marks that are whole: a call that outlasted its ring's lap was kept for being long.
+    fn candidates(&self, model: &Model, task: RowId) -> Rc<[RowId]> {
+        let label = model.row(task).label;
+        let choose = || {
+            let of_site =
+                self.tasks.get_or_init(|| tasks_by_site(model)).get(model.label(task).site as usize);
+            let mut calls = of_site.cloned().unwrap_or_default();
+            prefer(&mut calls, FEW + 1, |id| model.row(id).label == label);
+            let stride = calls.len().div_ceil(CANDIDATES).max(1);
+            let is_whole = |&id: &RowId| model.outcome(id) == Outcome::Finished && !model.start_is_lost(id);
+            let mut calls = calls.into_iter().step_by(stride).filter(is_whole).collect();
+            let has_gap = |id| model.coverage.gaps_in(model.track_of(id), model.extent(id)).next().is_some();
+            prefer(&mut calls, FEW + 1, |id| !has_gap(id));
+            calls.into()
+        };
+        self.candidates.borrow_mut().entry(label).or_insert_with(choose).clone()
+    }
+}
+
+fn tasks_by_site(model: &Model) -> Vec<Vec<RowId>> {
+    let mut tasks = vec![Vec::new(); model.sites.len()];
+    for id in model.ids().filter(|&id| model.is_task(id)) {
+        tasks[model.label(id).site as usize].push(id);
+    }
+    tasks
+}
+
+/// Keeps only the better calls, if there are at least so many.
+fn prefer(calls: &mut Vec<RowId>, enough: usize, is_better: impl Fn(RowId) -> bool) {
+    if calls.iter().filter(|&&id| is_better(id)).nth(enough - 1).is_some() {
+        calls.retain(|&id| is_better(id));
+    }
+}
+
+impl Explainer<'_> {
+    /// If there are enough, only those that were not caught in the same moment.
+    fn other_calls(&self, task: RowId) -> Vec<RowId> {
+        let model = &*self.trace.model;
+        let mut others = self.usual.candidates(model, task).to_vec();
+        let own = model.extent(task);
+        // A recursive call shares its time with those inside it.
+        let is_within = |inner, outer| {
+            std::iter::successors(Some(inner), |&id| model.parent_task(id)).any(|id| id == outer)
+        };
+        others.retain(|&id| !(model.extent(id).touches(own) && (is_within(id, task) || is_within(task, id))));
+        prefer(&mut others, FEW, |id| !model.extent(id).touches(own));
+        others
+    }
+
+    fn sample(&self, call: RowId) -> Rc<Sample> {
+        let walk = || Rc::new(Sample::of(&self.trace.model, &self.path_without_blame(call)));
+        self.usual.samples.borrow_mut().entry(call).or_insert_with(walk).clone()
+    }
+
+    /// `None` unless they have several calls of it.
+    fn median_in_totals(&self, id: RowId) -> Option<Nanos> {
+        let task = Task { trace: self.trace, id };
+        let summary =
+            self.usual.totals.get_or_init(|| Some(self.trace.stored_totals()?.summary())).as_ref()?;
+        let site = summary.sites().iter().find(|row| row.site.place() == task.site().place())?;
+        let sub_name = task.name().get(task.site().name().len() + 1..);
+        let own = site.sub_names.iter().find(|row| row.name.is_some() && row.name.as_deref() == sub_name);
+        let (calls, median) = own.map_or((site.calls - site.unknown, site.p50), |row| (row.calls, row.p50));
+        (calls >= FEW as u64).then(|| median.into())
+    }
+}
+
 pub struct Baseline<'a> {
-    task: Task<'a>,
+    explainer: &'a Explainer<'a>,
     pub median: Option<Nanos>,
-    /// For each sample, the total of its like steps.
-    samples: Vec<HashMap<Key, Nanos>>,
+    samples: Vec<Rc<Sample>>,
 }
 
 impl<'a> Baseline<'a> {
-    pub fn of(task: Task<'a>, links: &Links, time: Interval) -> Self {
-        let model = &*task.trace.model;
-        let others = other_calls(task);
-        let is_queued = time.from < model.extent(task.id).from;
+    pub fn of(explainer: &'a Explainer<'a>, task: RowId, time: Interval) -> Self {
+        let model = &*explainer.trace.model;
+        let others = explainer.other_calls(task);
+        let is_queued = time.from < model.extent(task).from;
         let of_trace = || median(others.iter().map(|&other| time_of_call(model, other).length()).collect());
         // The totals do not count the time before a first poll.
-        let median = median_in_totals(task).filter(|_| !is_queued).or_else(of_trace);
+        let median = explainer.median_in_totals(task).filter(|_| !is_queued).or_else(of_trace);
 
         let (mut samples, mut steps) = (Vec::new(), 0);
         let count = others.len().min(SAMPLES);
         // In an order that is spread evenly wherever it is cut off.
         for turn in (0..SAMPLES).map(|turn| turn * 39 % SAMPLES).filter(|&turn| turn < count) {
-            let other = others[turn * others.len() / count];
-            let pieces = Walk::new(model, links, other, time_of_call(model, other)).run();
-            let totals =
-                group(model, &pieces).0.into_iter().map(|all| (key_of(model, &pieces[all.first]), all.total));
-            samples.push(totals.collect());
-            steps += pieces.len();
+            let sample = explainer.sample(others[turn * others.len() / count]);
+            steps += sample.steps;
+            samples.push(sample);
             if steps > MOST_STEPS && samples.len() >= FEW {
                 break;
             }
         }
-        Self { task, median, samples }
+        Self { explainer, median, samples }
     }
 
     /// As [`group`], with their medians.
     pub fn groups(&self, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
-        let model = &*self.task.trace.model;
+        let model = &*self.explainer.trace.model;
         let (mut groups, indexes) = group(model, pieces);
+        let own = Sample::of(model, pieces);
         for group in &mut groups {
-            let key = key_of(model, &pieces[group.first]);
-            let totals = self.samples.iter().map(|sample| sample.get(&key).copied().unwrap_or_default());
-            group.median = median(totals.collect());
+            self.compare(group, &pieces[group.longest], &own);
         }
-        if self.samples.is_empty() {
-            let mut largest: Vec<&mut Group> = groups.iter_mut().collect();
-            largest.sort_by_key(|group| std::cmp::Reverse(group.total));
-            for group in largest.into_iter().take(FEW) {
-                group.median = self.median_of_whole_task(group, pieces[group.longest].task);
+        let mut largest: Vec<&mut Group> = groups.iter_mut().collect();
+        largest.sort_by_key(|group| std::cmp::Reverse(group.total));
+        for group in largest.into_iter().take(FEW) {
+            let task = pieces[group.longest].task;
+            if self.is_seldom_on_path(model.label(task).site)
+                && pieces[group.longest].kind != StepKind::Queued
+                && let Some(median) = self.median_of_whole_task(group, task)
+            {
+                (group.median, group.excess) = (Some(median), difference(group.total, Some(median)));
             }
         }
         (groups, indexes)
     }
 
-    /// Without like calls, steps that are nearly all of one task can still be set beside that task's median.
-    fn median_of_whole_task(&self, group: &Group, id: RowId) -> Option<Nanos> {
-        let task = Task { id, ..self.task };
-        let of_trace = || median(other_calls(task).iter().map(|&id| Task { id, ..task }.nanos()).collect());
-        let is_whole_task = group.total.0.abs_diff(task.nanos().0) <= task.nanos().0 / 10;
-        is_whole_task.then(|| median_in_totals(task).or_else(of_trace))?
+    /// A kind is set only beside calls in which it was told apart as well as in this one.
+    fn compare(&self, group: &mut Group, longest: &Piece, own: &Sample) {
+        let (kind, site) = key_of(&self.explainer.trace.model, longest);
+        let family = family(kind);
+        let of_family = || median(self.samples.iter().map(|sample| sample.total(family, site)).collect());
+        let fine = self.samples.iter().filter(|sample| !sample.coarse.contains(&family[0]));
+        group.median = match is_coarse(longest) {
+            true => of_family(),
+            false => median(fine.map(|sample| sample.total(&[kind], site)).collect()),
+        };
+        group.excess = difference(group.total, group.median);
+        if group.median.is_none() {
+            group.excess = group.excess.min(difference(own.total(family, site), of_family()));
+        }
+    }
+
+    /// As one of many jobs is, which run side by side.
+    fn is_seldom_on_path(&self, site: u32) -> bool {
+        let has_it = |sample: &&Rc<Sample>| sample.totals.keys().any(|&(_, own)| own == site);
+        self.samples.iter().filter(has_it).count() <= self.samples.len() / 2
+    }
+
+    /// Without like steps in other calls, those that are nearly all of one task can still be set beside that task's median.
+    fn median_of_whole_task(&self, group: &Group, task: RowId) -> Option<Nanos> {
+        let length = |id| self.explainer.trace.model.extent(id).length();
+        let of_trace = || median(self.explainer.other_calls(task).into_iter().map(length).collect());
+        let is_whole_task = group.total.0.abs_diff(length(task).0) <= length(task).0 / 10;
+        is_whole_task.then(|| self.explainer.median_in_totals(task).or_else(of_trace))?
     }
 }
 
@@ -125,39 +279,4 @@ impl<'a> Baseline<'a> {
 fn median(mut times: Vec<Nanos>) -> Option<Nanos> {
     let middle = times.len().checked_sub(1)? / 2;
     Some(*times.select_nth_unstable(middle).1)
-}
-
-/// The calls of its site that have ended. If there are enough, only those with its
-/// sub-name, and only those that were not caught in the same moment.
-fn other_calls(task: Task<'_>) -> Vec<RowId> {
-    let (model, own) = (&*task.trace.model, task.trace.model.row(task.id).label);
-    let is_of_site: Vec<bool> =
-        model.labels.iter().map(|label| label.site == model.label(task.id).site).collect();
-    let is_whole = |&id: &RowId| {
-        model.is_task(id)
-            && id != task.id
-            && model.outcome(id) == Outcome::Finished
-            && !model.start_is_lost(id)
-    };
-    let of_site =
-        model.ids().filter(|&id| model.row(id).is_of_task() && is_of_site[model.row(id).label as usize]);
-    let mut others: Vec<RowId> = of_site.filter(is_whole).collect();
-    let mut prefer = |is_better: &dyn Fn(&RowId) -> bool| {
-        if others.iter().copied().filter(is_better).nth(FEW - 1).is_some() {
-            others.retain(is_better);
-        }
-    };
-    prefer(&|&id| model.row(id).label == own);
-    prefer(&|&id| !model.extent(id).touches(model.extent(task.id)));
-    others
-}
-
-/// `None` unless they have several calls of it.
-fn median_in_totals(task: Task<'_>) -> Option<Nanos> {
-    let summary = task.trace.stored_totals()?.summary();
-    let site = summary.sites().iter().find(|row| row.site.place() == task.site().place())?;
-    let sub_name = task.name().get(task.site().name().len() + 1..);
-    let own = site.sub_names.iter().find(|row| row.name.is_some() && row.name.as_deref() == sub_name);
-    let (calls, median) = own.map_or((site.calls - site.unknown, site.p50), |row| (row.calls, row.p50));
-    (calls >= FEW as u64).then(|| median.into())
 }

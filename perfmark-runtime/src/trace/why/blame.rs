@@ -2,6 +2,7 @@
 //! or that ended it; without that, nobody is named.
 
 use super::convoy::head_of_convoy;
+use super::queue::{jobs_ahead, receiver};
 use super::step::{Evidence, Piece, StepKind};
 use super::walk::{Walk, time_to_wake_up};
 use crate::codec::Wake;
@@ -10,7 +11,9 @@ use crate::vocabulary::{Interval, Nanos, ThreadState};
 use std::collections::HashMap;
 
 /// An executor wakes a task's joiner within this time after the task has ended.
-const JUST_AFTER: Nanos = Nanos(100_000);
+pub const JUST_AFTER: Nanos = Nanos(100_000);
+/// Timers that were held up fire within this time after their thread is free.
+const TIME_TO_FIRE: Nanos = Nanos(2_000_000);
 
 pub fn is_most_of(part: Nanos, whole: Interval) -> bool {
     !part.is_zero() && part.0 >= whole.length().0.div_ceil(2)
@@ -22,13 +25,29 @@ pub fn lasting_task(model: &Model, row: RowId, time: Interval) -> Option<RowId> 
     tasks.find(|&task| is_most_of(model.extent(task).shared_with(time), time))
 }
 
-/// The slices of one site that ran on a thread within some time.
+/// The slices or tasks of one site that held a thread or a worker within some time.
 #[derive(Clone, Copy, Default)]
-struct Holding {
+pub struct Holding {
     time: Nanos,
     count: u32,
     /// The longest, with its share of the time.
     longest: (Nanos, RowId),
+}
+
+impl Holding {
+    pub fn add(&mut self, row: RowId, share: Nanos) {
+        self.time += share;
+        self.count += 1;
+        self.longest = self.longest.max((share, row));
+    }
+}
+
+/// The longest of the site that has most of `time`, and how many it has. One that has nearly all of it counts alone.
+pub fn main_holding(holdings: &HashMap<u32, Holding>, time: Interval) -> Option<(RowId, u32)> {
+    let main = holdings.values().max_by_key(|holding| (holding.time, holding.longest))?;
+    let (share, row) = main.longest;
+    is_most_of(main.time, time)
+        .then_some((row, if share.0 > time.length().0 / 4 * 3 { 1 } else { main.count }))
 }
 
 impl Walk<'_> {
@@ -38,7 +57,7 @@ impl Walk<'_> {
         let (model, track) = (self.model, self.model.track_of(row));
         let is_logged = model.schedule(track).is_some_and(|schedule| !schedule.is_sampled);
         if !(is_logged && self.was_preempted(track, wait.time)) {
-            let evidence = if self.blames { self.holder(track, wait.time, row) } else { Evidence::None };
+            let evidence = if self.blames { self.ahead_of(wait, track, row) } else { Evidence::None };
             return self.add(Piece { evidence, ..wait });
         }
         for stretch in
@@ -48,6 +67,16 @@ impl Walk<'_> {
             self.add(Piece::new(StepKind::Preempted, wait.task, stretch.time));
         }
         self.add(wait);
+    }
+
+    /// A job may also wait for a worker whose thread is free.
+    fn ahead_of(&self, wait: Piece, track: usize, row: RowId) -> Evidence {
+        let holder = self.holder(track, wait.time, row);
+        if wait.kind != StepKind::Queued || holder.row().is_some() {
+            return holder;
+        }
+        let ahead = jobs_ahead(self.model, row, wait.time);
+        ahead.or_else(|| receiver(self.model, wait.task, row, wait.time)).unwrap_or(holder)
     }
 
     fn was_preempted(&self, track: usize, time: Interval) -> bool {
@@ -107,7 +136,15 @@ impl Walk<'_> {
         let held = self.holder_until_wake(track, wait, poll);
         held.or_else(joined)
             .or_else(|| Some(self.holder(track, wait, poll)).filter(was_busy))
+            .or_else(|| self.slept_throughout(track, wait))
             .unwrap_or(Evidence::None)
+    }
+
+    /// An executor that is blocked in untraced code looks idle, and its timers look slow.
+    fn slept_throughout(&self, track: usize, wait: Interval) -> Option<Evidence> {
+        let model = self.model;
+        let mut sleeps = model.stretches(track, wait).filter(|stretch| stretch.state == ThreadState::Blocked);
+        sleeps.any(|sleep| is_most_of(sleep.time.length(), wait)).then_some(Evidence::WakerSlept)
     }
 
     /// A slice that held a thread for most of a wait, and until just before its end. An executor's thread fires
@@ -115,10 +152,19 @@ impl Walk<'_> {
     pub(super) fn holder_until_wake(&self, track: usize, wait: Interval, poll: RowId) -> Option<Evidence> {
         let holdings = self.blames.then(|| self.holdings(track, wait, poll))?;
         let (time, slice) = holdings.values().map(|holding| holding.longest).max()?;
+        let rest = Interval { from: self.model.row(slice).end().min(wait.until), until: wait.until };
         let is_to_blame = is_most_of(time, wait)
-            && wait.until - self.model.row(slice).end() <= time_to_wake_up(wait)
+            && rest.length() <= time_to_wake_up(wait)
+            && self.free_time(track, rest, poll) <= TIME_TO_FIRE
             && !self.was_preempted(track, wait);
         is_to_blame.then_some(Evidence::Behind { slice, count: 1 })
+    }
+
+    /// For how much of a time a thread may have had nothing to do.
+    fn free_time(&self, track: usize, time: Interval, row: RowId) -> Nanos {
+        let in_tasks: Nanos = self.holdings(track, time, row).values().map(|holding| holding.time).sum();
+        let [running, _, preempted] = self.model.time_in_states(track, time);
+        time.length() - in_tasks.max(running + preempted)
     }
 
     /// What a thread did for most of a time, instead of getting to `row`.
@@ -128,10 +174,7 @@ impl Walk<'_> {
             return thread_was(ThreadState::Preempted);
         }
         let holdings = self.holdings(track, time, row);
-        let main = holdings.values().max_by_key(|holding| (holding.time, holding.longest));
-        if let Some(&Holding { count, longest: (_, slice), .. }) =
-            main.filter(|main| is_most_of(main.time, time))
-        {
+        if let Some((slice, count)) = main_holding(&holdings, time) {
             return Evidence::Behind { slice, count };
         }
         let in_tasks: Nanos = holdings.values().map(|holding| holding.time).sum();
@@ -148,14 +191,12 @@ impl Walk<'_> {
         let mut holdings: HashMap<u32, Holding> = HashMap::new();
         let mut next = model.last_row_before(track, time.until);
         while let Some(last) = next {
+            self.effort.update(|effort| effort + 1);
             let outermost = model.and_around(last).take_while(|id| !around.contains(id)).last();
             let slice = outermost.unwrap_or(last);
             let own = model.row(slice).time();
             if outermost.is_some() && model.row(slice).kind == Kind::Slice && own.until > time.from {
-                let holding = holdings.entry(model.label(slice).site).or_default();
-                holding.time += own.shared_with(time);
-                holding.count += 1;
-                holding.longest = holding.longest.max((own.shared_with(time), slice));
+                holdings.entry(model.label(slice).site).or_default().add(slice, own.shared_with(time));
             }
             next = slice
                 .checked_sub(1)

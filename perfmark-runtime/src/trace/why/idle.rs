@@ -2,19 +2,17 @@
 
 use super::step::{Doubt, Evidence, Piece, StepKind};
 use super::strands::rows_inside;
-use super::walk::{Walk, time_to_wake_up};
+use super::walk::{Walk, time_to_join};
 use crate::codec::Wake;
-use crate::trace::model::{Kind, Missing, RowId, flag};
-use crate::vocabulary::{Interval, Nanos};
+use crate::trace::model::{Kind, Missing, RowId, Span, flag};
+use crate::vocabulary::{Interval, Nanos, ThreadState};
 
 impl Walk<'_> {
     /// The strand's task has these rows before and after now.
     pub(super) fn through_idle_time(&mut self, task: RowId, before: Option<RowId>, after: Option<RowId>) {
         let model = self.model;
         let awaited = self.strands.awaited_at(task, self.now);
-        let since = before.map_or(Nanos::ZERO, |before| model.row(before).end());
-        let since = since.max(self.strands.awaits_none_since(awaited, self.now));
-        let idle = self.back_to(since.max(model.extent(awaited).from).min(self.now - Nanos(1)));
+        let idle = self.back_to(self.idle_since(awaited, before));
         // Otherwise a poll that is lost began here, and nothing tells what it ended.
         let has_known_end = after.map_or(model.extent(task).until, |after| model.row(after).start)
             == self.now
@@ -22,18 +20,7 @@ impl Walk<'_> {
         if !model.row(task).has(flag::ASYNC) || !has_known_end && self.lost_polls(task).is_some() {
             return self.add(Piece::new(StepKind::Unknown, awaited, idle));
         }
-        // Nobody knows when they ran. The first poll is most often among them.
-        let in_lost_polls = self.lost_polls(awaited).or(self.lost_polls(task).filter(|_| awaited == task));
-        let wait = self.back_to(idle.from + in_lost_polls.unwrap_or_default());
-        let has_lost_many = in_lost_polls.is_some()
-            && model
-                .span_of(awaited)
-                .is_some_and(|span| span.polls > span.slices + u64::from(before.is_none()));
-        let wait = Piece {
-            doubt: has_lost_many.then_some(Doubt::LostPolls),
-            ..Piece::new(StepKind::Waiting, awaited, wait)
-        };
-
+        let wait = self.wait_beside_lost_polls(task, awaited, idle, before);
         let is_poll = |&row: &RowId| model.row(row).kind == Kind::Slice;
         let next_poll = after.filter(is_poll);
         let own_poll = self.rows_around_now(awaited)[1].filter(is_poll).or(next_poll);
@@ -44,6 +31,28 @@ impl Walk<'_> {
         if !has_crossed {
             self.add(Piece::new(StepKind::Unknown, awaited, idle));
         }
+    }
+
+    /// Since when the strand has done nothing but wait in `awaited`. `before` is its last row.
+    fn idle_since(&self, awaited: RowId, before: Option<RowId>) -> Nanos {
+        let last_poll = before.map(|before| self.model.row(before).end());
+        let own = [self.strands.awaits_none_since(awaited, self.now), self.model.extent(awaited).from];
+        own.into_iter().chain(last_poll).filter(|&time| time < self.now).max().unwrap_or_default()
+    }
+
+    /// Nobody knows when lost polls ran. The first poll is most often among them, so they count as the start.
+    fn wait_beside_lost_polls(
+        &self,
+        task: RowId,
+        awaited: RowId,
+        idle: Interval,
+        before: Option<RowId>,
+    ) -> Piece {
+        let lost = self.lost_polls(awaited).or(self.lost_polls(task).filter(|_| awaited == task));
+        let lacks_many = |span: &Span| span.polls > span.slices + u64::from(before.is_none());
+        let has_lost_many = lost.is_some() && self.model.span_of(awaited).is_some_and(lacks_many);
+        let wait = Piece::new(StepKind::Waiting, awaited, self.back_to(idle.from + lost.unwrap_or_default()));
+        Piece { doubt: has_lost_many.then_some(Doubt::LostPolls), ..wait }
     }
 
     /// How long the polls took that a future has lost just before now.
@@ -59,7 +68,7 @@ impl Walk<'_> {
     /// Returns whether it has crossed to another strand, as the next one does.
     fn add_without_wake(&mut self, wait: Piece, next_poll: Option<RowId>) -> bool {
         let wait = Piece { doubt: wait.doubt.or(Some(Doubt::NoWake)), ..wait };
-        if next_poll.is_some() && self.cross_at_join(wait, true, time_to_wake_up(wait.time)) {
+        if next_poll.is_some() && self.cross_at_join(wait, true, time_to_join(wait.time)) {
             return true;
         }
         let held =
@@ -94,8 +103,27 @@ impl Walk<'_> {
         }
         let evidence = self.waker(own_poll, wake, until_wake);
         let is_fair = wait.doubt.is_none() || self.was_there_for(evidence, wait.time);
-        self.add(Piece { evidence: if is_fair { evidence } else { Evidence::None }, ..wait });
+        let wait = Piece { evidence: if is_fair { evidence } else { Evidence::None }, ..wait };
+        if let Some(late) = self.late_wake(own_poll, wake, wait.time).filter(|_| is_next) {
+            self.add(Piece { time: Interval { from: late.until, until: self.now }, ..wait });
+            self.add(Piece {
+                doubt: Some(Doubt::NotYetDue),
+                ..Piece::new(StepKind::Preempted, wait.task, late)
+            });
+        }
+        self.add(wait);
         false
+    }
+
+    /// The time for which the executor had no CPU, if it sent the wake as soon as it had one again.
+    fn late_wake(&self, poll: RowId, wake: Wake<Nanos>, wait: Interval) -> Option<Interval> {
+        const AT_ONCE: Nanos = Nanos(500_000);
+        let model = self.model;
+        let track =
+            model.track_beside(poll, wake.track).filter(|_| model.waking_slice(poll, wake).is_none())?;
+        model.schedule(track).filter(|schedule| !schedule.is_sampled)?;
+        let last = model.stretches(track, wait).rfind(|stretch| stretch.state != ThreadState::Running)?;
+        (last.state == ThreadState::Preempted && wait.until - last.time.until <= AT_ONCE).then_some(last.time)
     }
 
     /// The arms of a `join!` share a waker, and each is polled whenever any is woken.

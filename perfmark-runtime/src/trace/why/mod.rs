@@ -1,23 +1,30 @@
 //! Why a call took its time: its critical path, each step beside a normal call's, and the step to blame.
 
+mod awaited;
 mod baseline;
 mod blame;
 mod convoy;
+mod explainer;
 mod idle;
+mod queue;
 mod step;
 mod strands;
+mod table;
 mod text;
 mod walk;
 
+pub use explainer::Explainer;
 pub use step::{Step, StepKind};
 
 use super::{Task, Trace};
 use crate::vocabulary::{Interval, Nanos};
-use baseline::{Baseline, Group};
+use baseline::Group;
 use std::fmt;
 use std::time::Duration;
-use strands::Links;
-use walk::Walk;
+
+/// A table of like steps has so many rows at most, and none for less than this share of the call.
+const ROWS: usize = 12;
+const SMALLEST_SHARE: u64 = 200;
 
 /// Why a call took its time. [`Task::why`] gives it, and it prints as `perfmark why` does.
 #[derive(Clone)]
@@ -36,34 +43,7 @@ impl<'a> Task<'a> {
     /// Follows its critical path through children, polls, links and wakes, and compares that with the other
     /// calls of its name. It tells most with `PERFMARK_CAUSES=on`.
     pub fn why(&self) -> Why<'a> {
-        let (trace, model) = (self.trace, &*self.trace.model);
-        let links = Links::of(model);
-        let time = strands::time_of_call(model, self.id);
-        let pieces = Walk::new(model, &links, self.id, time).with_blame().run();
-        let baseline = Baseline::of(*self, &links, time);
-        let (groups, group_of_piece) = baseline.groups(&pieces);
-        let excess = |&index: &usize| groups[index].excess();
-        let cause = (0..groups.len()).max_by_key(excess).unwrap_or(0);
-        let path = pieces.into_iter().zip(group_of_piece).map(|(piece, group)| Step {
-            trace,
-            piece,
-            start: piece.time.from - time.from,
-            total: groups[group].total,
-            median: groups[group].median,
-        });
-        Why { task: *self, time, median: baseline.median, path: path.collect(), groups, cause }
-    }
-}
-
-impl Task<'_> {
-    /// The kind and the name of the like steps that took longest. It compares nothing, so it is much quicker.
-    pub(crate) fn longest_steps(&self) -> Option<(StepKind, String)> {
-        let model = &*self.trace.model;
-        let pieces =
-            Walk::new(model, &Links::of(model), self.id, strands::time_of_call(model, self.id)).run();
-        let main = baseline::group(model, &pieces).0.into_iter().max_by_key(|group| group.total)?;
-        let step = pieces[main.longest];
-        Some((step.kind, Task { id: step.task, ..*self }.site().name().to_owned()))
+        Explainer::new(self.trace).why(*self)
     }
 }
 
@@ -72,8 +52,10 @@ impl Trace {
     /// longest; without any, the latest task that panicked or asked for one.
     pub fn trigger(&self) -> Option<Task<'_>> {
         let with_tasks = self.incidents().filter_map(|row| Some((row, self.task(row.task?)?)));
-        let took = |row| self.model.incident(row).excess.as_ref().map(|excess| excess.took);
-        with_tasks.max_by_key(|&(row, _)| (took(row), row.time)).map(|(_, task)| task)
+        let took = |row, task: Task<'_>| {
+            self.model.incident(row).excess.as_ref().map(|excess| excess.took.max(task.nanos()))
+        };
+        with_tasks.max_by_key(|&(row, task)| (took(row, task), row.time)).map(|(_, task)| task)
     }
 }
 
@@ -102,6 +84,28 @@ impl<'a> Why<'a> {
     /// The longest of the like steps whose [`total`](Step::total) most exceeds its median.
     pub fn cause(&self) -> &Step<'a> {
         &self.path[self.groups[self.cause].longest]
+    }
+
+    pub(crate) fn time(&self) -> Interval {
+        self.time
+    }
+
+    /// The groups that are worth a row, in the order of their first steps; and the others.
+    fn main_groups(&self) -> [Vec<usize>; 2] {
+        let mut main: Vec<usize> = (0..self.groups.len()).collect();
+        main.sort_by_key(|&index| (index != self.cause, std::cmp::Reverse(self.groups[index].total)));
+        let is_large = |&&index: &&usize| {
+            index == self.cause || self.groups[index].total.0 >= self.time.length().0 / SMALLEST_SHARE
+        };
+        let rest = main.split_off(main.iter().take(ROWS).take_while(is_large).count());
+        main.sort_unstable();
+        [main, rest]
+    }
+
+    /// The longest step of each of those, and whether it is the cause.
+    pub(crate) fn main_steps(&self) -> Vec<(&Step<'a>, bool)> {
+        let [main, _] = self.main_groups();
+        main.into_iter().map(|index| (&self.path[self.groups[index].longest], index == self.cause)).collect()
     }
 }
 

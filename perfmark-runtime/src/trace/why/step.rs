@@ -78,6 +78,18 @@ pub(super) enum Evidence {
         slice: RowId,
         ahead: u32,
     },
+    /// The same, but the first had it from untraced code. This slice is that first one's.
+    PassedOnFromNowhere {
+        first: RowId,
+        ahead: u32,
+    },
+    /// The receiver took so many tasks like this one first, one after another.
+    After {
+        task: RowId,
+        count: u32,
+    },
+    /// The task of this slice took it in the end, and had been there for most of the time.
+    TakenBy(RowId),
     /// It came just after this task had ended.
     Outlasted(RowId),
     /// So many slices like this one held the thread that it needed, for most of the time.
@@ -85,6 +97,8 @@ pub(super) enum Evidence {
         slice: RowId,
         count: u32,
     },
+    /// The thread that woke it had slept outside any task, without a break, for most of the time.
+    WakerSlept,
     /// That thread was in no task for most of the time, but in this state.
     ThreadWas {
         state: ThreadState,
@@ -96,9 +110,12 @@ impl Evidence {
     /// A row of the task that is responsible.
     pub fn row(self) -> Option<RowId> {
         match self {
-            Self::WokenIn(row) | Self::Outlasted(row) => Some(row),
+            Self::WokenIn(row)
+            | Self::Outlasted(row)
+            | Self::TakenBy(row)
+            | Self::After { task: row, .. } => Some(row),
             Self::PassedOn { slice, .. } | Self::Behind { slice, .. } => Some(slice),
-            Self::None | Self::ThreadWas { .. } => None,
+            Self::None | Self::WakerSlept | Self::ThreadWas { .. } | Self::PassedOnFromNowhere { .. } => None,
         }
     }
 }
@@ -110,6 +127,8 @@ pub(super) enum Doubt {
     Sampled,
     NoWake,
     LostPolls,
+    LeftOut,
+    NotYetDue,
 }
 
 /// A stretch of a call's critical path. *Like steps* are those of one kind in the tasks of one site.
@@ -166,6 +185,10 @@ impl<'a> Step<'a> {
             Doubt::Sampled => "its thread was only sampled, every 10 ms or so",
             Doubt::NoWake => "it may also have been woken, and not yet polled",
             Doubt::LostPolls => "polls in that time were overwritten, so part may have been other waits",
+            Doubt::NotYetDue => {
+                "its executor woke it as soon as it had a CPU again, but the wake may have been due only then"
+            }
+            Doubt::LeftOut => "tasks inside it were left out of this trace",
         })
     }
 }

@@ -1,22 +1,26 @@
 //! The work that belongs to a call. A *strand* is the call itself, or a task that received one of its links.
 
-use crate::chunk::Outcome;
+use super::awaited::{Awaited, Losers};
 use crate::trace::model::{Kind, Model, NONE, RowId, flag};
 use crate::vocabulary::{Interval, Nanos};
 use std::collections::HashMap;
 
-/// The tasks that belong to a sender, by their sends. The receives alone do not tell, since they may be lost.
-pub struct Links(Vec<(RowId, RowId)>);
+/// What every walk in a trace needs to know of the whole.
+pub struct Survey {
+    /// The tasks that belong to a sender, by their sends. The receives alone do not tell, since they may be lost.
+    owned: Vec<(RowId, RowId)>,
+    pub losers: Losers,
+}
 
-impl Links {
+impl Survey {
     pub fn of(model: &Model) -> Self {
         let mut owned: Vec<_> = model.owners.iter().map(|(&task, &(_, send))| (send, task)).collect();
         owned.sort_unstable();
-        Self(owned)
+        Self { owned, losers: Losers::of(model) }
     }
 
     fn owned_by(&self, send: RowId) -> impl Iterator<Item = RowId> {
-        let rest = &self.0[self.0.partition_point(|&(own, _)| own < send)..];
+        let rest = &self.owned[self.owned.partition_point(|&(own, _)| own < send)..];
         rest.iter().take_while(move |&&(own, _)| own == send).map(|&(_, task)| task)
     }
 }
@@ -58,27 +62,32 @@ pub struct Strands<'a> {
     model: &'a Model,
     /// The call is the first, and a sender is before those that it sent to.
     pub all: Vec<Strand>,
+    /// In the end, each task's are in the order of their beginnings.
     by_task: HashMap<RowId, Vec<usize>>,
     /// All but the first that have ended, by their ends.
     ended: Vec<(Nanos, usize)>,
     /// For each future, those that it polled and that stayed pending.
     awaited: HashMap<RowId, Awaited>,
+    pub rows_seen: usize,
 }
 
 impl<'a> Strands<'a> {
-    pub fn of(model: &'a Model, links: &Links, task: RowId, time: Interval) -> Self {
+    pub fn of(model: &'a Model, survey: &Survey, task: RowId, time: Interval) -> Self {
         let (by_task, awaited) = (HashMap::from([(task, vec![0])]), HashMap::new());
-        let mut strands = Self { model, all: Vec::new(), by_task, ended: Vec::new(), awaited };
+        let mut strands = Self { model, all: Vec::new(), by_task, ended: Vec::new(), awaited, rows_seen: 0 };
         strands.all.push(strands.whole_task(task, time.from, None));
         let mut next = 0;
         while let Some(&strand) = strands.all.get(next) {
             if strands.by_task[&strand.task][0] == next {
-                strands.look_inside(next, links, time);
+                strands.look_inside(next, survey, time);
             }
             next += 1;
         }
         strands.ended.sort_unstable();
-        strands.awaited.values_mut().for_each(|awaited| awaited.finish(model));
+        strands.awaited.values_mut().for_each(|awaited| awaited.finish(model, &survey.losers));
+        for indexes in strands.by_task.values_mut() {
+            indexes.sort_by_key(|&index| strands.all[index].begin);
+        }
         strands
     }
 
@@ -88,28 +97,29 @@ impl<'a> Strands<'a> {
         Strand { task, begin, first_row: is_known.then_some(task), sent: sent.min(begin), sender }
     }
 
-    fn look_inside(&mut self, index: usize, links: &Links, time: Interval) {
+    fn look_inside(&mut self, index: usize, survey: &Survey, time: Interval) {
         let (model, strand) = (self.model, self.all[index]);
         // A task that was there before works for others too, and so do its links.
         let is_own = strand.begin == model.extent(strand.task).from;
         let slices = model.rows_of_task(strand.task).filter(|&slice| model.row(slice).time().touches(time));
         for id in slices.flat_map(|slice| rows_inside(model, slice)) {
             let row = model.row(id);
+            self.rows_seen += 1;
             if row.kind == Kind::Send && is_own && row.start < time.until {
-                self.add_receivers(id, index, links);
+                self.add_receivers(id, index, survey);
             } else if row.span().is_some()
                 && row.has(flag::ASYNC)
                 && let Some(poll) =
                     model.and_around(id).skip(1).find(|&around| model.row(around).has(flag::ASYNC))
             {
-                self.awaited.entry(model.task_of(poll)).or_default().futures.push(model.task_of(id));
+                self.awaited.entry(model.task_of(poll)).or_default().add(model.task_of(id));
             }
         }
     }
 
-    fn add_receivers(&mut self, send: RowId, sender: usize, links: &Links) {
+    fn add_receivers(&mut self, send: RowId, sender: usize, survey: &Survey) {
         let (model, sent) = (self.model, self.model.row(send).start);
-        for task in links.owned_by(send) {
+        for task in survey.owned_by(send) {
             self.add(self.whole_task(task, sent, Some(sender)));
         }
         let receives = model.receives_of(send).iter().map(|&id| (id, model.row(id)));
@@ -138,8 +148,8 @@ impl<'a> Strands<'a> {
     /// The strand that a row lies in, as of `time`.
     pub fn around(&self, row: RowId, time: Nanos) -> Option<usize> {
         self.model.and_around(row).find_map(|id| {
-            let of_task = self.by_task.get(&self.model.task_of(id))?.iter().copied();
-            of_task.filter(|&index| self.all[index].begin < time).max_by_key(|&index| self.all[index].begin)
+            let of_task = self.by_task.get(&self.model.task_of(id))?;
+            of_task[..of_task.partition_point(|&index| self.all[index].begin < time)].last().copied()
         })
     }
 
@@ -164,44 +174,7 @@ impl<'a> Strands<'a> {
 
     /// Since when a future that awaits no other at `time` has done so. Those inside are cancelled just before it.
     pub fn awaits_none_since(&self, future: RowId, time: Nanos) -> Nanos {
-        let last = self.awaited.get(&future).and_then(|awaited| awaited.last_to_end_at(self.model, time)?[1]);
+        let last = self.awaited.get(&future).and_then(|awaited| awaited.last_to_end(self.model, time));
         last.map_or(Nanos::ZERO, |last| self.model.extent(last).until)
-    }
-}
-
-#[derive(Default)]
-struct Awaited {
-    /// By their starts.
-    futures: Vec<RowId>,
-    /// For each, the last to end of it and those before: of the ones that were not cancelled, and of all.
-    last_to_end: Vec<[Option<RowId>; 2]>,
-}
-
-impl Awaited {
-    fn finish(&mut self, model: &Model) {
-        self.futures.sort_unstable_by_key(|&future| (model.extent(future).from, future));
-        self.futures.dedup();
-        let later = |known: Option<RowId>, new: Option<RowId>| {
-            known.into_iter().chain(new).max_by_key(|&future| model.extent(future).until)
-        };
-        let mut best = [None; 2];
-        for &future in &self.futures {
-            let was_needed = model.outcome(future) != Outcome::Cancelled;
-            best = [later(best[0], was_needed.then_some(future)), later(best[1], Some(future))];
-            self.last_to_end.push(best);
-        }
-    }
-
-    /// Of the arms of a `join!`, it is the slowest; of those of a `select!`, the one that won.
-    fn at(&self, model: &Model, time: Nanos) -> Option<RowId> {
-        self.last_to_end_at(model, time)?
-            .into_iter()
-            .flatten()
-            .find(|&future| model.extent(future).until >= time)
-    }
-
-    fn last_to_end_at(&self, model: &Model, time: Nanos) -> Option<[Option<RowId>; 2]> {
-        let begun = self.futures.partition_point(|&future| model.extent(future).from < time);
-        self.last_to_end[..begun].last().copied()
     }
 }

@@ -1,26 +1,22 @@
-//! A [`Why`] in words.
+//! The sentence of a [`Why`], and its notices.
 
 use super::Why;
-use super::baseline::{Group, group};
-use super::blame::{is_most_of, lasting_task};
+use super::blame::is_most_of;
+use super::queue::ahead_of_waker;
 use super::step::{Doubt, Evidence, Piece, Step, StepKind};
-use super::strands::Links;
-use super::walk::Walk;
 use crate::chunk::Outcome;
 use crate::trace::Thread;
 use crate::trace::model::{Model, RowId, flag};
 use crate::vocabulary::human::{self, Printable};
 use crate::vocabulary::{Interval, Nanos, ThreadState};
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
-/// The table has so many rows at most, and none for less than this share of the call.
-const ROWS: usize = 12;
-const SMALLEST_SHARE: u64 = 200;
 /// A task is named with at most so many of those around it.
 const DEEPEST: usize = 5;
 
-fn verb(kind: StepKind) -> &'static str {
+pub fn verb(Piece { kind, doubt, .. }: Piece) -> &'static str {
     match kind {
+        StepKind::Running if doubt == Some(Doubt::NoScheduler) => "spent",
         StepKind::Running => "ran",
         StepKind::Blocked => "was blocked",
         StepKind::Preempted => "had no CPU",
@@ -28,6 +24,13 @@ fn verb(kind: StepKind) -> &'static str {
         StepKind::Ready => "was woken but not polled",
         StepKind::Queued => "was queued",
         StepKind::Unknown => "is not covered by the trace",
+    }
+}
+
+fn first_of(ahead: u32) -> String {
+    match ahead {
+        1 => "the one that waited ahead of it".to_owned(),
+        _ => format!("the first of the {} that waited ahead of it", human::count(ahead.into())),
     }
 }
 
@@ -40,23 +43,24 @@ impl Why<'_> {
         let is_usual = self.median.is_some_and(|median| self.time.length() <= median)
             && self.task.outcome() == Outcome::Finished
             && !self.task.start_is_lost();
+        // The like steps may be of other tasks, and have had other reasons.
+        let is_all =
+            is_most_of(cause.piece.time.length(), Interval { from: Nanos::ZERO, until: cause.total });
         let mut text = format!(
-            "{}{} of that {subject}{} {place} {}",
+            "{}{} of that {subject}{} {place} {}{}",
             if is_usual { "it was no slower than usual; " } else { "" },
             cause.total,
-            verb(cause.kind()),
-            self.chain(cause.piece.task)
+            verb(cause.piece),
+            self.chain(cause.piece.task, is_all),
+            if is_all && self.was_cancelled_inside(cause.piece.task) { ", which was cancelled" } else { "" },
         );
-        let steps = (count > 1).then(|| human::counted(count, "step"));
+        let steps = (count > 1).then(|| format!("in {} stretches", human::count(count)));
         let median = cause.median.map(|median| format!("median {median}"));
         let figures: Vec<String> = steps.into_iter().chain(median).collect();
         if !figures.is_empty() {
             _ = write!(text, " ({})", figures.join(", "));
         }
         if let Some(reason) = self.reason(cause) {
-            // The others may have had other reasons.
-            let is_all =
-                is_most_of(cause.piece.time.length(), Interval { from: Nanos::ZERO, until: cause.total });
             _ = write!(text, "{} {reason}", if is_all { "," } else { ", the longest time" });
         }
         cause.doubt().inspect(|doubt| _ = write!(text, "; {doubt}"));
@@ -82,17 +86,20 @@ impl Why<'_> {
             }
             Some(_) => None,
         };
-        let lost = (has_lost_much(StepKind::Unknown) || has(Doubt::LostPolls))
+        let lost = (has_lost_much(StepKind::Unknown) && !has(Doubt::LeftOut) || has(Doubt::LostPolls))
             .then(|| "marks of the call were lost; a larger PERFMARK_BUFFER would keep more".into());
         let early =
             self.task.start_is_lost().then(|| "its start is lost, so the path is only its last part".into());
         let is_off = |off: &crate::fold::OffTime| off.time.touches(self.time);
         let off = model.coverage.off_times(model.recording_of(self.task.id)).iter().any(is_off);
         let off = off.then(|| "some sites were switched off, so their time counts as their callers'".into());
-        [early, lost, off, scheduler].into_iter().flatten().collect()
+        let slept = (self.cause().piece.evidence == Evidence::WakerSlept).then(|| {
+            "the thread that woke it had slept meanwhile; it would look the same had untraced code blocked it".into()
+        });
+        [early, lost, off, slept, scheduler].into_iter().flatten().collect()
     }
 
-    fn model(&self) -> &Model {
+    pub(super) fn model(&self) -> &Model {
         &self.task.trace.model
     }
 
@@ -104,21 +111,43 @@ impl Why<'_> {
             .sum()
     }
 
-    fn name(&self, row: RowId) -> String {
+    pub(super) fn name(&self, row: RowId) -> String {
         let task = self.model().task_of(row);
         format!("{}{}", Printable(&self.model().label(task).name), self.task.trace.tags_text(task))
     }
 
+    /// The same, with the nearest task around it that has tags if it has none itself.
+    fn name_in_context(&self, row: RowId) -> String {
+        let model = self.model();
+        let mut outwards = std::iter::successors(Some(model.task_of(row)), |&task| model.parent_task(task));
+        match outwards
+            .find(|&task| !model.tags_of(task).is_empty())
+            .filter(|&task| task != model.task_of(row))
+        {
+            Some(tagged) => format!("{} in {}", self.name(row), self.name(tagged)),
+            None => self.name(row),
+        }
+    }
+
+    fn was_cancelled_inside(&self, task: RowId) -> bool {
+        self.model().outcome(task) == Outcome::Cancelled && self.task.outcome() != Outcome::Cancelled
+    }
+
     /// The tasks from the call down to this one.
-    fn chain(&self, task: RowId) -> String {
+    pub(super) fn chain(&self, task: RowId, with_tags: bool) -> String {
         let model = self.model();
         let outer = |&task: &RowId| model.parent_task(task).filter(|_| task != self.task.id);
         let mut tasks: Vec<RowId> = std::iter::successors(Some(task), outer).collect();
         if tasks.last() != Some(&self.task.id) {
             tasks.truncate(1);
         }
-        let mut names: Vec<String> =
-            tasks.iter().map(|&task| Printable(&model.label(task).name).to_string()).collect();
+        let has_tags = |&task: &RowId| with_tags && task != self.task.id && !model.tags_of(task).is_empty();
+        let tagged = tasks.iter().copied().find(has_tags);
+        let name = |task| match tagged == Some(task) {
+            true => self.name(task),
+            false => Printable(&model.label(task).name).to_string(),
+        };
+        let mut names: Vec<String> = tasks.into_iter().map(name).collect();
         if names.len() > DEEPEST {
             names.splice(DEEPEST - 2..names.len() - 1, ["…".to_owned()]);
         }
@@ -134,28 +163,28 @@ impl Why<'_> {
     }
 
     /// Why a step lasted, as the end of a sentence.
-    fn reason(&self, step: &Step<'_>) -> Option<String> {
+    pub(crate) fn reason(&self, step: &Step<'_>) -> Option<String> {
         let (model, Piece { kind, evidence, time, task, doubt }) = (self.model(), step.piece);
         let thread_of = |row| self.thread(model.track_of(row));
+        let name = |row| self.name_in_context(row);
         Some(match evidence {
-            Evidence::WokenIn(slice) => format!("until {} woke it", self.name(slice)),
-            Evidence::PassedOn { slice, ahead: 1 } => {
-                format!("until {} woke the one ahead of it", self.name(slice))
+            Evidence::WokenIn(slice) => match ahead_of_waker(model, slice, time) {
+                Some(Evidence::After { task, count }) => {
+                    format!("until {} woke it, which came after {}", name(slice), self.jobs(task, count))
+                }
+                _ => format!("until {} woke it", name(slice)),
+            },
+            Evidence::PassedOn { slice, ahead } => format!("until {} woke {}", name(slice), first_of(ahead)),
+            Evidence::PassedOnFromNowhere { first, ahead } => {
+                format!("until a timer or untraced code woke {}, {}", first_of(ahead), name(first))
             }
-            Evidence::PassedOn { slice, ahead } => {
-                format!(
-                    "until {} woke the first of {} ahead of it",
-                    self.name(slice),
-                    human::count(ahead.into())
-                )
-            }
-            Evidence::Outlasted(task) => format!("until {} had ended", self.name(task)),
+            Evidence::After { task, count } => format!("behind {}", self.jobs(task, count)),
+            Evidence::TakenBy(slice) => format!("until {} got to it", name(slice)),
+            Evidence::Outlasted(task) => format!("until {} had ended", name(task)),
             Evidence::Behind { slice, .. } if kind == StepKind::Waiting && doubt != Some(Doubt::NoWake) => {
-                format!("while {} held {}, the thread that then woke it", self.name(slice), thread_of(slice))
+                format!("while {} held {}, the thread that then woke it", name(slice), thread_of(slice))
             }
-            Evidence::Behind { slice, count: 1 } => {
-                format!("behind {} on {}", self.name(slice), thread_of(slice))
-            }
+            Evidence::Behind { slice, count: 1 } => format!("behind {} on {}", name(slice), thread_of(slice)),
             Evidence::Behind { slice, count } => {
                 let what = if model.row(slice).has(flag::ASYNC) { "poll" } else { "call" };
                 let (all, name) = (human::counted(count.into(), what), Printable(&model.label(slice).name));
@@ -170,109 +199,21 @@ impl Why<'_> {
                 format!("while {} {did}", self.thread(track as usize))
             }
             Evidence::None if kind == StepKind::Preempted => {
-                let mut throttles = model.throttles(model.recording_of(task));
-                throttles
-                    .any(|(seen, _)| seen.touches(time))
+                let throttles =
+                    model.throttles(model.recording_of(task)).filter(|(seen, _)| seen.touches(time));
+                is_most_of(throttles.map(|(_, amount)| amount).sum(), time)
                     .then(|| "as its cgroup had used up its CPU quota".to_owned())?
             }
-            Evidence::None => return None,
+            Evidence::None | Evidence::WakerSlept => return None,
         })
     }
 
-    /// What the task that is responsible did meanwhile.
-    fn meanwhile(&self, step: &Step<'_>) -> Option<String> {
-        let (model, time) = (self.model(), step.piece.time);
-        let task = lasting_task(model, step.piece.evidence.row()?, time)?;
-        let own = model.extent(task);
-        let shared = Interval { from: own.from.max(time.from), until: own.until.min(time.until) };
-        let pieces = Walk::new(model, &Links::of(model), task, shared).run();
-        let main = group(model, &pieces).0.into_iter().max_by_key(|group| group.total)?;
-        let Piece { kind, task: inner, doubt, .. } = pieces[main.longest];
-        let did = match (kind, doubt) {
-            (StepKind::Unknown, _) => return None,
-            (StepKind::Running, Some(Doubt::NoScheduler)) => "spent",
-            _ => verb(kind),
-        };
-        let place = if inner == task {
-            String::new()
+    fn jobs(&self, longest: RowId, count: u32) -> String {
+        let name = Printable(&self.model().label(longest).name);
+        if count == 1 {
+            self.name(longest)
         } else {
-            format!(" in {}", Printable(&model.label(inner).name))
-        };
-        Some(format!("meanwhile {} {did} {}{place}", self.name(task), main.total))
-    }
-
-    /// How many other tasks of the cause's site lasted for most of its time.
-    fn others_in_cause(&self) -> u64 {
-        let (model, Piece { task, time, .. }) = (self.model(), self.cause().piece);
-        let is_alike = |first: RowId| first != task && model.label(first).site == model.label(task).site;
-        let spans = model.spans.iter().filter(|span| is_alike(span.first));
-        spans.filter(|span| is_most_of(span.time.shared_with(time), time)).count() as u64
-    }
-
-    fn write_headline(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (length, outcome) = (self.time.length(), self.task.outcome());
-        let at_least =
-            if self.task.start_is_lost() || outcome == Outcome::Unknown { "at least " } else { "" };
-        write!(f, "{}", self.name(self.task.id))?;
-        match outcome {
-            Outcome::Unfinished => write!(f, " has not ended after {at_least}{length}")?,
-            Outcome::Cancelled => write!(f, " was cancelled after {at_least}{length}")?,
-            Outcome::Panicked => write!(f, " panicked after {at_least}{length}")?,
-            _ => write!(f, " took {at_least}{length}")?,
+            format!("{} of {name}", human::counted(count.into(), "call"))
         }
-        if self.task.nanos() < length {
-            write!(f, " from its link")?;
-        }
-        match self.median {
-            Some(median) => writeln!(f, "; its median is {median}"),
-            None => writeln!(f, "; there is no other call to compare it with"),
-        }
-    }
-
-    fn write_row(&self, f: &mut fmt::Formatter<'_>, group: &Group) -> fmt::Result {
-        let step = &self.path[group.longest];
-        let median = group.median.map_or("-".to_owned(), |median| median.to_string());
-        let times = if group.count > 1 { format!(" ×{}", human::count(group.count)) } else { String::new() };
-        let (at, chain) = (self.path[group.first].start, self.chain(step.piece.task));
-        let place = step.task().site().location();
-        let row = format!(
-            "{at:>8} {:>8} {median:>8}  {:9}  {chain}{times}  {}",
-            group.total,
-            step.kind(),
-            Printable(&place)
-        );
-        writeln!(f, "{}", row.trim_end())?;
-        let is_large = group.total.0 >= self.time.length().0 / 10;
-        let details = self.reason(step).into_iter().chain(is_large.then(|| self.meanwhile(step)).flatten());
-        details.into_iter().try_for_each(|detail| writeln!(f, "{:41}{detail}", ""))
-    }
-}
-
-impl fmt::Display for Why<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_headline(f)?;
-        writeln!(f, "{}\n\n{:>8} {:>8} {:>8}", self.sentence(), "at", "took", "median")?;
-        let mut shown: Vec<usize> = (0..self.groups.len()).collect();
-        shown.sort_by_key(|&index| (index != self.cause, std::cmp::Reverse(self.groups[index].total)));
-        let is_large = |&&index: &&usize| {
-            index == self.cause || self.groups[index].total.0 >= self.time.length().0 / SMALLEST_SHARE
-        };
-        let rest = shown.split_off(shown.iter().take(ROWS).take_while(is_large).count());
-        shown.sort_unstable();
-        shown.iter().try_for_each(|&index| self.write_row(f, &self.groups[index]))?;
-        if !rest.is_empty() {
-            let total: Nanos = rest.iter().map(|&index| self.groups[index].total).sum();
-            let steps =
-                human::counted(rest.iter().map(|&index| self.groups[index].count).sum(), "short step");
-            writeln!(f, "{:8} {total:>8} {:8}  in {steps}", "", "")?;
-        }
-        if let (StepKind::Waiting | StepKind::Ready, others @ 1..) =
-            (self.cause().kind(), self.others_in_cause())
-        {
-            let (others, name) =
-                (human::counted(others, "other call"), Printable(self.cause().task().site().name()));
-            writeln!(f, "{others} of {name} lasted through most of that time too")?;
-        }
-        self.notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))
     }
 }

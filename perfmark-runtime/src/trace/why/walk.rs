@@ -1,9 +1,10 @@
 //! The walk along a critical path, from a call's end back to its start.
 
 use super::step::{Doubt, Evidence, Piece, StepKind};
-use super::strands::{Links, Strand, Strands};
+use super::strands::{Strand, Strands, Survey};
 use crate::trace::model::{Kind, Missing, Model, RowId};
 use crate::vocabulary::{Interval, Nanos, ThreadState};
+use std::cell::Cell;
 
 /// Samples of the scheduler say nothing of a call that is shorter.
 const SHORTEST_FOR_SAMPLES: Nanos = Nanos(20_000_000);
@@ -21,14 +22,17 @@ pub struct Walk<'a> {
     crossed_at: Nanos,
     /// The latest first.
     pub(super) pieces: Vec<Piece>,
+    /// About how many rows it has looked at.
+    pub(super) effort: Cell<usize>,
 }
 
 impl<'a> Walk<'a> {
     /// `time` ends within the task, and begins no earlier than its link.
-    pub fn new(model: &'a Model, links: &Links, task: RowId, time: Interval) -> Self {
-        let strands = Strands::of(model, links, task, time);
+    pub fn new(model: &'a Model, survey: &Survey, task: RowId, time: Interval) -> Self {
+        let strands = Strands::of(model, survey, task, time);
         Self {
             model,
+            effort: Cell::new(strands.rows_seen),
             strands,
             time,
             blames: false,
@@ -43,8 +47,8 @@ impl<'a> Walk<'a> {
         Self { blames: true, ..self }
     }
 
-    /// At least one piece, oldest first.
-    pub fn run(mut self) -> Vec<Piece> {
+    /// At least one piece, oldest first. It adds its effort to `total_effort`.
+    pub fn run(mut self, total_effort: &Cell<usize>) -> Vec<Piece> {
         while self.now > self.time.from {
             let strand = self.strands.all[self.strand];
             if self.now <= strand.begin {
@@ -59,6 +63,7 @@ impl<'a> Walk<'a> {
         if self.pieces.is_empty() {
             self.pieces.push(Piece::new(StepKind::Unknown, self.strands.all[0].task, self.time));
         }
+        total_effort.update(|effort| effort + self.effort.get() + self.pieces.len());
         self.pieces.reverse();
         self.pieces
     }
@@ -66,9 +71,7 @@ impl<'a> Walk<'a> {
     /// A task's last row that began before now, and its next one.
     pub(super) fn rows_around_now(&self, task: RowId) -> [Option<RowId>; 2] {
         let own = [task];
-        let of_span =
-            |rows: &std::ops::Range<u32>| &self.model.span_rows[rows.start as usize..rows.end as usize];
-        let rows = self.model.span_of(task).map_or(&own[..], |span| of_span(&span.rows));
+        let rows = if self.model.span_of(task).is_some() { self.model.rows_of_span(task) } else { &own };
         let (before, after) =
             rows.split_at(rows.partition_point(|&row| self.model.row(row).start < self.now));
         [before.last().copied(), after.first().copied()]
@@ -159,6 +162,10 @@ impl<'a> Walk<'a> {
     fn through_own_time(&mut self, task: RowId, track: usize, time: Interval) {
         let is_sampled = self.model.schedule(track).is_some_and(|schedule| schedule.is_sampled);
         let is_too_short = is_sampled && self.time.length() < SHORTEST_FOR_SAMPLES;
+        if self.model.missing_in(task).iter().any(|missing| missing.kind == Missing::LeftOut) {
+            return self
+                .add(Piece { doubt: Some(Doubt::LeftOut), ..Piece::new(StepKind::Unknown, task, time) });
+        }
         let stretches = self.model.stretches(track, time).rev().filter(|_| !is_too_short);
         for stretch in stretches {
             let piece = Piece::new(StepKind::of(stretch.state), task, stretch.time);
@@ -180,12 +187,11 @@ impl<'a> Walk<'a> {
     fn add_or_join(&mut self, piece: Piece, state: Option<ThreadState>) -> bool {
         // How long after a strand's end its joiner may still be waking up.
         let slack = match (state, piece.doubt) {
-            (Some(ThreadState::Blocked), Some(_)) => piece.time.length(),
-            (Some(ThreadState::Blocked), None) => time_to_wake_up(piece.time).max(Nanos(1_000_000)),
+            (Some(ThreadState::Blocked), Some(_)) => piece.time.length().min(SHORTEST_FOR_SAMPLES),
+            (Some(ThreadState::Blocked), None) => time_to_join(piece.time).max(Nanos(1_000_000)),
             (Some(_), _) => Nanos(20_000),
-            (None, _) => time_to_wake_up(piece.time),
+            (None, _) => time_to_join(piece.time),
         };
-        let slack = slack.min(SHORTEST_FOR_SAMPLES);
         let has_crossed = self.cross_at_join(piece, state == Some(ThreadState::Blocked), slack);
         if !has_crossed {
             self.add(piece);
@@ -197,4 +203,9 @@ impl<'a> Walk<'a> {
 /// What follows an event by less than this, at the end of a wait, is taken for its effect.
 pub fn time_to_wake_up(wait: Interval) -> Nanos {
     Nanos((wait.length().0 / 10).max(100_000))
+}
+
+/// The same where only the times suggest a join. The longer a wait, the likelier other work ends in it by chance.
+pub fn time_to_join(wait: Interval) -> Nanos {
+    time_to_wake_up(wait).min(Nanos(5_000_000))
 }

@@ -4,7 +4,7 @@ use crate::input::Input;
 use crate::json::{self, nanos, tags};
 use crate::{moment, why};
 use perfmark::{Outcome, StepKind, Task};
-use perfmark_runtime::command::{Trigger, caption, longest_steps, printable, time_text, triggers_in};
+use perfmark_runtime::command::{Explainer, Trigger, caption, printable, time_text, triggers_in};
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
 use std::io;
@@ -22,6 +22,12 @@ struct Incident {
     json: Json,
 }
 
+/// The trace that triggers are from.
+struct Source<'a> {
+    origin: SystemTime,
+    explainer: Explainer<'a>,
+}
+
 #[derive(Clone)]
 struct Call {
     process: u32,
@@ -32,15 +38,15 @@ struct Call {
 }
 
 impl Call {
-    fn of(task: Task<'_>, origin: SystemTime) -> Self {
-        let start = origin + task.start();
+    fn of<'a>(task: Task<'a>, Source { origin, explainer }: &Source<'a>) -> Self {
+        let start = *origin + task.start();
         let (process, name) = (task.thread().process_id(), task.name().to_owned());
         Self {
             process,
             name,
             time: start..start + task.duration(),
             caption: caption(task),
-            longest_steps: longest_steps(task),
+            longest_steps: explainer.longest_steps(task),
         }
     }
 
@@ -58,9 +64,14 @@ impl Call {
     }
 }
 
+/// A call that was stuck has gone on since its trigger.
+fn took(trigger: &Trigger<'_>) -> Option<Duration> {
+    Some(trigger.took?.max(trigger.task.map_or(Duration::ZERO, |task| task.duration())))
+}
+
 impl Incident {
-    fn of(trigger: &Trigger<'_>, origin: SystemTime) -> Self {
-        let (time, why) = (origin + trigger.time, trigger.task.map(|task| task.why()));
+    fn of<'a>(trigger: &Trigger<'a>, Source { origin, explainer }: &Source<'a>) -> Self {
+        let (time, why) = (*origin + trigger.time, trigger.task.map(|task| explainer.why(task)));
         let is_open = trigger.task.is_some_and(|task| {
             matches!(task.outcome(), Outcome::Unfinished | Outcome::Unknown) || task.start_is_lost()
         });
@@ -71,7 +82,7 @@ impl Incident {
             .map(|why| why.sentence().replacen(" of that", "", 1));
         Self {
             time,
-            took: trigger.took,
+            took: took(trigger),
             calls: Vec::new(),
             cells: [
                 duration.map_or("-".into(), |time| {
@@ -101,10 +112,11 @@ pub fn run(input: &Input, as_json: bool) -> io::Result<String> {
         |opened| {
             let calls_before: Vec<usize> = incidents.iter().map(|incident| incident.calls.len()).collect();
             let mut triggers: Vec<Trigger<'_>> = opened.triggers().collect();
-            triggers.sort_by_key(|trigger| Reverse(trigger.took));
+            triggers.sort_by_key(|trigger| Reverse(took(trigger)));
+            let source = Source { origin: opened.origin(), explainer: Explainer::new(opened.trace()) };
             for trigger in triggers {
                 skipped += trigger.skipped;
-                add(&mut incidents, &trigger, opened.origin(), &calls_before);
+                add(&mut incidents, &trigger, &source, &calls_before);
             }
             true
         },
@@ -114,10 +126,15 @@ pub fn run(input: &Input, as_json: bool) -> io::Result<String> {
 }
 
 /// `calls_before` has, for each incident, how many of its calls came from other files.
-fn add(incidents: &mut Vec<Incident>, trigger: &Trigger<'_>, origin: SystemTime, calls_before: &[usize]) {
-    let Some(call) = trigger.task.filter(|_| trigger.took.is_some()).map(|task| Call::of(task, origin))
+fn add<'a>(
+    incidents: &mut Vec<Incident>,
+    trigger: &Trigger<'a>,
+    source: &Source<'a>,
+    calls_before: &[usize],
+) {
+    let Some(call) = trigger.task.filter(|_| trigger.took.is_some()).map(|task| Call::of(task, source))
     else {
-        return incidents.push(Incident::of(trigger, origin));
+        return incidents.push(Incident::of(trigger, source));
     };
     let is_like = |incident: &Incident| incident.calls.first().is_some_and(|first| first.is_like(&call));
     let has_it = |index: &usize| {
@@ -126,14 +143,14 @@ fn add(incidents: &mut Vec<Incident>, trigger: &Trigger<'_>, origin: SystemTime,
     };
     let known = (0..incidents.len()).find(has_it);
     let Some(index) = known.or_else(|| incidents.iter().position(is_like)) else {
-        return incidents.push(Incident { calls: vec![call], ..Incident::of(trigger, origin) });
+        return incidents.push(Incident { calls: vec![call], ..Incident::of(trigger, source) });
     };
     let incident = &mut incidents[index];
     if known.is_none() {
         incident.calls.push(call);
     }
-    if trigger.took > incident.took {
-        *incident = Incident { calls: std::mem::take(&mut incident.calls), ..Incident::of(trigger, origin) };
+    if took(trigger) > incident.took {
+        *incident = Incident { calls: std::mem::take(&mut incident.calls), ..Incident::of(trigger, source) };
     }
 }
 

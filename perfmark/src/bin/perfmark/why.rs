@@ -62,6 +62,13 @@ impl Choice {
             }
             None => format!("no call has the tag{tags}"),
         };
+        if self
+            .task
+            .as_ref()
+            .map_or(!self.tags.is_empty(), |name| opened.trace().named(name).next().is_some())
+        {
+            return problem;
+        }
         let summary = opened.trace().summary();
         let mut sites: Vec<_> = summary.sites().iter().collect();
         sites.sort_by_key(|site| std::cmp::Reverse(site.max));
