@@ -1,59 +1,23 @@
-// The trace, as `export/page_data.rs` wrote it. An item is a slice, an instant or a whole future,
+// The trace, as `export/page_data` wrote it. An item is a slice, an instant or a whole future,
 // and is known by its number.
 import { embeddedBytes } from "./dom.js";
-import { printable } from "./format.js";
+import { Reader } from "./reader.js";
 
 export const NO_ITEM = -1;
-export const FLAG = { outcome: 7, lostStart: 8, lostTags: 16, instant: 32, wholeFuture: 64, lostTime: 128, causes: 256 };
+export const FLAG = {
+  outcome: 7,
+  lostStart: 8,
+  lostTags: 16,
+  instant: 32,
+  wholeFuture: 64,
+  lostTime: 128,
+  causes: 256,
+};
 /** The states of a thread that has no CPU, by their numbers. */
 export const STATE = { blocked: 1, preempted: 2 };
 const OUTCOMES = ["", "unfinished", "cancelled", "panicked", "end unknown"];
 export const PANICKED = OUTCOMES.indexOf("panicked");
-const UTF8 = new TextDecoder("utf-8", { ignoreBOM: true });
-
-class Reader {
-  /** @param {Uint8Array} bytes @param {number} at */
-  constructor(bytes, at) {
-    this.bytes = bytes;
-    this.at = at;
-  }
-
-  number() {
-    for (let sum = 0, scale = 1; ; scale *= 128) {
-      const byte = this.bytes[this.at++];
-      sum += (byte & 127) * scale;
-      if (!(byte >= 128)) return sum;
-    }
-  }
-
-  /** An item or a frame, or `NO_ITEM`. */
-  optional() {
-    return this.number() - 1;
-  }
-
-  /** @param {number} length */
-  take(length) {
-    return this.bytes.subarray(this.at, (this.at += length));
-  }
-
-  text() {
-    return printable(UTF8.decode(this.take(this.number())));
-  }
-
-  float() {
-    return new DataView(this.take(8).slice().buffer).getFloat64(0, true);
-  }
-
-  /** @template T @param {() => T} read */
-  list(read) {
-    return Array.from({ length: this.number() }, read);
-  }
-
-  /** @template {string} Key @param {Key[]} keys */
-  numbers(...keys) {
-    return /** @type {Record<Key, number>} */ (Object.fromEntries(keys.map((key) => [key, this.number()])));
-  }
-}
+const OPEN_OUTCOMES = [OUTCOMES.indexOf("unfinished"), OUTCOMES.indexOf("end unknown")];
 
 /** @param {number} count */
 function itemColumns(count) {
@@ -74,7 +38,9 @@ function readTracks(input, items) {
   return input.list(() => {
     const about = {
       name: input.text(),
-      detail: input.text(),
+      process: input.number(),
+      /** Empty for a track of futures. */
+      threadId: input.text(),
       gaps: input.list(() => input.numbers("from", "until")),
       stretches: input.list(() => input.numbers("from", "until", "state")),
       first: item,
@@ -107,31 +73,56 @@ function readTracks(input, items) {
   });
 }
 
+/** For each explained task, where its explanation begins. @param {Reader} input */
+function skipExplanations(input) {
+  /** @type {Map<number, number>} */
+  const places = new Map();
+  for (let item = input.optional(); item !== NO_ITEM; item = input.optional()) {
+    const length = input.number();
+    places.set(item, input.at);
+    input.at += length;
+  }
+  return places;
+}
+
 /** @param {Uint8Array} bytes */
 function readTrace(bytes) {
   const input = new Reader(bytes, 0);
-  const [title, clock, notices] = [input.text(), input.text(), input.list(() => input.text())];
+  const processes = input.list(() => ({
+    program: input.text(),
+    pid: input.number(),
+    offTimes: input.list(() => input.numbers("from", "until")),
+  }));
+  const [clock, notices] = [input.text(), input.list(() => input.text())];
+  const [reasons, isPartial] = [input.number(), input.number() > 0];
   const sites = input.list(() => ({ name: input.text(), path: input.text(), location: input.text() }));
   const labels = [
     ...input.list(() => ({ name: input.text(), site: input.number() })),
     { name: input.text(), site: -1 },
   ];
-  const lostName = input.text();
+  const [lostName, noTaskName] = [input.text(), input.text()];
   const [keys, since, items] = [input.list(() => input.text()), input.number(), itemColumns(input.number())];
   return {
     bytes,
-    title,
+    processes,
+    title: [...new Set(processes.map(({ program }) => program))].join(", ") || "perfmark",
     clock,
     notices,
+    /** So many notices come first, and say why snapshots were taken. */
+    reasons,
+    /** Whether the summary has tasks that the timeline lacks. */
+    isPartial,
     sites,
     labels,
     lostName,
+    noTaskName,
     keys,
     since,
     items,
     tracks: readTracks(input, items),
     counters: input.list(() => ({
       name: input.text(),
+      process: input.number(),
       points: input.list(() => ({ time: input.number(), value: input.float() })),
     })),
     arrows: input.list(() => ({
@@ -160,7 +151,18 @@ function readTrace(bytes) {
       self: input.number(),
       calls: input.number(),
     })),
+    explanations: skipExplanations(input),
+    noticesOfExplanations: input.list(() => input.text()),
+    incidents: input.list(() => ({
+      ...input.numbers("time", "process"),
+      took: input.optional(),
+      item: input.optional(),
+      reason: input.text(),
+    })),
+    /** The task of the worst incident. */
     focus: input.optional(),
+    isBlackBox: input.number() > 0,
+    stacks: input.list(() => ({ line: input.text(), item: input.optional() })),
   };
 }
 
@@ -190,24 +192,44 @@ export function tagsOf(item) {
   return input.list(() => [trace.keys[input.number()], input.text()]);
 }
 
-/** @param {number} item */
+/** As in the command's output, a value with spaces has quotes. @param {number} item */
 export const tagsText = (item) =>
   tagsOf(item)
-    .map((tag) => tag.join("="))
+    .map(([key, value]) => (value.includes(" ") ? `${key}="${value.replaceAll('"', '\\"')}"` : `${key}=${value}`))
     .join(" ");
+
+/** Its name and tags. @param {number} item */
+export const captionOf = (item) => `${labelOf(item).name} ${tagsText(item)}`.trimEnd();
+
+/** @param {number} item */
+export const lengthOf = (item) => items.end[item] - items.start[item];
+
+/** Whether it is a whole call: no poll of a longer one, and no instant. @param {number} item */
+export const isTask = (item) => items.future[item] === NO_ITEM && !(items.flags[item] & FLAG.instant);
+
+/** Whether it took longer than the trace shows. @param {number} item */
+export const isCutShort = (item) =>
+  (items.flags[item] & FLAG.lostStart) > 0 || OPEN_OUTCOMES.includes(items.flags[item] & FLAG.outcome);
+
+/** Empty if there is only one. @param {number} process */
+export function processText(process) {
+  const { program, pid } = trace.processes[process];
+  return trace.processes.length > 1 ? `${program} ${pid}` : "";
+}
+
+/** What tells a track from others of its name. @param {{process: number, threadId: string}} track */
+export const trackDetail = ({ process, threadId }) =>
+  [processText(process), threadId || "async"].filter(Boolean).join(" · ");
+
+/** Where an item ran. @param {number} item */
+export function placeOf(item) {
+  const track = trace.tracks[items.track[item]];
+  return track.threadId ? `${track.name} (${trackDetail(track)})` : processText(track.process);
+}
 
 /** What is out of the ordinary about an item. @param {number} item */
 export function remarksOf(item) {
   const flags = items.flags[item];
   const lost = flags & FLAG.lostStart ? "start lost" : flags & FLAG.lostTags ? "tags lost" : "";
   return [lost, OUTCOMES[flags & FLAG.outcome]].filter(Boolean);
-}
-
-/** The links that an item's task sent or received. @param {number} item */
-export function arrowsOf(item) {
-  const task = taskOf(item);
-  return {
-    sent: trace.arrows.filter((arrow) => taskOf(arrow.from) === task).sort((a, b) => a.received - b.received),
-    received: trace.arrows.filter((arrow) => taskOf(arrow.to) === task),
-  };
 }

@@ -1,33 +1,58 @@
 // The panel about the selected item.
-import { FLAG, NO_ITEM, causesOf, hueOf, items, labelOf, remarksOf, tagsOf, taskOf, trace } from "./data.js";
-import { byId, element, hint, swatch } from "./dom.js";
-import { counted, formatCount, formatMoment, formatTime } from "./format.js";
+import {
+  FLAG,
+  NO_ITEM,
+  captionOf,
+  causesOf,
+  hueOf,
+  isCutShort,
+  isTask,
+  items,
+  labelOf,
+  lengthOf,
+  placeOf,
+  remarksOf,
+  tagsOf,
+  taskOf,
+  trace,
+} from "./data.js";
+import { byId, element, hint, linkButton, longList, swatch } from "./dom.js";
+import { explanationOf } from "./explanation.js";
+import { capitalised, counted, formatCount, formatMoment, formatTime } from "./format.js";
+import { follow, reveal } from "./navigation.js";
+import { showPanel } from "./panels.js";
+import { childrenOf, waitOf } from "./relations.js";
 import { state, whenChanged } from "./state.js";
-import { reveal } from "./tracks.js";
-
-const MOST_LISTED = 50;
+import { openWaterfall } from "./waterfall.js";
 
 /** @typedef {[string, Node | string]} Fact */
 
-/** @param {Fact[]} facts */
-const factList = (facts) =>
-  element(
-    "dl",
-    {},
-    facts.flatMap(([name, value]) => [element("dt", {}, [name]), element("dd", {}, [value])]),
-  );
+/** @param {Fact} fact */
+const factNodes = ([name, value]) => [element("dt", {}, [name]), element("dd", {}, [value])];
 
-/** @param {string} title @param {Fact[]} facts */
-const section = (title, facts) => (facts.length > 0 ? [element("h3", {}, [title]), factList(facts)] : []);
+/** @template T @param {string} title @param {T[]} things @param {(thing: T) => Fact} factOf */
+function section(title, things, factOf) {
+  if (things.length === 0) return [];
+  const facts = longList(
+    things,
+    (thing) => factNodes(factOf(thing)),
+    (more) => element("dd", { className: "more" }, [more]),
+  );
+  return [
+    element("h3", {}, [things.length > 3 ? `${title} (${formatCount(things.length)})` : title]),
+    element("dl", {}, facts),
+  ];
+}
+
+/** The button is gone once it has been used, and the keys go to the timeline. @param {string} text @param {() => void} go */
+const goButton = (text, go) =>
+  linkButton(text, () => {
+    go();
+    byId("timeline").focus({ preventScroll: true });
+  });
 
 /** @param {number} item @param {string} text */
-function jumpButton(item, text) {
-  const onclick = () => {
-    reveal(item);
-    byId("timeline").focus({ preventScroll: true });
-  };
-  return element("button", { className: "jump", onclick }, [text]);
-}
+const jumpButton = (item, text = captionOf(item)) => goButton(text, () => reveal(item));
 
 /** @param {number} item @returns {Fact[]} */
 function causeFacts(item) {
@@ -36,24 +61,22 @@ function causeFacts(item) {
   const facts = [];
   if (blocked > 0) facts.push(["blocked", formatTime(blocked)]);
   if (preempted > 0) facts.push(["preempted", formatTime(preempted)]);
-  if (ready >= 0) facts.push(["ready", `${formatTime(ready)} ${item === taskOf(item) ? "of its idle time" : "before it"}`]);
-  if (waker !== NO_ITEM) facts.push(["woken by", jumpButton(waker, labelOf(waker).name)]);
+  if (ready >= 0)
+    facts.push(["ready", `${formatTime(ready)} ${item === taskOf(item) ? "of its idle time" : "before it"}`]);
+  if (waker !== NO_ITEM) facts.push(["woken by", jumpButton(waker)]);
   return facts;
 }
 
 /** @param {number} item */
 function figuresOf(item) {
   const task = taskOf(item);
-  const [took, isPartial] = [
-    items.end[task] - items.start[task],
-    remarksOf(task).some((remark) => /start|unfinished|unknown/.test(remark)),
-  ];
+  const took = lengthOf(task);
   /** @type {Fact[]} */
   const facts = [];
   if (!(items.flags[task] & FLAG.instant)) {
     facts.push([
       "duration",
-      `${isPartial ? "at least " : ""}${formatTime(took)}, self time ${items.lost[task] > 0 ? "at least " : ""}${formatTime(items.self[task])}`,
+      `${isCutShort(task) ? "at least " : ""}${formatTime(took)}, self time ${items.lost[task] > 0 ? "at least " : ""}${formatTime(items.self[task])}`,
     ]);
   }
   if (items.lost[task] > 0) facts.push(["lost", `${formatTime(items.lost[task])}, its own or its children's`]);
@@ -63,44 +86,60 @@ function figuresOf(item) {
   }
   facts.push(...causeFacts(task));
   if (task !== item)
-    facts.push(["this poll", formatTime(items.end[item] - items.start[item])], ...causeFacts(item), [
+    facts.push(["this poll", formatTime(lengthOf(item))], ...causeFacts(item), [
       "future",
       jumpButton(task, "show the whole call"),
     ]);
-  const place = items.flags[task] & FLAG.wholeFuture ? "" : ` on ${trace.tracks[items.track[task]].name}`;
-  facts.push(["start", formatMoment(items.start[task], 1) + place]);
-  if (items.parent[task] !== NO_ITEM)
-    facts.push(["parent", jumpButton(items.parent[task], labelOf(items.parent[task]).name)]);
+  facts.push(["start", formatMoment(items.start[task], 1)]);
+  if (placeOf(item)) facts.push([items.flags[item] & FLAG.wholeFuture ? "process" : "thread", placeOf(item)]);
+  if (items.parent[task] !== NO_ITEM) facts.push(["parent", jumpButton(items.parent[task])]);
   return facts;
 }
 
-/** @param {typeof trace.arrows} arrows @param {"from" | "to"} end @returns {Fact[]} */
-function linksOf(arrows, end) {
-  /** @type {Fact[]} */
-  const facts = arrows.slice(0, MOST_LISTED).map((arrow) => {
-    const text = `${labelOf(arrow[end]).name} on ${trace.tracks[items.track[arrow[end]]].name}`;
-    return [`${formatTime(Math.max(arrow.received - arrow.sent, 0))} wait`, jumpButton(arrow[end], text)];
-  });
-  return arrows.length > MOST_LISTED ? [...facts, ["…", `${formatCount(arrows.length - MOST_LISTED)} more`]] : facts;
+/** @param {"from" | "to"} end @returns {(arrow: import("./relations.js").Arrow) => Fact} */
+const linkFact = (end) => (arrow) => [
+  `${formatTime(waitOf(arrow))} wait`,
+  goButton(`${captionOf(arrow[end])} on ${placeOf(arrow[end])}`, () => follow(arrow, end)),
+];
+
+/** @param {number} child @returns {Fact} */
+const childFact = (child) => [isTask(child) ? formatTime(lengthOf(child)) : "event", jumpButton(child)];
+
+/** The waterfall has the sentence too, and hides this one while it is shown. @param {number} task */
+function offers(task) {
+  if (!isTask(task)) return [];
+  const sentence = explanationOf(task)?.sentence;
+  return [
+    element("p", { className: "offers" }, [
+      linkButton("Waterfall", openWaterfall),
+      linkButton("All its calls", () => showPanel("calls")),
+    ]),
+    ...(sentence ? [element("p", { className: "why" }, [`${capitalised(sentence)}.`])] : []),
+  ];
 }
 
 function showDetails() {
-  const item = state.selected;
+  const [item, panel] = [state.selected, byId("details")];
   if (item === NO_ITEM) {
-    return byId("details").replaceChildren(
+    return panel.replaceChildren(
       hint("Select a task for its tags, times and links. A row of the summary jumps to its slowest call."),
     );
   }
-  const { name, site } = labelOf(item);
-  const badges = remarksOf(taskOf(item)).map((remark) => element("span", { className: `badge ${remark}` }, [remark]));
-  byId("details").replaceChildren(
+  const [{ name, site }, task] = [labelOf(item), taskOf(item)];
+  const badges = remarksOf(task).map((remark) => element("span", { className: `badge ${remark}` }, [remark]));
+  const [buttons, ...why] = offers(task);
+  panel.replaceChildren(
     element("h2", {}, [swatch(hueOf(site)), name, ...badges]),
     element("p", { className: "source", title: trace.sites[site]?.path ?? "" }, [trace.sites[site]?.location ?? ""]),
-    factList(figuresOf(item)),
-    ...section("Tags", tagsOf(item)),
-    ...section("Linked from", linksOf(state.arrows.received, "from")),
-    ...section("Linked to", linksOf(state.arrows.sent, "to")),
+    buttons ?? "",
+    element("dl", {}, figuresOf(item).flatMap(factNodes)),
+    ...section("Tags", tagsOf(item), (tag) => tag),
+    ...why,
+    ...section("Linked from", state.arrows.received, linkFact("from")),
+    ...section("Linked to", state.arrows.sent, linkFact("to")),
+    ...section("Children", childrenOf(task), childFact),
   );
+  panel.scrollTop = 0;
 }
 
 export function startDetails() {

@@ -1,4 +1,5 @@
 // Building the page. Text only ever becomes text nodes.
+import { formatCount } from "./format.js";
 
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
@@ -43,6 +44,22 @@ export const swatch = (hue) => tinted(element("span", { className: "swatch" }), 
 
 /** @param {string} text */
 export const hint = (text) => element("p", { className: "hint" }, [text]);
+
+/** @param {string} text @param {() => void} onclick */
+export const linkButton = (text, onclick) => element("button", { className: "jump", onclick }, [text]);
+
+/**
+ * The first things of a list, and a button that adds more in its own place.
+ * @template T @param {T[]} things @param {(thing: T) => Node[]} show @param {(button: Node) => Element} wrap
+ * @returns {Node[]}
+ */
+export function longList(things, show, wrap, atOnce = 100) {
+  const [shown, rest] = [things.slice(0, atOnce).flatMap(show), things.slice(atOnce)];
+  if (rest.length === 0) return shown;
+  const showMore = () => more.replaceWith(...longList(rest, show, wrap, 1000));
+  const more = wrap(linkButton(`Show ${formatCount(rest.length)} more`, showMore));
+  return [...shown, more];
+}
 
 /** @param {string} id */
 export function embeddedBytes(id) {

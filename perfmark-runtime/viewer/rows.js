@@ -1,8 +1,9 @@
 // Drawing one row of items. The work grows with the pixels, not with the items.
-import { FLAG, PANICKED, items, labelOf, remarksOf, tagsText } from "./data.js";
+import { FLAG, PANICKED, items, labelOf, lengthOf, remarksOf, tagsText } from "./data.js";
 import { contextOf, element } from "./dom.js";
 import { formatTime } from "./format.js";
 import { state } from "./state.js";
+import { REGULAR } from "./text.js";
 import { colours, palette } from "./theme.js";
 import { SIZE, firstWhere } from "./tracks.js";
 
@@ -52,30 +53,43 @@ export class Strips {
   }
 }
 
-/** Names, tags and times, where there is room. @param {CanvasRenderingContext2D} pen @param {number[] | undefined} row @param {number} width @param {number} top */
-export function drawCaptions(pen, row, width, top) {
-  const LETTER = 6.6;
-  pen.fillStyle = colours.text;
+/** A caption needs at least so many pixels. */
+const LEAST_ROOM = 26;
+
+/** With its time and tags, as far as they fit. @param {number} item @param {number} room */
+function fittedCaption(item, room) {
+  let text = [labelOf(item).name, ...remarksOf(item).map((remark) => `[${remark}]`)].join(" ");
+  if (room < 2 * LEAST_ROOM) return REGULAR.cut(text, room);
+  const withTime = items.flags[item] & FLAG.instant ? text : `${text}  ${formatTime(lengthOf(item))}`;
+  const left = room - REGULAR.widthOf(withTime);
+  if (left > 0) text = left > 2 * LEAST_ROOM ? `${withTime}  ${tagsText(item)}`.trimEnd() : withTime;
+  return REGULAR.cut(text, room);
+}
+
+/**
+ * Names, tags and times, where there is room. An instant's stands after it.
+ * @param {CanvasRenderingContext2D} pen @param {number[] | undefined} row @param {number} width @param {number} top
+ * @param {(item: number) => string} colourOf
+ */
+export function drawCaptions(pen, row, width, top, colourOf) {
+  const draw = (/** @type {number} */ item, /** @type {number} */ left, /** @type {number} */ right) => {
+    if (right - left - 7 < LEAST_ROOM) return;
+    pen.fillStyle = colourOf(item);
+    pen.fillText(fittedCaption(item, right - left - 7), left + 4, top + SIZE.row / 2);
+  };
+  /** @type {{item: number, left: number} | undefined} */
+  let instant;
   eachInSight(row, width, (item, left, right) => {
-    const room = Math.floor((right - left - 7) / LETTER);
-    if (room < 4) return;
-    let text = [labelOf(item).name, ...remarksOf(item).map((remark) => `[${remark}]`)].join(" ");
-    for (const more of room > text.length + 6
-      ? [formatTime(items.end[item] - items.start[item]), tagsText(item)]
-      : []) {
-      if (more && room > text.length + 8) text += `  ${more}`;
-    }
-    pen.fillText(
-      text.length > room ? `${text.slice(0, room - 1)}…` : text,
-      left + 4,
-      top + SIZE.row / 2,
-      right - left - 7,
-    );
+    if (instant) draw(instant.item, instant.left, left - 4);
+    instant = items.flags[item] & FLAG.instant ? { item, left: left + 4 } : undefined;
+    if (!instant) draw(item, left, right);
   });
+  if (instant) draw(instant.item, instant.left, width);
 }
 
 /** @param {number} item */
-export const isRemarkable = (item) => (items.flags[item] & ~(FLAG.wholeFuture | FLAG.lostTime)) !== 0;
+export const isRemarkable = (item) =>
+  (items.flags[item] & (FLAG.outcome | FLAG.lostStart | FLAG.lostTags | FLAG.instant)) !== 0;
 
 /** Instants, and what is lost, unfinished, cancelled or panicked. @param {CanvasRenderingContext2D} pen @param {number[] | undefined} row @param {number} width @param {number} top */
 export function drawRemarkable(pen, row, width, top) {

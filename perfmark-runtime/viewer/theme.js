@@ -3,12 +3,12 @@ import { hueOf, trace } from "./data.js";
 import { byId, contextOf, element } from "./dom.js";
 import { announce } from "./state.js";
 
-export const FONT = "11.5px system-ui, sans-serif";
 export const colours = { page: "", panel: "", line: "", text: "", muted: "", accent: "", warning: "", danger: "" };
 
 /** For each label, its colour as a pixel of an `ImageData`. */
 export const palette = { pixels: new Uint32Array() };
 
+const THEME_KEY = "perfmark.theme";
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 
 /** @param {boolean} dark */
@@ -27,7 +27,7 @@ function applyTheme(dark) {
   // The same as `.tinted` in the style sheet.
   const pen = contextOf(element("canvas", { width: 360, height: 1 }));
   for (let hue = 0; hue < 360; hue++) {
-    pen.fillStyle = `hsl(${hue} ${dark ? "42% 34%" : "62% 76%"})`;
+    pen.fillStyle = `hsl(${hue} ${dark ? "42% 27%" : "62% 76%"})`;
     pen.fillRect(hue, 0, 1, 1);
   }
   const byHue = new Uint32Array(pen.getImageData(0, 0, 360, 1).data.buffer);
@@ -35,8 +35,22 @@ function applyTheme(dark) {
   announce("view");
 }
 
+/** A browser may forbid a file its storage. @param {string} [chosen] */
+function rememberedTheme(chosen) {
+  try {
+    if (chosen) localStorage.setItem(THEME_KEY, chosen);
+    return localStorage.getItem(THEME_KEY);
+  } catch {
+    return null;
+  }
+}
+
 export function startTheme() {
-  applyTheme(prefersDark.matches);
-  prefersDark.addEventListener("change", () => applyTheme(prefersDark.matches));
-  byId("theme").addEventListener("click", () => applyTheme(document.documentElement.dataset.theme !== "dark"));
+  const applyWanted = () => applyTheme((rememberedTheme() ?? (prefersDark.matches ? "dark" : "light")) === "dark");
+  applyWanted();
+  prefersDark.addEventListener("change", applyWanted);
+  byId("theme").addEventListener("click", () => {
+    applyTheme(document.documentElement.dataset.theme !== "dark");
+    rememberedTheme(document.documentElement.dataset.theme);
+  });
 }

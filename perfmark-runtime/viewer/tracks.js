@@ -1,13 +1,19 @@
 // Where things stand: lanes of rows down the page, and time across it.
-import { NO_ITEM, items, trace } from "./data.js";
+import { NO_ITEM, items, processText, trace, trackDetail } from "./data.js";
 import { byId } from "./dom.js";
-import { announce, select, showRange, state } from "./state.js";
+import { formatValue } from "./format.js";
+import { announce, state } from "./state.js";
+import { BOLD, REGULAR } from "./text.js";
 
-export const SIZE = { names: 176, ruler: 22, row: 18, padding: 5, counter: 40 };
+/** `names` follows the window and the longest name. */
+export const SIZE = { names: 176, ruler: 22, row: 18, padding: 5, counter: 40, indent: 12 };
 /** A lane starts with at most this many rows unfolded. */
 const USUAL_ROWS = 10;
 
 /** Items of one row never overlap, so they are in order of both start and end. @typedef {number[]} Row */
+/** @typedef {typeof lanes[number]} Lane */
+/** @typedef {typeof counterLanes[number]} CounterLane */
+/** @typedef {Lane | CounterLane} AnyLane */
 
 /** @param {(item: number) => boolean} wanted @returns {Row[][]} the rows of each track */
 export function rowsWhere(wanted) {
@@ -22,30 +28,63 @@ export function rowsWhere(wanted) {
 }
 
 export const lanes = rowsWhere(() => true).map((rows, index) => {
-  return { ...trace.tracks[index], rows, shown: Math.min(rows.length, USUAL_ROWS), top: 0, height: 0 };
+  const [track, shown] = [trace.tracks[index], Math.min(rows.length, USUAL_ROWS)];
+  const place = { isFolded: false, isHidden: false, top: 0, height: 0 };
+  return { ...track, index, detail: trackDetail(track), rows, shown, ...place };
 });
 
 export const counterLanes = trace.counters.map((counter) => {
-  const extreme = (/** @type {(a: number, b: number) => number} */ pick) =>
-    counter.points.reduce((most, { value }) => pick(most, value), 0);
-  return { ...counter, low: extreme(Math.min), high: extreme(Math.max), top: 0, height: SIZE.counter };
+  const values = counter.points.map(({ value }) => value).filter(Number.isFinite);
+  const [low, high] = [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b), values[0] ?? 0));
+  const range = `${formatValue(low, 4)} to ${formatValue(high, 4)}`;
+  const detail = [processText(counter.process), range].filter(Boolean).join(" · ");
+  return { ...counter, low, high, detail, isFolded: false, isHidden: false, top: 0, height: 0 };
 });
 
-export function layOut() {
-  for (const lane of lanes) lane.height = Math.max(lane.shown, 2) * SIZE.row + 2 * SIZE.padding;
-  let top = SIZE.ruler;
-  for (const lane of [...lanes, ...counterLanes]) {
-    lane.top = top;
-    top += lane.height;
-  }
-  byId("extent").style.height = `${top}px`;
-  announce("view");
+/** From the top down. @type {AnyLane[]} */
+export const allLanes = [...lanes, ...counterLanes];
+
+const widestName = allLanes.reduce(
+  (widest, { name, detail }) => Math.max(widest, BOLD.widthOf(name), REGULAR.widthOf(detail)),
+  0,
+);
+
+export function fitNames() {
+  const MARGINS = 56;
+  const most = Math.min(byId("timeline").clientWidth * 0.3, 340);
+  SIZE.names = Math.round(Math.max(Math.min(Math.max(widestName + MARGINS, 176), most), 124));
 }
 
-/** @param {typeof lanes[number]} lane */
-export function toggleLane(lane) {
-  lane.shown = lane.shown < lane.rows.length ? lane.rows.length : Math.min(lane.rows.length, 2);
-  layOut();
+/** @param {AnyLane} lane */
+function heightOf(lane) {
+  if (lane.isHidden) return 0;
+  if (lane.isFolded) return SIZE.row + 2 * SIZE.padding;
+  return "rows" in lane ? Math.max(lane.shown, 2) * SIZE.row + 2 * SIZE.padding : SIZE.counter;
+}
+
+/** The lanes of which some part is on the screen. */
+export function lanesInSight() {
+  const { scrollTop, clientHeight } = byId("timeline");
+  const isInSight = (/** @type {AnyLane} */ { top, height }) =>
+    height > 0 && top + height > scrollTop + SIZE.ruler && top < scrollTop + clientHeight;
+  return allLanes.filter(isInSight);
+}
+
+/** After lanes have changed their heights. `anchor` stays where it is on the screen. @param {AnyLane | undefined} anchor */
+export function layOut(anchor = lanesInSight()[0]) {
+  const timeline = byId("timeline");
+  const [offset, heightBefore] = [(anchor?.top ?? 0) - timeline.scrollTop, anchor?.height];
+  let top = SIZE.ruler;
+  for (const lane of allLanes) {
+    Object.assign(lane, { top, height: heightOf(lane) });
+    top += lane.height;
+  }
+  const hasShrunk = anchor && anchor.height < (heightBefore ?? 0);
+  const scrollTop = Math.max((anchor?.top ?? 0) - (hasShrunk ? Math.max(offset, SIZE.ruler) : offset), 0);
+  // Room is left below the last lane, or the browser would scroll back.
+  byId("extent").style.height = `${Math.max(top, scrollTop > 0 ? scrollTop + timeline.clientHeight : 0)}px`;
+  timeline.scrollTop = scrollTop;
+  announce("view");
 }
 
 export const plotWidth = () => Math.max(byId("timeline").clientWidth - SIZE.names, 1);
@@ -79,29 +118,3 @@ export function nearestIn(row, time) {
 
 /** @param {number} item @param {number} time */
 export const distanceTo = (item, time) => Math.max(items.start[item] - time, time - items.end[item], 0);
-
-/** @param {number} item */
-export function zoomTo(item) {
-  const margin = Math.max((items.end[item] - items.start[item]) * 0.2, 100);
-  showRange(items.start[item] - margin, items.end[item] + margin);
-}
-
-/** Selects an item and brings it into sight, with no more movement than that takes. @param {number} item */
-export function reveal(item) {
-  if (item === NO_ITEM) return;
-  const [lane, timeline, length] = [lanes[items.track[item]], byId("timeline"), state.to - state.from];
-  if (items.depth[item] >= lane.shown) toggleLane(lane);
-  const y = topOf(item) - timeline.scrollTop;
-  if (y < SIZE.ruler || y + SIZE.row > timeline.clientHeight) timeline.scrollTop += y - timeline.clientHeight / 2;
-  if (items.end[item] < state.from || items.start[item] > state.to) {
-    showRange(items.start[item] - length / 3, items.start[item] + (2 * length) / 3);
-  }
-  select(item);
-}
-
-/** @param {number} item */
-export function jumpTo(item) {
-  if (item === NO_ITEM) return;
-  zoomTo(item);
-  reveal(item);
-}

@@ -1,18 +1,22 @@
 //! Saves pages, and has `perfmark-runtime/viewer/tests` drive them in a browser.
+#![cfg(unix)]
 
 mod common;
 
 use common::*;
 use futures_lite::future::{block_on, or, pending, yield_now};
-use perfmark::{counter, event, linked, task, task_async};
+use perfmark::{Trace, counter, event, linked, task, task_async, traced};
 use std::thread::Builder;
+use std::time::Duration;
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>\"'\u{1}\n\u{202e}&amp;";
 
+/// Its printed summary goes beside it.
 fn save(name: &str, thread: &str, record: fn()) {
     let trace =
         Builder::new().name(thread.into()).spawn(move || (record(), mine()).1).unwrap().join().unwrap();
     trace.save(folder().join(name)).unwrap();
+    std::fs::write(folder().join(name).with_extension("txt"), trace.summary().to_string()).unwrap();
 }
 
 fn ordinary() {
@@ -40,10 +44,128 @@ fn troubled() {
     std::mem::forget(task!("open"));
 }
 
+fn on_thread(name: String, work: impl FnOnce() + Send + 'static) {
+    Builder::new().name(name).spawn(work).unwrap().join().unwrap();
+}
+
+fn fan_out() {
+    let _batch = task!("batch");
+    let jobs: Vec<_> = (0..130).map(|id| linked!("job", id, move || spin(ms(1)))).collect();
+    on_thread("runner".into(), || jobs.into_iter().for_each(|job| job()));
+}
+
+fn many_threads() {
+    let _main = task!("main");
+    for number in 0..40 {
+        let work = linked!("compact", number, move || {
+            let _level = task!("level");
+            drop((task!("deep", number), spin(ms(if number % 10 == 0 { 30 } else { 0 }))));
+        });
+        on_thread(format!("storage-compaction-{number}-background-io"), work);
+    }
+    counter!("segments", 3);
+}
+
+fn details() {
+    for (step, ratio) in [0.0001, 0.0004, 0.0002].into_iter().enumerate() {
+        counter!("ratio", ratio);
+        counter!("level", 100);
+        if step == 1 {
+            counter!("level", -100);
+            counter!("level", 100);
+        }
+        drop((task!("ConnectionPoolManager::release_connection_after_a_very_long_name"), spin(ms(5))));
+        drop((task!("👨‍👩‍👧‍👦日本語👨‍👩‍👧‍👦のとても長い名前👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦"), spin(ms(2))));
+    }
+    (0..120).for_each(|id| drop(task!("tiny", id)));
+    drop(task!("login", user = "Ann \"the first\"\tO'Hara"));
+    drop(task!("speck"));
+}
+
+fn hues() {
+    macro_rules! tasks {
+        ($($name:literal)*) => { $(drop((task!($name), spin(ms(20))));)* };
+    }
+    tasks!("hue 0" "hue 1" "hue 2" "hue 3" "hue 4" "hue 5" "hue 6" "hue 7" "hue 8" "hue 9" "hue a" "hue b");
+}
+
+/// With every exact half among them.
+fn save_times() {
+    let times = (0..12_000).flat_map(|step| [step, step * 125, step * 125_000]);
+    let line =
+        |nanos| format!("{nanos} {}\n", perfmark_runtime::command::time_text(Duration::from_nanos(nanos)));
+    std::fs::write(folder().join("times.txt"), times.map(line).collect::<String>()).unwrap();
+}
+
+fn frames() {
+    for id in 0..300 {
+        let _frame = task!("frame", id);
+        drop((task!("update"), spin(ms(if id == 211 { 80 } else { 0 }))));
+        drop((task!("draw"), spin(ms(1))));
+    }
+}
+
+/// The worst is neither the first nor the last.
+fn incidents() {
+    #[traced(tag = "id", slow = "40ms")]
+    async fn request(id: u64, millis: u64) {
+        let (reply, replied) = tokio::sync::oneshot::channel();
+        std::thread::spawn(linked!("job", move || (query(millis), reply.send(()))));
+        replied.await.unwrap();
+        leaves(20);
+    }
+    #[traced]
+    fn query(millis: u64) {
+        std::thread::sleep(ms(millis));
+    }
+    for id in 0..30 {
+        block_on(request(
+            id,
+            [(20, 60), (22, 400), (24, 70)].iter().find(|slow| slow.0 == id).map_or(2, |slow| slow.1),
+        ));
+    }
+}
+
+/// Of programs that need settings, or processes of their own.
+fn save_from_other_processes() {
+    let save_page = |input: &str, name: &str| {
+        Trace::open(folder().join(input)).unwrap().save(folder().join(name)).unwrap()
+    };
+    isolated(&[("PERFMARK_SNAPSHOTS", "slow"), ("PERFMARK_CAUSES", "on")], incidents);
+    save_page("slow", "incidents.html");
+
+    isolated(&[("PERFMARK", "mistyped"), ("PERFMARK_OUT", "filtered.html")], || {
+        let link = perfmark::link!();
+        on_thread("worker".into(), move || perfmark::link!(link));
+    });
+
+    std::fs::create_dir(folder().join("both")).unwrap();
+    for file in ["both/first.perfmark", "both/second.perfmark"] {
+        isolated(&[("PERFMARK_OUT", file)], || {
+            (0..2).for_each(|_| {
+                on_thread("worker".into(), || drop((task!("work"), counter!("queue", 1), spin(ms(20)))))
+            })
+        });
+    }
+    save_page("both", "processes.html");
+
+    isolated(&[("PERFMARK_BLACKBOX", "box")], || {
+        let _open = (task!("serve", port = 80), task!("flush"));
+        Trace::open("box").unwrap().save("black_box.html").unwrap();
+    });
+}
+
 #[test]
-#[ignore = "needs Chromium, and `npm install` in perfmark-runtime/viewer"]
+#[ignore = "needs Chromium, Firefox, and `npm install` in perfmark-runtime/viewer"]
 fn the_page_works_in_a_browser() {
+    save_from_other_processes();
     save("ordinary.html", "boss", ordinary);
+    save("fan_out.html", "boss", fan_out);
+    save("threads.html", "boss", many_threads);
+    save("details.html", "boss", details);
+    save("frames.html", "boss", frames);
+    save("hues.html", "boss", hues);
+    save_times();
     save("troubled.html", "boss", troubled);
     save("hostile.html", HOSTILE, || drop(task!("name", sub: HOSTILE, "<b>" = HOSTILE)));
     save("empty.html", "idle", || ());
@@ -56,5 +178,9 @@ fn the_page_works_in_a_browser() {
     perfmark::Config::new().keep(perfmark::Keep::All).memory(1 << 30).install().unwrap();
     save("large.html", "busy", || leaves(700_000));
 
-    run_browser_tests("page.test.js");
+    save("tagged.html", "busy", || (0..500_000).for_each(|id| drop(task!("row", id))));
+
+    ["page", "answers", "search", "timeline", "firefox"]
+        .iter()
+        .for_each(|name| run_browser_tests(&format!("{name}.test.js")));
 }

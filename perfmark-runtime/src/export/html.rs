@@ -14,22 +14,43 @@ macro_rules! viewer {
 }
 
 /// Each comes after those that it imports.
-const MODULES: [&str; 17] = viewer!(
+const MODULES: [&str; 38] = viewer!(
     "format.js",
     "dom.js",
+    "text.js",
+    "reader.js",
     "data.js",
+    "relations.js",
+    "explanation.js",
     "state.js",
     "tracks.js",
     "theme.js",
+    "folding.js",
+    "navigation.js",
+    "query.js",
     "search.js",
     "rows.js",
     "arrows.js",
+    "counters.js",
+    "names.js",
+    "ruler.js",
     "draw.js",
     "overview.js",
+    "hover.js",
     "timeline.js",
-    "details.js",
+    "keys.js",
+    "panels.js",
+    "table.js",
+    "figures.js",
     "summary.js",
+    "waits.js",
     "flame.js",
+    "calls.js",
+    "call_tree.js",
+    "waterfall.js",
+    "details.js",
+    "incidents.js",
+    "notices.js",
     "handoff.js",
     "main.js"
 );
@@ -56,6 +77,8 @@ pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> i
     out.write_all(b"})();\n</script>\n")?;
     // Last, so that the first picture does not wait for it.
     blob(&mut out, "pftrace", |out| pftrace::write(&shown, out, &|_| ()))?;
+    // By this the page knows that it has all of that.
+    out.write_all(b"<span id=\"end\"></span>\n")?;
     out.flush()
 }
 

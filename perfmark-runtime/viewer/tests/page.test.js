@@ -1,68 +1,17 @@
-// Drives the pages that `perfmark/tests/viewer.rs` saves in the folder `PAGES`.
+// The page as a whole: its summary, its download, its theme, and traces that are out of the ordinary.
 import assert from "node:assert/strict";
-import { readFile } from "node:fs/promises";
-import { after, test } from "node:test";
-import { pathToFileURL } from "node:url";
-import { launch, nextFrame } from "./browser.js";
-
-const browser = await launch();
-after(() => browser.close());
-
-/** A test that also fails on any console message, dialog or request. */
-function onPage(title, name, drive, options = {}) {
-  test(title, async () => {
-    const context = await browser.newContext({ viewport: { width: 1300, height: 800 }, offline: true, ...options });
-    const [page, problems, url] = [
-      await context.newPage(),
-      [],
-      pathToFileURL(`${process.env.PAGES}/${name}.html`).href,
-    ];
-    for (const event of ["console", "pageerror", "dialog"])
-      page.on(event, (what) => problems.push(what.text?.() ?? what));
-    page.on("request", (request) => request.url() !== url && problems.push(request.url()));
-    page.setDefaultTimeout(60_000);
-    await page.goto(url);
-    await nextFrame(page);
-    await drive(page);
-    await nextFrame(page);
-    assert.deepEqual(problems, []);
-    await context.close();
-  });
-}
-
-const details = (page) => page.innerText("#details");
-const column = (page, number) => page.locator(`#summary td:nth-child(${number})`).allInnerTexts();
-
-async function picture(page) {
-  await nextFrame(page);
-  return page.locator("#tracks").evaluate((canvas) => canvas.toDataURL());
-}
-
-async function find(page, query) {
-  await page.fill("#search", query);
-  await page.press("#search", "Enter");
-  await page.press("#search", "Escape");
-  await nextFrame(page);
-}
-
-/** Moves the mouse down from the timeline's top until the tooltip matches. */
-async function pointAt(page, pattern, xs) {
-  const box = await page.locator("#tracks").boundingBox();
-  for (const x of xs) {
-    for (let y = box.y + 26; y < box.y + 260; y += 6) {
-      await page.mouse.move(x, y);
-      if (pattern.test(await page.textContent("#tooltip"))) return { x, y };
-    }
-  }
-  assert.fail(`nothing is shown as ${pattern}`);
-}
+import { readFile, writeFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { test } from "node:test";
+import { formatTime } from "../format.js";
+import { column, details, dragAlong, drawn, find, onPage, picture, pixels, pointAt, texts } from "./pages.js";
 
 onPage("a click selects a task, and a click on a link or an arrow follows it", "ordinary", async (page) => {
   const at = await pointAt(page, /^submit.*\nid=102/, [730]);
   await page.mouse.click(at.x, at.y);
-  assert.match(await details(page), /submit\s+\S*viewer\.rs:\d+\s+duration[^]*self time[^]*id\s+102/);
-  await page.click("#details >> text=work on worker 102");
-  assert.match(await details(page), /^work[^]*customer\s+c102[^]*submit on boss/);
+  assert.match(await details(page), /submit\s+\S*viewer\.rs:\d+[^]*duration[^]*self time[^]*id\s+102/);
+  await page.click("#details >> text=work customer=c102 on worker 102");
+  assert.match(await details(page), /^work[^]*customer\s+c102[^]*submit id=102 on boss/);
   const arrow = await pointAt(
     page,
     /Follow the link to submit/,
@@ -79,12 +28,6 @@ onPage("keys, wheel, drag and the overview zoom and pan", "ordinary", async (pag
     assert.ok(!seen.includes(await picture(page)), String(act));
     seen.push(await picture(page));
   };
-  const dragAlong = async (y, from, to) => {
-    await page.mouse.move(from, y);
-    await page.mouse.down();
-    await page.mouse.move(to, y, { steps: 3 });
-    await page.mouse.up();
-  };
   await changes(() => page.keyboard.press("w"));
   await changes(() => page.keyboard.press("d"));
   await page.mouse.move(700, 300);
@@ -95,12 +38,12 @@ onPage("keys, wheel, drag and the overview zoom and pan", "ordinary", async (pag
       .then(() => page.keyboard.up("Control")),
   );
   await changes(() => page.mouse.wheel(-80, 0));
-  await changes(() => dragAlong(300, 700, 800));
+  await changes(() => dragAlong(page, 300, 700, 800));
   await changes(() => page.keyboard.press("s"));
   await changes(() => page.keyboard.press("a"));
   await page.keyboard.press("0");
   assert.equal(await picture(page), seen[0]);
-  await changes(async () => dragAlong((await page.locator("#overview").boundingBox()).y + 10, 300, 500));
+  await changes(async () => dragAlong(page, (await page.locator("#overview").boundingBox()).y + 10, 300, 500));
 });
 
 onPage("search finds names and tag values, and keys follow links", "ordinary", async (page) => {
@@ -189,7 +132,7 @@ onPage("what is lost, cancelled, panicked or unfinished is marked", "troubled", 
 onPage("hostile names stay text", "hostile", async (page) => {
   const shown = String.raw`</script><img src=x onerror=alert(1)>"'\u{1}\n\u{202e}&amp;`;
   await find(page, "</script>");
-  assert.equal((await details(page)).split(shown).length - 1, 3);
+  assert.equal((await details(page)).split(shown).length - 1, 4);
   assert.equal(await page.locator("img, b").count(), 0);
 });
 
@@ -211,3 +154,107 @@ onPage("a large trace is thinned on the timeline but whole in the summary", "lar
   const bytes = await readFile(await download.path());
   assert.ok(bytes.includes("this trace has only the longest 600,000") && !bytes.includes("cover them all"));
 });
+
+onPage("a download that is asked for while the page loads has the whole trace", "ordinary", async (page) => {
+  const saved = async (download) => readFile(await (await download).path());
+  const [whole] = await Promise.all([saved(page.waitForEvent("download")), page.click("#download")]);
+  const html = await readFile(new URL(page.url()));
+  const cut = html.length - 200;
+  let finish;
+  const server = createServer((_, reply) => {
+    reply.write(html.subarray(0, cut));
+    finish = () => reply.end(html.subarray(cut));
+  });
+  await new Promise((listening) => server.listen(0, "127.0.0.1", listening));
+  const slow = await page.context().browser().newPage();
+  try {
+    await slow.goto(`http://127.0.0.1:${server.address().port}/`, { waitUntil: "commit" });
+    await slow.waitForSelector("#summary td");
+    const download = slow.waitForEvent("download");
+    await slow.click("#download");
+    assert.equal(await slow.getAttribute("#download", "aria-busy"), "true");
+    finish();
+    assert.deepEqual(await saved(download), whole);
+
+    await writeFile(`${process.env.PAGES}/cut.html`, html.subarray(0, cut));
+    await slow.goto(page.url().replace("ordinary.html", "cut.html"));
+    await slow.click("#download");
+    assert.match(await slow.innerText("#notices"), /cut short/);
+  } finally {
+    await slow.close();
+    server.close();
+  }
+});
+
+onPage("a long name shows its start in the summary", "details", async (page) => {
+  const name = page.locator("#summary td button", { hasText: "ConnectionPoolManager" });
+  const [own, cell] = [await name.boundingBox(), await name.locator("..").boundingBox()];
+  assert.ok(own.width > 200 && own.x + own.width <= cell.x + cell.width - 12, JSON.stringify([own, cell]));
+});
+
+onPage("tiny flame frames are reached through their pool", "details", async (page) => {
+  await page.click("nav >> text=Flame graph");
+  await page.click("#frames .pool");
+  await page.click("#frames >> text=speck");
+  assert.ok((await page.locator("#frames button", { hasText: "speck" }).boundingBox()).width > 800);
+});
+
+onPage("a row of Waits goes to its longest wait", "fan_out", async (page) => {
+  await page.click("nav >> text=Waits");
+  await page.click("#waits tbody tr");
+  assert.match(await details(page), /^job[^]*id\s+129/);
+});
+
+onPage("a filter that leaves only links is named as the reason", "filtered", async (page) => {
+  assert.match(await page.innerText("#notices"), /the filter switches every site off/);
+  await drawn(page, /^link$/);
+});
+
+onPage("the theme is remembered", "ordinary", async (page) => {
+  await page.click("#theme");
+  await page.reload();
+  assert.equal(await page.getAttribute("html", "data-theme"), "dark");
+});
+
+function contrast(...colours) {
+  const linear = (byte) => (byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
+  const luminance = (colour) =>
+    [...Buffer.from(colour.slice(1), "hex")].reduce((sum, byte, at) => sum + linear(byte) * [0.2126, 0.7152, 0.0722][at], 0.05);
+  return Math.max(...colours.map(luminance)) / Math.min(...colours.map(luminance));
+}
+
+for (const colorScheme of ["light", "dark"]) {
+  const check = async (page) => {
+    for (const query of ["", "hue 3"]) {
+      await page.fill("#search", query);
+      const captions = (await texts(page)).filter(({ text }) => text.startsWith("hue "));
+      assert.equal(captions.length, 12);
+      for (const { text, x, y, colour } of captions) {
+        const [behind] = await pixels(page, x - 2, y);
+        assert.ok(contrast(colour, behind) >= 4.5, `${text}: ${colour} on ${behind}`);
+      }
+    }
+  };
+  onPage(`captions have contrast in the ${colorScheme} theme`, "hues", check, { colorScheme });
+}
+
+test("times round as the command's do", async () => {
+  const lines = (await readFile(`${process.env.PAGES}/times.txt`, "utf8")).trim().split("\n");
+  assert.ok(lines.length > 1000);
+  for (const line of lines) assert.equal(`${parseInt(line)} ${formatTime(parseInt(line))}`, line);
+});
+
+onPage(
+  "a narrow window stays usable",
+  "incidents",
+  async (page) => {
+    const overflow = await page.evaluate(() => [document.body.scrollWidth - innerWidth, document.body.scrollHeight - innerHeight]);
+    assert.deepEqual(overflow, [0, 0]);
+    for (const [part, width, height] of [["#timeline", 400, 80], ["#waterfall", 400, 100], ["#details", 400, 60], ["#search", 300, 20]]) {
+      const box = await page.locator(part).boundingBox();
+      assert.ok(box.width >= width && box.height >= height, `${part}: ${JSON.stringify(box)}`);
+    }
+    assert.ok((await texts(page)).some(({ text, x }) => /^(request|job|query)/.test(text) && x > 120 && x < 200));
+  },
+  { viewport: { width: 420, height: 720 } },
+);

@@ -1,16 +1,13 @@
-//! The viewer's data: varints and counted strings, in the order in which `viewer/data.js` reads them.
-//! Both come from one build, so this is no format that anything else may rely on.
+//! The page's timeline: tracks of items, counters and arrows.
 
-use super::flame::{self, Flame};
-use super::proto::Proto;
-use super::thinning::{Thinned, thin_out};
-use super::timeline::{LINK_NAME, Step, Timeline};
-use crate::chunk::{Outcome, Site, SiteData};
-use crate::trace::model::{self, Kind, NONE, RowId, Span};
-use crate::trace::{LOST_NAME, Overview, Stretch, Summary, Thread, Trace, site_names};
+use super::Page;
+use crate::chunk::Outcome;
+use crate::export::timeline::Step;
+use crate::record::silence::Silenced;
+use crate::trace::model::{self, Kind, RowId, Span};
+use crate::trace::{Stretch, Thread};
 use crate::vocabulary::{Interval, Nanos, ThreadState};
-use std::collections::{BTreeMap, HashMap};
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 /// Above an item's outcome.
 mod flag {
@@ -22,124 +19,11 @@ mod flag {
     pub const CAUSES: u64 = 1 << 8;
 }
 
-/// What a page is made of.
-struct Contents {
-    /// The tasks on its timeline.
-    shown: Trace,
-    notices: Vec<String>,
-    summary: Summary,
-    flame: Flame,
-    /// For each of the summary's sites, its slowest call among those that are shown.
-    slowest: Vec<Option<RowId>>,
-}
-
-impl Contents {
-    fn of_tasks(trace: &Trace) -> Self {
-        let summary = trace.summary_of_tasks();
-        let flame = flame::of_tasks(trace);
-        let Thinned { trace: shown, notices } = thin_out(trace, &summary);
-        let slowest = summary.sites().iter().map(|row| Some(row.slowest().id)).collect();
-        Self { shown, notices: [trace.notices(), notices].concat(), summary, flame, slowest }
-    }
-
-    fn of_totals(overview: Overview) -> Self {
-        let (summary, flame, mut notices) =
-            (overview.summary(), flame::of_totals(&overview), overview.notices(true));
-        let (calls, what_it_has) = overview.timeline();
-        drop(overview);
-        notices.insert(
-            notices.len().min(1),
-            format!("the timeline, its search and its download have {what_it_has}"),
-        );
-        let own = calls.summary_of_tasks();
-        let longest: HashMap<SiteData, RowId> =
-            own.sites().iter().map(|row| (row.site.place(), row.slowest().id)).collect();
-        let slowest = summary.sites().iter().map(|row| longest.get(&row.site.place()).copied()).collect();
-        let shown = calls.thinned(calls.scope.rows.clone(), vec![format!("this trace has {what_it_has}")]);
-        Self { shown, notices, summary, flame, slowest }
-    }
-}
-
-/// The sites of the timeline, and after them any others that the summary or the flame graph has.
-struct Sites {
-    all: Vec<Site>,
-    indexes: HashMap<SiteData, u64>,
-}
-
-impl Sites {
-    fn new(of_timeline: &[Site], others: &[Site]) -> Self {
-        let mut sites = Self { all: Vec::new(), indexes: HashMap::new() };
-        for site in of_timeline.iter().chain(others) {
-            sites.indexes.entry(site.place()).or_insert_with(|| {
-                sites.all.push(site.clone());
-                sites.all.len() as u64 - 1
-            });
-        }
-        sites
-    }
-
-    fn index(&self, site: &Site) -> u64 {
-        self.indexes.get(&site.place()).copied().unwrap_or(0)
-    }
-}
-
-/// Gives the part of the trace that the timeline shows, and the data. With an overview, the summary and the
-/// flame graph are its.
-pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
-    let Contents { shown, notices, summary, flame, slowest } =
-        overview.map_or_else(|| Contents::of_tasks(trace), Contents::of_totals);
-    let model = &*shown.model;
-    let sites = Sites::new(&model.sites, &flame.sites);
-    let timeline = Timeline::new(&shown);
-    let mut page = Page {
-        timeline: &timeline,
-        out: Proto::default(),
-        has_causes: model.has_causes(),
-        item_of: vec![NONE; shown.scope.rows.len()],
-        task_item_of: BTreeMap::new(),
-    };
-
-    page.text(&timeline.processes.iter().map(|process| process.name.as_str()).collect::<Vec<_>>().join(", "));
-    page.text(timeline.processes.first().map_or("", |process| process.clock));
-    page.list(notices.iter(), |page, notice| page.text(notice));
-    page.list(sites.all.iter().zip(site_names(&sites.all)), |page, (site, name)| {
-        [name, site.path(), site.location()].iter().for_each(|text| page.text(text));
-    });
-    page.list(model.labels.iter(), |page, label| {
-        page.text(&label.name);
-        page.numbers([label.site.into()]);
-    });
-    page.text(LINK_NAME);
-    page.text(LOST_NAME);
-    page.list(model.keys.iter(), |page, key| page.text(key));
-    page.tracks();
-    page.counters();
-    page.arrows();
-    page.summary(&summary, &sites, &slowest);
-    page.cause_summary(&summary);
-    let flame_sites: Vec<u64> = flame.sites.iter().map(|site| sites.index(site)).collect();
-    page.list(flame.frames.into_iter(), |page, frame| {
-        let parent = frame.parent.map_or(0, |parent| u64::from(parent) + 1);
-        let site = frame.site.map_or(0, |site| flame_sites[site as usize] + 1);
-        page.numbers([parent, site, frame.self_time.0, frame.calls]);
-    });
-    page.numbers([shown.incident_tasks().last().map_or(0, |task| page.task_item(task.id))]);
-    let data = page.out.0;
-    (shown.clone(), data)
-}
-
-struct Page<'a> {
-    timeline: &'a Timeline<'a>,
-    out: Proto,
-    has_causes: bool,
-    /// The number of each shown row's item, by its rank; and of each span's, by its first row.
-    item_of: Vec<u32>,
-    task_item_of: BTreeMap<RowId, u32>,
-}
-
 struct Track<'a> {
     name: String,
-    detail: String,
+    process: usize,
+    /// Empty for a track of futures.
+    thread_id: String,
     gaps: Vec<Interval>,
     /// When its thread had no CPU.
     stretches: Vec<Stretch>,
@@ -148,34 +32,8 @@ struct Track<'a> {
 }
 
 impl<'a> Page<'a> {
-    fn numbers<const N: usize>(&mut self, numbers: [u64; N]) {
-        numbers.into_iter().for_each(|number| self.out.varint(number));
-    }
-
-    fn text(&mut self, text: &str) {
-        self.out.counted(text.as_bytes());
-    }
-
-    fn list<T>(&mut self, items: impl ExactSizeIterator<Item = T>, mut write: impl FnMut(&mut Self, T)) {
-        self.numbers([items.len() as u64]);
-        items.for_each(|item| write(self, item));
-    }
-
-    /// One more than the number of the item that shows a whole task, or 0.
-    fn task_item(&self, id: RowId) -> u64 {
-        self.task_item_of.get(&id).copied().or_else(|| self.item_of(id)).map_or(0, |item| u64::from(item) + 1)
-    }
-
-    fn item_of(&self, id: RowId) -> Option<u32> {
-        Some(self.item_of[self.timeline.trace.scope.rows.rank(id)?]).filter(|&item| item != NONE)
-    }
-
     fn lay_out(&self) -> Vec<Track<'a>> {
         let (timeline, model) = (self.timeline, self.timeline.model);
-        let of_process = |process: usize| match &timeline.processes[..] {
-            [_] => String::new(),
-            several => format!("{} {}, ", several[process].name, several[process].pid),
-        };
         // By id is the order in which they were spawned, whichever recorded first.
         let mut threads: Vec<_> = timeline.threads.iter().collect();
         threads.sort_by_key(|thread| (thread.process, thread.tid));
@@ -199,7 +57,8 @@ impl<'a> Page<'a> {
             let stretches = model.stretches(thread.track, timeline.trace.scope.time);
             Track {
                 name: view.title(),
-                detail: of_process(thread.process) + &id,
+                process: thread.process,
+                thread_id: id,
                 gaps: gaps.map(|gap| gap.time).collect(),
                 stretches: stretches.filter(|stretch| stretch.state != ThreadState::Running).collect(),
                 items,
@@ -209,7 +68,8 @@ impl<'a> Page<'a> {
         let mut futures: Vec<Track<'a>> = (timeline.async_tracks().into_iter())
             .map(|((process, site), spans)| Track {
                 name: names[site as usize].clone(),
-                detail: of_process(process) + "async",
+                process,
+                thread_id: String::new(),
                 gaps: Vec::new(),
                 stretches: Vec::new(),
                 items: spans.into_iter().map(|(span, level)| (span.first, Some(span), level)).collect(),
@@ -219,7 +79,20 @@ impl<'a> Page<'a> {
         futures.into_iter().chain(threads).collect()
     }
 
-    fn tracks(&mut self) {
+    /// Each with the times in which all recording was off.
+    pub(super) fn processes(&mut self) {
+        let model = self.timeline.model;
+        self.list(model.recordings.iter().enumerate(), |page, (index, recording)| {
+            page.text(&recording.program);
+            page.numbers([recording.pid.into()]);
+            let off = model.coverage.off_times(index).iter().filter(|off| off.sites == Silenced::All);
+            page.list(Vec::from_iter(off).into_iter(), |page, off| {
+                page.numbers([off.time.from.0, off.time.until.0])
+            });
+        });
+    }
+
+    pub(super) fn tracks(&mut self) {
         let tracks = self.lay_out();
         let items = || tracks.iter().flat_map(|track| &track.items);
         for (number, &(id, span, _)) in (0..).zip(items()) {
@@ -238,7 +111,8 @@ impl<'a> Page<'a> {
         self.numbers([self.timeline.trace.scope.time.from.0, items().count() as u64]);
         self.list(tracks.iter(), |page, track| {
             page.text(&track.name);
-            page.text(&track.detail);
+            page.numbers([track.process as u64]);
+            page.text(&track.thread_id);
             page.list(track.gaps.iter(), |page, gap| page.numbers([gap.from.0, gap.until.0]));
             page.list(track.stretches.iter(), |page, Stretch { time, state }| {
                 page.numbers([time.from.0, time.until.0, *state as u64])
@@ -323,7 +197,7 @@ impl<'a> Page<'a> {
         numbers
     }
 
-    fn counters(&mut self) {
+    pub(super) fn counters(&mut self) {
         let (timeline, model) = (self.timeline, self.timeline.model);
         let mut series: BTreeMap<(usize, &str), Vec<(u64, f64)>> = BTreeMap::new();
         for id in timeline.trace.rows_of(Kind::Counter) {
@@ -335,9 +209,10 @@ impl<'a> Page<'a> {
                 series.entry((model.recording_of(id), &model.label(id).name)).or_default().push(point)
             });
         }
-        self.list(series.into_iter(), |page, ((_, name), mut points)| {
+        self.list(series.into_iter(), |page, ((process, name), mut points)| {
             points.sort_by_key(|&(time, _)| time);
             page.text(name);
+            page.numbers([process as u64]);
             page.list(points.into_iter(), |page, (time, value)| {
                 page.numbers([time]);
                 page.out.0.extend(value.to_le_bytes());
@@ -345,7 +220,7 @@ impl<'a> Page<'a> {
         });
     }
 
-    fn arrows(&mut self) {
+    pub(super) fn arrows(&mut self) {
         let model = self.timeline.model;
         let end =
             |link: RowId| Some([self.item_of(model.end_of_link(link))?.into(), model.row(link).start.0]);
@@ -359,43 +234,5 @@ impl<'a> Page<'a> {
         self.list(arrows.into_iter(), |page, (from, to)| {
             [from, to].into_iter().for_each(|end| page.numbers(end))
         });
-    }
-
-    fn summary(&mut self, summary: &Summary, sites: &Sites, slowest: &[Option<RowId>]) {
-        let nanos = |time: Duration| time.as_nanos() as u64;
-        self.list(summary.sites().iter().zip(slowest), |page, (row, slowest)| {
-            page.numbers([
-                sites.index(&row.site),
-                slowest.map_or(0, |slowest| page.task_item(slowest)),
-                row.calls,
-                row.partial,
-                row.unknown,
-                row.polls,
-                row.errors,
-                row.panics,
-                row.cancellations,
-            ]);
-            page.numbers(
-                [row.total, row.self_time, row.lost_time, row.busy, row.idle, row.p50, row.p99, row.max]
-                    .map(nanos),
-            );
-        });
-        self.numbers([nanos(summary.lost_time())]);
-        self.list(summary.links().iter(), |page, link| {
-            page.text(&link.from);
-            page.text(&link.to);
-            page.numbers([link.count]);
-            page.numbers([link.total, link.p50, link.p99, link.max].map(nanos));
-        });
-    }
-
-    fn cause_summary(&mut self, summary: &Summary) {
-        self.list(summary.causes().iter(), |page, row| {
-            page.text(&row.name);
-            page.numbers(
-                [row.blocked, row.preempted, row.waiting, row.ready].map(|time| Nanos::from(time).0),
-            );
-        });
-        self.list(summary.remarks_on_causes().iter(), |page, remark| page.text(remark));
     }
 }
