@@ -50,7 +50,8 @@ const widestName = allLanes.reduce(
 );
 
 export function fitNames() {
-  const MARGINS = 56;
+  // A folded lane has its thread id and the count of its rows on the same line.
+  const MARGINS = 100;
   const most = Math.min(byId("timeline").clientWidth * 0.3, 340);
   SIZE.names = Math.round(Math.max(Math.min(Math.max(widestName + MARGINS, 176), most), 124));
 }

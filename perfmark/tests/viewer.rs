@@ -126,33 +126,42 @@ fn incidents() {
     }
 }
 
-/// Of programs that need settings, or processes of their own.
-fn save_from_other_processes() {
-    let save_page = |input: &str, name: &str| {
-        Trace::open(folder().join(input)).unwrap().save(folder().join(name)).unwrap()
-    };
-    isolated(&[("PERFMARK_SNAPSHOTS", "slow"), ("PERFMARK_CAUSES", "on")], incidents);
-    save_page("slow", "incidents.html");
+fn only_links() {
+    let link = perfmark::link!();
+    on_thread("worker".into(), move || perfmark::link!(link));
+}
 
-    isolated(&[("PERFMARK", "mistyped"), ("PERFMARK_OUT", "filtered.html")], || {
-        let link = perfmark::link!();
-        on_thread("worker".into(), move || perfmark::link!(link));
-    });
-
-    std::fs::create_dir(folder().join("both")).unwrap();
-    for file in ["both/first.perfmark", "both/second.perfmark"] {
-        isolated(&[("PERFMARK_OUT", file)], || {
-            (0..2).for_each(|_| {
-                on_thread("worker".into(), || drop((task!("work"), counter!("queue", 1), spin(ms(20)))))
-            })
-        });
+fn two_workers() {
+    for _ in 0..2 {
+        on_thread("worker".into(), || drop((task!("work"), counter!("queue", 1), spin(ms(20)))));
     }
-    save_page("both", "processes.html");
+}
 
-    isolated(&[("PERFMARK_BLACKBOX", "box")], || {
-        let _open = (task!("serve", port = 80), task!("flush"));
-        Trace::open("box").unwrap().save("black_box.html").unwrap();
+fn black_box() {
+    let _open = (task!("serve", port = 80), task!("flush"));
+    Trace::open("box").unwrap().save("black_box.html").unwrap();
+}
+
+/// Runs one of the programs that need settings, or a process of their own.
+fn run_apart(program: &str, settings: &[(&str, &str)]) {
+    isolated(&[settings, &[("PROGRAM", program)]].concat(), || match &*std::env::var("PROGRAM").unwrap() {
+        "incidents" => incidents(),
+        "only links" => only_links(),
+        "two workers" => two_workers(),
+        _ => black_box(),
     });
+}
+
+fn save_from_other_processes() {
+    run_apart("incidents", &[("PERFMARK_SNAPSHOTS", "incidents"), ("PERFMARK_CAUSES", "on")]);
+    run_apart("only links", &[("PERFMARK", "mistyped"), ("PERFMARK_OUT", "filtered.html")]);
+    std::fs::create_dir(folder().join("processes")).unwrap();
+    run_apart("two workers", &[("PERFMARK_OUT", "processes/first.perfmark")]);
+    run_apart("two workers", &[("PERFMARK_OUT", "processes/second.perfmark")]);
+    run_apart("black box", &[("PERFMARK_BLACKBOX", "box")]);
+    for input in ["incidents", "processes"].map(|name| folder().join(name)) {
+        Trace::open(&input).unwrap().save(input.with_extension("html")).unwrap();
+    }
 }
 
 #[test]

@@ -133,7 +133,7 @@ onPage("hostile names stay text", "hostile", async (page) => {
   const shown = String.raw`</script><img src=x onerror=alert(1)>"'\u{1}\n\u{202e}&amp;`;
   await find(page, "</script>");
   assert.equal((await details(page)).split(shown).length - 1, 4);
-  assert.equal(await page.locator("img, b").count(), 0);
+  assert.equal(await page.locator("img, #details b").count(), 0);
 });
 
 onPage("an empty trace says why, and takes every key", "empty", async (page) => {
