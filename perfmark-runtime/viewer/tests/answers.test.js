@@ -13,7 +13,11 @@ onPage("a folder opens on the waterfall of its worst call, all on one screen", "
 
   const widths = await query.locator(".step.blocked").evaluateAll((steps) => steps.map((step) => step.offsetWidth));
   assert.ok(Math.max(...widths) > 0.8 * (await query.locator(".bars div").boundingBox()).width);
-  const colourOf = (kind) => page.locator(`th .step.${kind}`).first().evaluate((step) => getComputedStyle(step).backgroundColor);
+  const colourOf = (kind) =>
+    page
+      .locator(`th .step.${kind}`)
+      .first()
+      .evaluate((step) => getComputedStyle(step).backgroundColor);
   assert.equal(new Set(await Promise.all(["running", "blocked", "queued"].map(colourOf))).size, 3);
   const last = await page.locator("#waterfall tbody tr").last().boundingBox();
   assert.ok(last.y + last.height <= 720);
@@ -81,7 +85,10 @@ onPage("the slow frame is found by its bar, and by the histogram", "frames", asy
   await page.click("#details >> text=All its calls");
   assert.match(await page.innerText("#about-calls"), /^300 calls · median/);
   const counts = await page.locator(".bins button").evaluateAll((bins) => bins.map((bin) => parseInt(bin.title)));
-  assert.equal(counts.reduce((a, b) => a + b), 300);
+  assert.equal(
+    counts.reduce((a, b) => a + b),
+    300,
+  );
 
   const { x, y, width } = await page.locator("#bars").boundingBox();
   let across = x;

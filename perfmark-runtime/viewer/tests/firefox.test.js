@@ -6,7 +6,10 @@ import puppeteer from "puppeteer-core";
 import { nextFrame } from "./browser.js";
 
 test("Firefox draws the page, and takes a search, keys and clicks", async (context) => {
-  const browser = await puppeteer.launch({ browser: "firefox", executablePath: process.env.FIREFOX ?? "/usr/bin/firefox-esr" });
+  const browser = await puppeteer.launch({
+    browser: "firefox",
+    executablePath: process.env.FIREFOX ?? "/usr/bin/firefox-esr",
+  });
   context.after(() => browser.close());
   const [page, problems] = [await browser.newPage(), []];
   page.on("pageerror", (error) => problems.push(error));

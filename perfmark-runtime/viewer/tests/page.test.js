@@ -219,7 +219,10 @@ onPage("the theme is remembered", "ordinary", async (page) => {
 function contrast(...colours) {
   const linear = (byte) => (byte <= 10 ? byte / 255 / 12.92 : ((byte / 255 + 0.055) / 1.055) ** 2.4);
   const luminance = (colour) =>
-    [...Buffer.from(colour.slice(1), "hex")].reduce((sum, byte, at) => sum + linear(byte) * [0.2126, 0.7152, 0.0722][at], 0.05);
+    [...Buffer.from(colour.slice(1), "hex")].reduce(
+      (sum, byte, at) => sum + linear(byte) * [0.2126, 0.7152, 0.0722][at],
+      0.05,
+    );
   return Math.max(...colours.map(luminance)) / Math.min(...colours.map(luminance));
 }
 
@@ -248,9 +251,17 @@ onPage(
   "a narrow window stays usable",
   "incidents",
   async (page) => {
-    const overflow = await page.evaluate(() => [document.body.scrollWidth - innerWidth, document.body.scrollHeight - innerHeight]);
+    const overflow = await page.evaluate(() => [
+      document.body.scrollWidth - innerWidth,
+      document.body.scrollHeight - innerHeight,
+    ]);
     assert.deepEqual(overflow, [0, 0]);
-    for (const [part, width, height] of [["#timeline", 400, 80], ["#waterfall", 400, 100], ["#details", 400, 60], ["#search", 300, 20]]) {
+    for (const [part, width, height] of [
+      ["#timeline", 400, 80],
+      ["#waterfall", 400, 100],
+      ["#details", 400, 60],
+      ["#search", 300, 20],
+    ]) {
       const box = await page.locator(part).boundingBox();
       assert.ok(box.width >= width && box.height >= height, `${part}: ${JSON.stringify(box)}`);
     }

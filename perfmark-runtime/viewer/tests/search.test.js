@@ -11,7 +11,16 @@ async function found(page, query) {
 
 onPage("a key and a value match exactly, also as the summary prints them", "details", async (page) => {
   const [printed] = /user=.*/.exec(await readFile(`${process.env.PAGES}/details.txt`, "utf8"));
-  const expected = { "id=7": 1, "ID=11": 1, "id=": 120, "id=777": 0, [printed]: 1, 'user="Ann \\"the…': 1, "user=Ann": 0, '"the first"': 1 };
+  const expected = {
+    "id=7": 1,
+    "ID=11": 1,
+    "id=": 120,
+    "id=777": 0,
+    [printed]: 1,
+    'user="Ann \\"the…': 1,
+    "user=Ann": 0,
+    '"the first"': 1,
+  };
   for (const [query, count] of Object.entries(expected)) assert.equal(await found(page, query), count, query);
 });
 
@@ -44,7 +53,11 @@ onPage("a match in a folded row is marked", "threads", async (page) => {
 
 onPage("the keys work after a search and after a button", "ordinary", async (page) => {
   await found(page, "submit");
-  for (const [key, expected] of [["Enter", /^submit[^]*101/], ["Enter", /^submit[^]*102/], ["]", /^work[^]*c102/]]) {
+  for (const [key, expected] of [
+    ["Enter", /^submit[^]*101/],
+    ["Enter", /^submit[^]*102/],
+    ["]", /^work[^]*c102/],
+  ]) {
     await page.keyboard.press(key);
     assert.match(await details(page), expected);
   }

@@ -29,7 +29,10 @@ onPage("all links are listed with their tags, and one is followed back and forth
   await page.locator("#details >> text=Show 30 more").first().click();
   await page.click("#details >> text=job id=123 on runner");
   assert.equal(await page.locator("#details").evaluate((panel) => panel.scrollTop), 0);
-  for (const [key, expected] of [["[", /^batch/], ["]", /^job[^]*id\s+123/]]) {
+  for (const [key, expected] of [
+    ["[", /^batch/],
+    ["]", /^job[^]*id\s+123/],
+  ]) {
     await page.keyboard.press(key);
     assert.match(await details(page), expected);
   }
@@ -56,7 +59,10 @@ onPage("a caption is cut between whole letters, and is not squeezed", "details",
   let cuts = 0;
   for (let step = 0; step < 6; step++) {
     for (const { text, maxWidth } of (await texts(page)).filter(({ text }) => /^👨.*…$/u.test(text))) {
-      assert.ok(letters(text.slice(0, -1)).every((letter) => /^(👨‍👩‍👧‍👦|[\u3040-\u9fff]|[ -~])$/u.test(letter)), text);
+      assert.ok(
+        letters(text.slice(0, -1)).every((letter) => /^(👨‍👩‍👧‍👦|[\u3040-\u9fff]|[ -~])$/u.test(letter)),
+        text,
+      );
       assert.equal(maxWidth, undefined);
       cuts++;
     }
@@ -76,9 +82,14 @@ onPage("rows, counters and details name their process and thread id", "processes
 for (const width of [1280, 500]) {
   const check = async (page) => {
     const names = (await texts(page)).filter(({ text, x }) => x < 20 && /\d+-b/.test(text));
-    assert.deepEqual(names.slice(0, 2).map(({ text }) => /\d+-b/.exec(text)[0]), ["0-b", "1-b"]);
+    assert.deepEqual(
+      names.slice(0, 2).map(({ text }) => /\d+-b/.exec(text)[0]),
+      ["0-b", "1-b"],
+    );
   };
-  onPage(`like names show where they differ, in ${width} pixels`, "threads", check, { viewport: { width, height: 720 } });
+  onPage(`like names show where they differ, in ${width} pixels`, "threads", check, {
+    viewport: { width, height: 720 },
+  });
 }
 
 onPage("folding keeps your place, and so does an arrow key after PageDown", "threads", async (page) => {
@@ -105,7 +116,10 @@ onPage("J and K go from track to track, and idle ones can be hidden", "threads",
   for (const key of ["Escape", "c", "h"]) await page.keyboard.press(key);
   await page.locator("#timeline").evaluate((timeline) => (timeline.scrollTop = 0));
   const numbers = (await threadNames(page)).map(({ text }) => Number(/\d+/.exec(text)));
-  assert.ok([0, 10, 20, 30].every((number) => numbers.includes(number)), String(numbers));
+  assert.ok(
+    [0, 10, 20, 30].every((number) => numbers.includes(number)),
+    String(numbers),
+  );
   assert.match(await page.innerText("#idle"), /^3\d hidden$/);
 });
 
@@ -120,7 +134,8 @@ onPage(
   "frames",
   async (page) => {
     const [whole, session] = [await lengthInSight(page), await page.context().newCDPSession(page)];
-    const touch = (type, xs) => session.send("Input.dispatchTouchEvent", { type, touchPoints: xs.map((x, id) => ({ x, y: 250, id })) });
+    const touch = (type, xs) =>
+      session.send("Input.dispatchTouchEvent", { type, touchPoints: xs.map((x, id) => ({ x, y: 250, id })) });
     await touch("touchStart", [650, 750]);
     for (const apart of [100, 150, 200]) await touch("touchMove", [700 - apart, 700 + apart]);
     await touch("touchEnd", []);

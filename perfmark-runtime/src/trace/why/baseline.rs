@@ -8,7 +8,7 @@ use crate::trace::model::{Model, RowId};
 use crate::trace::{Summary, Task};
 use crate::vocabulary::{Interval, Nanos};
 use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
 /// The paths of so many other calls are walked, spread evenly over the trace.
@@ -29,7 +29,9 @@ pub struct Group {
     /// Indexes into the path.
     pub first: usize,
     pub longest: usize,
+    /// How many steps, and in how many tasks.
     pub count: u64,
+    pub calls: u64,
     pub total: Nanos,
     pub median: Option<Nanos>,
     /// By how much it exceeds a normal call's.
@@ -61,7 +63,7 @@ fn key_of(model: &Model, piece: &Piece) -> Key {
 
 /// Gives them in the order of their first steps, and the index of each piece's.
 pub fn group(model: &Model, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
-    let (mut groups, mut known) = (Vec::new(), HashMap::new());
+    let (mut groups, mut known, mut tasks) = (Vec::new(), HashMap::new(), HashSet::new());
     let indexes = pieces.iter().enumerate().map(|(at, piece)| {
         let index = *known.entry(key_of(model, piece)).or_insert(groups.len());
         if index == groups.len() {
@@ -69,6 +71,7 @@ pub fn group(model: &Model, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
                 first: at,
                 longest: at,
                 count: 0,
+                calls: 0,
                 total: Nanos::ZERO,
                 median: None,
                 excess: 0,
@@ -76,6 +79,7 @@ pub fn group(model: &Model, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
         }
         let group = &mut groups[index];
         group.count += 1;
+        group.calls += u64::from(tasks.insert((index, piece.task)));
         group.total += piece.time.length();
         if piece.time.length() > pieces[group.longest].time.length() {
             group.longest = at;

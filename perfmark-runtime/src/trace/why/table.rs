@@ -63,12 +63,8 @@ impl Why<'_> {
     fn write_row(&self, f: &mut fmt::Formatter<'_>, group: &Group) -> fmt::Result {
         let step = &self.path[group.longest];
         let median = group.median.map_or("-".to_owned(), |median| median.to_string());
-        let times = if group.count > 1 {
-            format!(" ({} stretches)", human::count(group.count))
-        } else {
-            String::new()
-        };
-        let (at, chain) = (self.path[group.first].start, self.chain(step.piece.task, group.count == 1));
+        let times = if group.calls > 1 { format!(" ×{}", human::count(group.calls)) } else { String::new() };
+        let (at, chain) = (self.path[group.first].start, self.chain(step.piece.task, group.calls == 1));
         let place = step.task().site().location();
         let row = format!(
             "{at:>8} {:>8} {median:>8}  {:9}  {chain}{times}  {}",

@@ -37,7 +37,7 @@ fn first_of(ahead: u32) -> String {
 impl Why<'_> {
     /// One sentence that names the cause.
     pub fn sentence(&self) -> String {
-        let (cause, count) = (self.cause(), self.groups[self.cause].count);
+        let (cause, calls) = (self.cause(), self.groups[self.cause].calls);
         let subject = if cause.kind() == StepKind::Unknown { "" } else { "it " };
         let place = if cause.kind() == StepKind::Queued { "for" } else { "in" };
         let is_usual = self.median.is_some_and(|median| self.time.length() <= median)
@@ -51,12 +51,12 @@ impl Why<'_> {
             if is_usual { "it was no slower than usual; " } else { "" },
             cause.total,
             verb(cause.piece),
-            self.chain(cause.piece.task, is_all),
+            self.chain(cause.piece.task, is_all || calls == 1),
             if is_all && self.was_cancelled_inside(cause.piece.task) { ", which was cancelled" } else { "" },
         );
-        let steps = (count > 1).then(|| format!("in {} stretches", human::count(count)));
+        let calls = (calls > 1).then(|| human::counted(calls, "call"));
         let median = cause.median.map(|median| format!("median {median}"));
-        let figures: Vec<String> = steps.into_iter().chain(median).collect();
+        let figures: Vec<String> = calls.into_iter().chain(median).collect();
         if !figures.is_empty() {
             _ = write!(text, " ({})", figures.join(", "));
         }
