@@ -47,7 +47,7 @@ onPage("a counter keeps small values, and shows a brief dip", "details", async (
   const dips = [];
   for (const x of range(180, 1260, 2)) {
     await page.mouse.move(x, y);
-    if ((await page.textContent("#tooltip")).includes("-100 to 100")) dips.push(x - 1, x, x + 1);
+    if ((await page.textContent("#tooltip")).includes("-100 to 100 near here")) dips.push(x - 1, x, x + 1);
     if (dips.length > 0) break;
   }
   const belowZero = await Promise.all([...dips, 1100].map(async (x) => (await pixels(page, x, y + 2))[0]));
