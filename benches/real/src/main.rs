@@ -12,9 +12,11 @@ use std::time::Instant;
 
 const SITES: u32 = 10_000;
 
-fn median(runs: usize, mut measure: impl FnMut() -> [f64; 2]) -> [f64; 2] {
-    let samples: Vec<[f64; 2]> = (0..runs).map(|_| measure()).collect();
-    [0, 1].map(|which| percentile(&mut samples.iter().map(|pair| pair[which]).collect::<Vec<_>>(), 50.0))
+fn median<const N: usize>(runs: usize, mut measure: impl FnMut() -> [f64; N]) -> [f64; N] {
+    let samples: Vec<[f64; N]> = (0..runs).map(|_| measure()).collect();
+    std::array::from_fn(|which| {
+        percentile(&mut samples.iter().map(|run| run[which]).collect::<Vec<_>>(), 50.0)
+    })
 }
 
 fn seconds(work: impl FnOnce()) -> f64 {
