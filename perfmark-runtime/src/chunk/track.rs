@@ -85,6 +85,12 @@ impl Track {
             let stated = chunk.opening.as_ref().map(|opening| Reverse(opening.groups.len()));
             (extent, stated, Reverse(chunk.covers_until(timebase)), chunk.excused.start)
         });
+        // A narrowed trace excuses marks that another file knows to be lost.
+        for versions in self.chunks.chunk_by_mut(|one, other| one.start == other.start) {
+            let excused = versions.iter().map(|chunk| chunk.excused.clone());
+            let fewest = excused.min_by_key(|marks| marks.end.saturating_sub(marks.start));
+            versions[0].excused = fewest.unwrap_or_default();
+        }
         self.chunks.dedup_by(|next, kept| {
             let knows_longer =
                 next.end() == kept.end() && next.covers_until(timebase) > kept.covers_until(timebase);
