@@ -43,6 +43,25 @@ pub fn call(input: TokenStream) -> TokenStream {
     calls::expand(input.into()).unwrap_or_else(syn::Error::into_compile_error).into()
 }
 
+/// This crate's own files, as an array of paths and bytes: `cargo perfmark` builds them with the user's toolchain.
+#[cfg(feature = "sources")]
+#[doc(hidden)]
+#[proc_macro]
+pub fn sources(_: TokenStream) -> TokenStream {
+    use include_dir::{Dir, include_dir};
+    static SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src");
+    let (mut files, mut folders) = (Vec::new(), vec![&SOURCES]);
+    while let Some(folder) = folders.pop() {
+        files.extend(folder.files().map(|file| {
+            let path = format!("src/{}", file.path().display());
+            let bytes = proc_macro2::Literal::byte_string(file.contents());
+            quote::quote!((#path, #bytes.as_slice()))
+        }));
+        folders.extend(folder.dirs());
+    }
+    quote::quote!([#(#files),*]).into()
+}
+
 /// On an error the item is emitted as it came, so that no further errors follow.
 fn attribute(arguments: TokenStream, tokens: TokenStream, mode: Mode) -> TokenStream {
     let mut item = Item::new(tokens.into());

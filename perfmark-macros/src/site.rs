@@ -93,10 +93,12 @@ impl Site<'_> {
             Some((file, line)) => quote!(#file, #line),
             None => quote!(::core::file!(), ::core::line!()),
         };
+        let with_limit = self.limits.named().next().map(|_| quote!(.with_limit()));
         quote! {
             #marker
             static __PERFMARK_SITE: #private::Callsite =
-                #private::Callsite::new(#private::SiteKind::#kind, #naming, ::core::module_path!(), #place, &[#(#keys),*]);
+                #private::Callsite::new(#private::SiteKind::#kind, #naming, ::core::module_path!(), #place, &[#(#keys),*])
+                    #with_limit;
             #private::submit! { #private::Registration(&__PERFMARK_SITE) }
         }
     }

@@ -1,13 +1,16 @@
 //! What the `perfmark` command needs beyond the public API: reading files of any size in bounded memory.
 //! It is no stable interface.
 
+pub use crate::config::values::parse_percent;
 pub use crate::trace::Explainer;
+pub use crate::trace::table::FullTable;
 
-use crate::chunk::Reader;
+use crate::chunk::{Reader, Site};
 use crate::error::Error;
 use crate::file::{self, Opener, files_in};
-use crate::trace::{Summary, Task, Trace};
-use crate::vocabulary::human::Printable;
+use crate::record::name::Spelling;
+use crate::trace::{Grouping, SiteSummary, Summary, Task, Trace};
+use crate::vocabulary::human::{self, Printable};
 use crate::vocabulary::{Interval, Nanos};
 use std::io;
 use std::ops::Range;
@@ -22,6 +25,73 @@ const MOST_BYTES_FOR_TASKS: u64 = 2 << 30;
 /// A time as all outputs print it.
 pub fn time_text(time: Duration) -> String {
     Nanos::from(time).to_string()
+}
+
+/// A count with commas.
+pub fn count_text(count: u64) -> String {
+    human::count(count)
+}
+
+/// A size as all outputs print it.
+pub fn bytes_text(bytes: u64) -> String {
+    human::bytes(bytes)
+}
+
+/// A share of 0.05 is `5.0%`.
+pub fn percent_text(share: f64) -> String {
+    human::percent(share)
+}
+
+/// A name as a frame of folded stacks.
+pub fn folded_name(name: &str) -> String {
+    crate::export::frame_name(name)
+}
+
+/// This crate's own files, each with its path: `cargo perfmark` builds them with the user's toolchain.
+#[cfg(feature = "sources")]
+pub fn sources() -> Vec<(PathBuf, &'static [u8])> {
+    use include_dir::{Dir, include_dir};
+    static SOURCES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/src");
+    let viewer =
+        crate::export::viewer_files().map(|(name, text)| (Path::new("viewer").join(name), text.as_bytes()));
+    let (mut files, mut folders): (Vec<_>, _) = (viewer.collect(), vec![&SOURCES]);
+    while let Some(folder) = folders.pop() {
+        files.extend(folder.files().map(|file| (Path::new("src").join(file.path()), file.contents())));
+        folders.extend(folder.dirs());
+    }
+    files
+}
+
+/// Lines with their cells in columns. The columns of text are aligned left.
+pub fn table_text(rows: &[Vec<String>], is_text: impl Fn(usize) -> bool) -> String {
+    let mut text = String::new();
+    _ = crate::trace::table::table(&mut text, rows, is_text);
+    text
+}
+
+/// `Type::method` with its trait: what tells a site from the others of its module, and outlasts an edit.
+pub fn name_with_trait(site: &Site) -> String {
+    site.identity().spelled(Spelling::WithTrait)
+}
+
+/// False if marks were lost that no totals make up for, or if a file was cut.
+pub fn counts_every_call(summary: &Summary) -> bool {
+    summary.counts_every_call()
+}
+
+/// Whether `Summary::by` covers only the timeline, while the summary's sites are totals.
+pub fn has_only_timeline(summary: &Summary, grouping: Grouping<'_>) -> bool {
+    summary.has_only_timeline_for(grouping)
+}
+
+/// Those of the rows that `may_go` to leave out of a build. There are none while tracing adds less than the
+/// `tolerated` share to the time on the clock.
+pub fn too_costly_sites(
+    summary: &Summary,
+    tolerated: f64,
+    may_go: impl Fn(&SiteSummary) -> bool,
+) -> Vec<&SiteSummary> {
+    summary.too_costly_sites(tolerated, may_go)
 }
 
 /// Text that stays on its line and cannot steer a terminal.
@@ -100,6 +170,12 @@ impl Opened {
                 task: row.task.and_then(|task| self.0.task(task)),
             }
         })
+    }
+
+    /// Equal for two files of one process.
+    pub fn first_process(&self) -> Option<(u32, Duration)> {
+        let (pid, began) = self.0.outline().model.recordings.first()?.identity();
+        Some((pid, began.into()))
     }
 
     /// Whether making its tasks takes more than a moment.

@@ -2,7 +2,6 @@
 
 use crate::chunk::Site;
 use crate::raw::Storage;
-use crate::record::filter::Filter;
 use crate::record::switch;
 use crate::setup;
 use crate::store;
@@ -71,11 +70,13 @@ pub fn is_enabled() -> bool {
 /// A term matches whole segments anywhere in a site's path, and `-` excludes. The term that reaches
 /// furthest into the path decides. If any term includes, sites that no term matches are off. The
 /// empty filter lets every site record. A term that matches no site gives one line on stderr.
+///
+/// Any name that a summary gives a site is a term too, such as `<Row as Debug>::fmt` or `get (src/db.rs:12)`.
 pub fn set_filter(filter: &str) {
     setup::ensure();
     let mut switch = switch::lock();
     let enabled = switch.is_enabled();
-    switch.set(enabled, Some(Filter::parse(filter)));
+    switch.set(enabled, Some(filter));
     drop(switch);
     setup::sites_changed();
 }

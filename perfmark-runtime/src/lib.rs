@@ -64,7 +64,7 @@ mod backend;
 #[cfg(all(feature = "record", not(perfmark_off)))]
 use record::backend;
 
-pub use front::{Link, TaskGuard, Traced};
+pub use front::{Allocator, Link, TaskGuard, Traced};
 pub use vocabulary::{ToTag, Value};
 
 macro_rules! with_record {
@@ -79,6 +79,7 @@ with_record! {
     pub use export::Format;
     pub use record::clock::Clock;
     pub use trace::{CounterPoint, Event, EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Task, Thread, Trace};
+    pub use trace::{Allocations, GroupSummary, Grouping, Overhead, StackSummary};
     pub use trace::{CauseSummary, Step, StepKind, Why};
     pub use trigger::Snapshot;
 
@@ -102,6 +103,8 @@ pub mod __private {
     pub use core::any::type_name;
     pub use core::option::Option::{None, Some};
     pub use core::result::Result::{Err, Ok};
+    #[cfg(feature = "record")]
+    pub use std::alloc::System;
     #[cfg(all(feature = "record", not(perfmark_off)))]
     pub use {crate::record::site::Registration, inventory::submit};
 }

@@ -23,6 +23,10 @@ impl Callsite {
         Self(())
     }
 
+    pub const fn with_limit(self) -> Self {
+        self
+    }
+
     #[inline(always)]
     pub fn is_on(&'static self) -> bool {
         false
@@ -133,6 +137,7 @@ nothing! {
     fn event(&'static Callsite, Option<&str>, &[Value<'_>]);
     fn tag(&'static Callsite, u8, &[Value<'_>]);
     fn counter(&'static Callsite, Value<'_>);
+    fn count_allocation(usize);
     fn send() -> u64 = 0;
     fn receive(u64);
     fn contain(&mut dyn FnMut()) -> Option<&'static str> = None;

@@ -100,7 +100,7 @@ function readTrace(bytes) {
     ...input.list(() => ({ name: input.text(), site: input.number() })),
     { name: input.text(), site: -1 },
   ];
-  const [lostName, noTaskName] = [input.text(), input.text()];
+  const [lostName, noTaskName, untracedName] = [input.text(), input.text(), input.text()];
   const [keys, since, items] = [input.list(() => input.text()), input.number(), itemColumns(input.number())];
   return {
     bytes,
@@ -116,6 +116,7 @@ function readTrace(bytes) {
     labels,
     lostName,
     noTaskName,
+    untracedName,
     keys,
     since,
     items,
@@ -136,8 +137,13 @@ function readTrace(bytes) {
       slowest: input.optional(),
       ...input.numbers("calls", "partial", "unknown", "polls", "errors", "panics", "cancelled"),
       ...input.numbers("total", "self", "lost", "busy", "idle", "p50", "p99", "max"),
+      /** Its self time without perfmark's own cost, or negative. */
+      estimate: input.optional(),
+      ...input.numbers("tooShort", "muted", "allAllocs", "allBytes", "allocs", "bytes"),
     })),
     lostTime: input.number(),
+    untracedTime: input.number(),
+    overhead: { sentence: input.text(), percent: input.number() },
     waits: input.list(() => ({
       from: input.text(),
       to: input.text(),
@@ -163,6 +169,9 @@ function readTrace(bytes) {
     focus: input.optional(),
     isBlackBox: input.number() > 0,
     stacks: input.list(() => ({ line: input.text(), item: input.optional() })),
+    countsAllocations: input.number() > 0,
+    /** What each task allocated itself. */
+    allocations: new Map(input.list(() => /** @type {const} */ ([input.optional(), input.numbers("count", "bytes")]))),
   };
 }
 

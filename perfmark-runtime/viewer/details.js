@@ -18,7 +18,7 @@ import {
 } from "./data.js";
 import { byId, element, hint, linkButton, longList, swatch } from "./dom.js";
 import { explanationOf } from "./explanation.js";
-import { capitalised, counted, formatCount, formatMoment, formatTime } from "./format.js";
+import { capitalised, counted, formatBytes, formatCount, formatMoment, formatTime } from "./format.js";
 import { follow, reveal } from "./navigation.js";
 import { showPanel } from "./panels.js";
 import { childrenOf, waitOf } from "./relations.js";
@@ -67,6 +67,21 @@ function causeFacts(item) {
   return facts;
 }
 
+/** @param {number} task @returns {Fact[]} */
+function allocationFacts(task) {
+  if (!trace.countsAllocations || !isTask(task)) return [];
+  const [all, family] = [{ count: 0, bytes: 0 }, [task]];
+  for (const member of family) {
+    all.count += trace.allocations.get(member)?.count ?? 0;
+    all.bytes += trace.allocations.get(member)?.bytes ?? 0;
+    for (const child of childrenOf(member)) family.push(child);
+  }
+  const isBound = trace.isPartial || family.some((member) => isCutShort(member) || items.lost[member] > 0);
+  const text = ({ count, bytes } = { count: 0, bytes: 0 }) =>
+    `${isBound ? "at least " : ""}${formatCount(count)} (${formatBytes(bytes)})`;
+  return [["allocations", `${text(all)}, its own ${text(trace.allocations.get(task))}`]];
+}
+
 /** @param {number} item */
 function figuresOf(item) {
   const task = taskOf(item);
@@ -84,7 +99,7 @@ function figuresOf(item) {
     const idle = formatTime(Math.max(took - items.busy[task], 0));
     facts.push(["busy", `${formatTime(items.busy[task])} in ${counted(items.polls[task], "poll")}, idle ${idle}`]);
   }
-  facts.push(...causeFacts(task));
+  facts.push(...allocationFacts(task), ...causeFacts(task));
   if (task !== item)
     facts.push(["this poll", formatTime(lengthOf(item))], ...causeFacts(item), [
       "future",

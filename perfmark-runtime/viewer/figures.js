@@ -29,7 +29,9 @@ const followBox = /** @type {HTMLInputElement} */ (byId("follow"));
 /** @param {number} site @returns {SiteRow} */
 export function emptySiteRow(site) {
   const counts = { calls: 0, partial: 0, unknown: 0, polls: 0, errors: 0, panics: 0, cancelled: 0 };
-  return { site, slowest: NO_ITEM, ...counts, total: 0, self: 0, lost: 0, busy: 0, idle: 0, p50: 0, p99: 0, max: 0 };
+  const times = { total: 0, self: 0, lost: 0, busy: 0, idle: 0, p50: 0, p99: 0, max: 0, muted: 0 };
+  const allocations = { allAllocs: 0, allBytes: 0, allocs: 0, bytes: 0 };
+  return { site, slowest: NO_ITEM, ...counts, ...times, ...allocations, estimate: -1, tooShort: 0 };
 }
 
 /** @param {number} item @param {Range} range */

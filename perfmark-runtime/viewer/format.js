@@ -31,6 +31,14 @@ export function formatMoment(nanos, step) {
 /** @param {number} number */
 export const formatCount = (number) => number.toLocaleString("en-US");
 
+/** A size with three significant digits. @param {number} bytes */
+export function formatBytes(bytes) {
+  const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), 4);
+  const value = bytes / 1024 ** power;
+  const decimals = power === 0 ? 0 : Number(value < 99.95) + Number(value < 9.995);
+  return `${toFixedHalfEven(value, decimals)} ${["B", "KiB", "MiB", "GiB", "TiB"][power]}`;
+}
+
 /** A counter's value, of any size. Whole numbers keep all their digits. @param {number} value @param {number} digits */
 export function formatValue(value, digits) {
   const size = Math.abs(value);

@@ -2,7 +2,7 @@
 import { NO_ITEM, hueOf, labelOf, tagsText, trace } from "./data.js";
 import { byId, element, hint, swatch } from "./dom.js";
 import { currentFigures, emptySiteRow, whenFiguresChange } from "./figures.js";
-import { formatCount, formatTime } from "./format.js";
+import { formatBytes, formatCount, formatTime } from "./format.js";
 import { jumpTo } from "./navigation.js";
 import { sortableTable, timeColumn } from "./table.js";
 
@@ -29,9 +29,48 @@ const countIfAny = (rows, key) =>
     ? [{ title: key, value: (row) => row[key], show: (row) => [row[key] > 0 ? formatCount(row[key]) : ""] }]
     : [];
 
-/** @param {SiteRow[]} summary @param {number} lostTime */
-function sitesTable(summary, lostTime) {
-  const nameOf = (/** @type {SiteRow} */ row) => trace.sites[row.site]?.name ?? trace.lostName;
+/** In place of a site, for the row of time outside all tasks. */
+const UNTRACED = -2;
+/** With a lower percentage of perfmark's own, the estimates would only repeat the self times. */
+const ESTIMATES_FROM = 2;
+const WARNS_FROM = 10;
+
+/** @param {SiteRow} row */
+const estimateText = ({ tooShort, estimate }) =>
+  tooShort ? "too short" : estimate >= 0 ? `~${formatTime(estimate)}` : "";
+
+/** @param {SiteRow[]} summary */
+const showsEstimates = (summary) =>
+  summary.some((row) => row.tooShort || (row.estimate >= 0 && trace.overhead.percent >= ESTIMATES_FROM));
+
+/** Its own, and those with its descendants' when pointed at. @param {"allocs" | "bytes"} key @param {"allAllocs" | "allBytes"} all @param {(figure: number) => string} format @returns {Column<SiteRow>} */
+const allocationColumn = (key, all, format) => ({
+  title: key,
+  value: (row) => row[key],
+  show: (row) => {
+    const text = row.calls > 0 ? `${row.lost > 0 ? "≥" : ""}${format(row[key])}` : "";
+    return [element("span", { title: `with its descendants: ${format(row[all])}` }, [text])];
+  },
+});
+
+/** The figures that only the whole trace has. @param {SiteRow[]} summary @returns {Column<SiteRow>[]} */
+const wholeTraceColumns = (summary) => [
+  ...(trace.countsAllocations
+    ? [allocationColumn("allocs", "allAllocs", formatCount), allocationColumn("bytes", "allBytes", formatBytes)]
+    : []),
+  ...(summary.some((row) => row.muted > 0) ? [timeIf("muted", (row) => row.muted > 0)] : []),
+];
+
+/** @param {SiteRow[]} summary @param {number} lostTime @param {boolean} isWhole */
+function sitesTable(summary, lostTime, isWhole) {
+  const lost = lostTime > 0 ? [{ ...emptySiteRow(NO_ITEM), self: lostTime }] : [];
+  const untraced = isWhole && trace.untracedTime > 0 ? [{ ...emptySiteRow(UNTRACED), self: trace.untracedTime }] : [];
+  const rows = [...summary, ...lost, ...untraced].sort((a, b) => b.self - a.self);
+  const allTime = rows.reduce((sum, row) => sum + row.self, 0) || 1;
+  const nameOf = (/** @type {SiteRow} */ row) =>
+    trace.sites[row.site]?.name ?? (row.site === UNTRACED ? trace.untracedName : trace.lostName);
+  /** @type {Column<SiteRow>} */
+  const estimates = { title: "est. self", value: (row) => row.estimate, show: (row) => [estimateText(row)] };
   const hasCalls = (/** @type {SiteRow} */ row) => row.calls > 0;
   const hasKnownCalls = (/** @type {SiteRow} */ row) => row.calls > row.unknown;
   const hasPolls = (/** @type {SiteRow} */ row) => row.polls > 0;
@@ -52,17 +91,18 @@ function sitesTable(summary, lostTime) {
     {
       title: "calls",
       value: (row) => row.calls,
-      show: (row) => [hasCalls(row) ? `${row.partial > 0 ? "*" : ""}${formatCount(row.calls)}` : ""],
+      show: (row) => [hasCalls(row) ? `${row.partial > 0 ? "*" : ""}${row.muted > 0 ? ">" : ""}${formatCount(row.calls)}` : ""],
     },
     timeIf("total", hasCalls),
     { ...timeColumn("self"), show: (row) => [`${row.lost > 0 ? "≥" : ""}${formatTime(row.self)}`] },
+    { title: "self %", value: (row) => row.self, show: (row) => [`${((100 * row.self) / allTime).toFixed(1)}%`] },
+    ...(showsEstimates(summary) ? [estimates] : []),
     ...[timeIf("p50", hasKnownCalls), timeIf("p99", hasKnownCalls), timeIf("max", hasKnownCalls)],
     ...(summary.some(hasPolls) ? [timeIf("busy", hasPolls), timeIf("idle", hasPolls)] : []),
     ...[...countIfAny(summary, "errors"), ...countIfAny(summary, "panics"), ...countIfAny(summary, "cancelled")],
+    ...(isWhole ? wholeTraceColumns(summary) : []),
     { title: "slowest call", className: "text rest", value: slowestCall },
   ];
-  const lost = lostTime > 0 ? [{ ...emptySiteRow(NO_ITEM), self: lostTime }] : [];
-  const rows = [...summary, ...lost].sort((a, b) => b.self - a.self);
   return sortableTable(rows, columns, "self", (row) => jumpTo(row.slowest));
 }
 
@@ -71,6 +111,8 @@ const FOOTNOTES = [
   [(row) => row.partial > row.unknown, "* Some are unfinished or lost their start, and took longer than shown."],
   [(row) => row.unknown > 0, "* Some have an unknown end: they took longer than shown, and are in no percentile."],
   [(row) => row.lost > 0, "≥ Marks were lost inside some. That time may be their own or their children's."],
+  [(row) => row.muted > 0, "> The budget muted it: its other calls are missing, and their time is their callers'."],
+  [(row) => showsEstimates([row]), "~ An estimate without perfmark's own cost. A call that is too short takes less than tracing it."],
 ];
 
 function causesTable() {
@@ -86,10 +128,14 @@ function causesTable() {
 function showSummary() {
   const { summary, lostTime, scope } = currentFigures();
   const panel = byId("summary");
+  const overhead = scope || !trace.overhead.sentence ? [] : [hint(`${trace.overhead.sentence}.`)];
+  const isWarning = trace.overhead.percent >= WARNS_FROM;
   panel.replaceChildren(
+    ...(isWarning ? overhead : []),
     ...(scope ? [hint(`${scope} Calls that touch it count, and their percentiles are of whole calls.`)] : []),
-    summary.length > 0 ? sitesTable(summary, lostTime) : hint(`The ${scope ? "stretch" : "trace"} has no task.`),
+    summary.length > 0 ? sitesTable(summary, lostTime, !scope) : hint(`The ${scope ? "stretch" : "trace"} has no task.`),
     ...FOOTNOTES.filter(([applies]) => summary.some(applies)).map(([, text]) => hint(text)),
+    ...(isWarning ? [] : overhead),
   );
   if (scope) return;
   if (trace.causes.length > 0) panel.append(causesTable());

@@ -26,7 +26,7 @@
 //! - **Record** with [`macro@traced`], [`task!`], [`event!`], [`tag!`] and [`counter!`].
 //! - **Cross threads** with [`link!`], [`linked!`] and [`linked_async!`].
 //! - **Look** with `dump()`: a `Trace` can be asked, printed, summarised, saved or viewed.
-//! - **Count** every call of a run of any length with `totals()`.
+//! - **Count** every call of a run of any length with `totals()`, and allocations with [`Allocator`].
 //! - **Set up** triggers, a black box or a file at exit with `Config` or environment variables.
 //!
 //! # Features
@@ -37,7 +37,7 @@
 //! | `json` | yes | The `.json` and `.json.gz` formats, through `serde_json`. |
 //! | `quiet-old-rustc` | yes | Holds `inventory` below 0.3.26, which makes rustc up to 1.96 warn at each site. |
 //! | `tracing` | no | `TracingLayer`, which records other crates' spans and events. |
-//! | `cli` | no | The `perfmark` command. |
+//! | `cli` | no | The commands `perfmark` and `cargo perfmark`. |
 //!
 //! A library depends on `default-features = false`, and leaves the choice to the application.
 
@@ -80,13 +80,16 @@ pub use perfmark_macros::traced;
 #[cfg(any(not(feature = "record"), perfmark_off))]
 pub use perfmark_macros::traced_unrecorded as traced;
 
-pub use perfmark_runtime::{Link, TaskGuard, ToTag, Traced, Value, is_enabled, set_enabled, snapshot};
+pub use perfmark_runtime::{
+    Allocator, Link, TaskGuard, ToTag, Traced, Value, is_enabled, set_enabled, snapshot,
+};
 
 #[cfg(feature = "record")]
 pub use perfmark_runtime::{
-    CauseSummary, Clock, Config, CounterPoint, Error, ErrorKind, Event, EventSummary, Format, Keep,
-    LinkSummary, Outcome, Site, SiteSummary, Snapshot, Step, StepKind, SubNameSummary, Summary, Task, Thread,
-    Trace, Why, clear, dump, on_snapshot, set_filter, sites, totals,
+    Allocations, CauseSummary, Clock, Config, CounterPoint, Error, ErrorKind, Event, EventSummary, Format,
+    GroupSummary, Grouping, Keep, LinkSummary, Outcome, Overhead, Site, SiteSummary, Snapshot, StackSummary,
+    Step, StepKind, SubNameSummary, Summary, Task, Thread, Trace, Why, clear, dump, on_snapshot, set_filter,
+    sites, totals,
 };
 
 #[cfg(feature = "tracing")]

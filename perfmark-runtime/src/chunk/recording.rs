@@ -2,6 +2,7 @@
 
 use super::{Causes, SiteTable, Timebase, Totals, Track};
 use crate::record::about::About;
+use crate::record::cost::CallCost;
 use crate::record::silence::Silence;
 use crate::vocabulary::{Ending, Interval, Nanos, Position, Slot, Ticks, TrackId, TrackSet, WorkId};
 use std::collections::BTreeMap;
@@ -21,6 +22,9 @@ pub struct Recording {
     /// Why it does not, unless a setting said so.
     pub counter_refusal: Option<String>,
     pub enabled: bool,
+    /// Whether the program has the allocator.
+    pub counts_allocations: bool,
+    pub call_cost: Option<CallCost>,
     /// Whether `About::works_for` tells of futures too. In version 1 files it only tells of links.
     pub notes_polls: bool,
     pub keeping: Keeping,

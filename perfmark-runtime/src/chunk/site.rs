@@ -1,6 +1,6 @@
 //! Sites as readers see them: owned, since a file or another process has no statics.
 
-use crate::record::name;
+use crate::record::name::{self, Identity, Spelling};
 use crate::record::site::Callsite;
 use crate::vocabulary::{SiteId, SiteKind, cut};
 use std::fmt;
@@ -63,10 +63,7 @@ impl Site {
 
     /// The module and the name: what filters and `Trace::named` look at.
     pub fn path(&self) -> String {
-        match self.module() {
-            "" => self.name().to_owned(),
-            module => format!("{module}::{}", self.name()),
-        }
+        self.identity().spelled(Spelling::Path)
     }
 
     /// The source file. Empty for a name chosen at run time.
@@ -86,6 +83,11 @@ impl Site {
 
     pub(crate) fn is(&self, kind: SiteKind) -> bool {
         self.0.kind == kind as u8
+    }
+
+    pub(crate) fn identity(&self) -> Identity<'_> {
+        let SiteData { name, of_trait, module, file, line, .. } = &*self.0;
+        Identity { name, of_trait, module, file, line: *line }
     }
 
     /// `file:line`, or nothing.

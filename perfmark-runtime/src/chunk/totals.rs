@@ -1,7 +1,7 @@
 //! Totals: the figures of all calls of a process, whether their marks survive or not.
 
 use super::{Call, Histogram};
-use crate::vocabulary::{Interval, SiteId};
+use crate::vocabulary::{Allocated, Interval, SiteId};
 
 #[derive(Clone, Default)]
 pub struct Totals {
@@ -15,6 +15,8 @@ pub struct Totals {
     /// The longest slices and futures, in any order.
     pub longest: Vec<Call>,
     pub missed: Missed,
+    /// The time that threads spent outside all tasks, each from its first mark on.
+    pub untraced: u64,
 }
 
 /// What a row is about. A number is the index of an earlier row that is a `Site` or `Named`.
@@ -46,6 +48,7 @@ pub struct Figures {
     pub panics: u64,
     pub cancelled: u64,
     pub events: u64,
+    pub allocated: Allocated,
     /// All calls but the unknown ones.
     pub lengths: Histogram,
     pub max: u64,
@@ -53,8 +56,10 @@ pub struct Figures {
 }
 
 impl Figures {
+    pub const SUMS: usize = 13;
+
     /// Those that add up, in the order that files have.
-    pub fn sums(&mut self) -> [&mut u64; 11] {
+    pub fn sums(&mut self) -> [&mut u64; Self::SUMS] {
         let Self {
             total,
             self_time,
@@ -67,9 +72,13 @@ impl Figures {
             panics,
             cancelled,
             events,
+            allocated: Allocated { count, bytes },
             ..
         } = self;
-        [total, self_time, lost_time, idle, polls, partial, unknown, errors, panics, cancelled, events]
+        [
+            total, self_time, lost_time, idle, polls, partial, unknown, errors, panics, cancelled, events,
+            count, bytes,
+        ]
     }
 }
 
@@ -82,6 +91,7 @@ pub struct StackNode {
     pub calls: u64,
     pub self_time: u64,
     pub lost_time: u64,
+    pub allocated: Allocated,
 }
 
 /// What the totals lack.
@@ -106,6 +116,6 @@ impl Totals {
 
     /// About what it takes in a file.
     pub fn rough_bytes(&self) -> u64 {
-        (2000 * self.rows.len() + 40 * self.stacks.len() + 130 * self.longest.len()) as u64
+        (2000 * self.rows.len() + 56 * self.stacks.len() + 130 * self.longest.len()) as u64
     }
 }

@@ -2,7 +2,9 @@
 
 use super::layout::{KIND_AND_FLAGS, ending_of, flag, is_timed, kind, part};
 use super::{EncodedValue, LinkEnd, Progress, Stamp, Wake};
-use crate::vocabulary::{Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, TrackId, WorkId};
+use crate::vocabulary::{
+    Allocated, Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, TrackId, WorkId,
+};
 
 /// What stands next in a track.
 #[derive(Clone, Copy)]
@@ -197,6 +199,8 @@ pub enum MarkKind {
     },
     /// Without an ending, the future was cancelled.
     FutureEnd(Option<Ending>),
+    /// By the innermost task.
+    Allocated(Allocated),
     /// Of a later release.
     Unknown,
 }
@@ -269,7 +273,7 @@ impl<'a> Mark<'a> {
             kind::FUTURE_END => {
                 MarkKind::FutureEnd(self.number(part::ENDING).map(|kind| ending_of(kind as u8)))
             }
-            _ => MarkKind::Unknown,
+            _ => first.as_allocated().map_or(MarkKind::Unknown, MarkKind::Allocated),
         }
     }
 

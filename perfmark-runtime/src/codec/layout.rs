@@ -35,8 +35,10 @@ pub mod kind {
     pub const CHECKPOINT: u8 = 16;
     /// Announces a copy of an older group: `aux` slots that were first written at position `body`.
     pub const RESTATE: u8 = 17;
-    /// Kinds from here on are kept for marks of later releases, and those before it for other slots.
-    pub const FIRST_SPARE_MARK: u8 = 32;
+    /// What the innermost task allocated since the mark before: a count as `aux`, and bytes as the body.
+    ///
+    /// Higher kinds are kept for marks of later releases, and the free ones below it for other slots.
+    pub const ALLOCATED: u8 = 32;
 }
 
 pub mod flag {
@@ -172,7 +174,7 @@ impl Slot {
     /// Whether it is the first slot of a mark.
     #[inline(always)]
     pub fn is_mark(self) -> bool {
-        matches!(self.kind(), kind::START..=kind::FUTURE_END | kind::FIRST_SPARE_MARK..)
+        matches!(self.kind(), kind::START..=kind::FUTURE_END | kind::ALLOCATED..)
     }
 
     #[inline(always)]

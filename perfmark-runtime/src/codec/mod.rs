@@ -3,6 +3,7 @@
 //! Kinds, flags and shifts are private to this folder. `docs/file-format.md` describes them, since
 //! slots and packed bytes are both part of the file format.
 
+mod allocated;
 mod decode;
 mod encode;
 mod layout;

@@ -34,6 +34,10 @@ impl Config {
             blackbox: folder("PERFMARK_BLACKBOX"),
             totals: on_or_off("PERFMARK_TOTALS"),
             causes: on_or_off("PERFMARK_CAUSES"),
+            budget: variable("PERFMARK_BUDGET", |text| match says_off(text) {
+                true => Ok(0.0),
+                false => values::parse_percent(text).and_then(values::check_budget),
+            }),
             stream: stream_folder("PERFMARK_STREAM"),
             stream_size: variable("PERFMARK_STREAM_SIZE", |text| {
                 parse_size(text).and_then(check_stream_size)

@@ -1,13 +1,13 @@
 //! Settings, from code and from the environment.
 
 mod environment;
-mod values;
+pub mod values;
 
 use crate::error::{Error, ErrorKind};
 use crate::export::Format;
 use crate::record::clock::Clock;
 use std::path::{Path, PathBuf};
-use values::{check_buffer, check_signal, check_stream_size};
+use values::{check_budget, check_buffer, check_signal, check_stream_size};
 
 /// Settings made in code. Each has an environment variable, and a variable that is set wins.
 ///
@@ -33,6 +33,8 @@ pub struct Config {
     stream: Option<PathBuf>,
     stream_size: Option<u64>,
     causes: Option<bool>,
+    /// 0 if it is off.
+    budget: Option<f64>,
 }
 
 /// How much of a run to keep.
@@ -102,6 +104,9 @@ settings! {
     /// Records who wakes each traced future, and on Linux when each thread runs, for `Task::why`. Traced
     /// futures then hand on a waker of their own, which an executor such as embassy refuses. `PERFMARK_CAUSES`.
     causes(on: bool);
+    /// Mutes the sites with the shortest calls while recording takes more than this share of a thread's time:
+    /// 0.05 for 5%, or 0 for no limit. `PERFMARK_BUDGET=5%`.
+    budget(share: f64);
 }
 
 impl Config {
@@ -118,6 +123,7 @@ impl Config {
         self.buffer.map(check_buffer).transpose().map_err(|why| refuse("buffer", why))?;
         self.signal.map(check_signal).transpose().map_err(|why| refuse("signal", why))?;
         self.stream_size.map(check_stream_size).transpose().map_err(|why| refuse("stream_size", why))?;
+        self.budget.map(check_budget).transpose().map_err(|why| refuse("budget", why))?;
         if self.stream.as_ref().is_some_and(|folder| folder.as_os_str() == STDERR) {
             return Err(refuse("stream", "a stream goes to a folder, not to -".into()));
         }
@@ -161,6 +167,10 @@ impl Config {
 
     pub(crate) fn records_causes(&self) -> bool {
         self.causes == Some(true)
+    }
+
+    pub(crate) fn budget_share(&self) -> f64 {
+        self.budget.unwrap_or(0.0)
     }
 
     pub(crate) fn snapshots_folder(&self) -> Option<&Path> {

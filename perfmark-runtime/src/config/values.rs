@@ -59,6 +59,27 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
     Ok((number * (1_u64 << shift) as f64) as u64)
 }
 
+/// Gives 0.05 for `5%`.
+pub fn parse_percent(text: &str) -> Result<f64, String> {
+    let number = text.trim_end_matches('%').trim().replace(',', ".");
+    let number = number.parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
+    let number = number.ok_or("write a percentage, such as 5%")?;
+    match text.ends_with('%') {
+        true => Ok(number / 100.0),
+        false if number < 1.0 => {
+            Err(format!("it could mean {number}% or {}%; write the sign", (number * 1e8).round() / 1e6))
+        }
+        false => Err(format!("a percentage needs its sign: {number}%")),
+    }
+}
+
+pub fn check_budget(share: f64) -> Result<f64, String> {
+    match share == 0.0 || (0.001..1.0).contains(&share) {
+        true => Ok(share),
+        false => Err("a budget is at least 0.1% (0.001) and less than 100% (1.0)".into()),
+    }
+}
+
 pub fn check_buffer(bytes: u64) -> Result<u64, String> {
     match bytes {
         1024..=LARGEST_BUFFER => Ok(bytes),

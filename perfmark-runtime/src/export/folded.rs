@@ -1,7 +1,7 @@
 //! Folded stacks: `outer;inner NANOSECONDS`, one line for each stack.
 
-use super::flame::{self, Flame, Frame};
 use crate::chunk::Progress;
+use crate::trace::flame::{self, Flame, Frame};
 use crate::trace::{LOST_NAME, Trace, site_names};
 use crate::vocabulary::human::Printable;
 use std::io::{self, BufWriter, Write};
@@ -33,7 +33,7 @@ pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> i
 
 /// Tools read a second number at the end of a line as the other half of a differential graph, and skip
 /// a line that starts with `# `.
-fn frame_name(name: &str) -> String {
+pub fn frame_name(name: &str) -> String {
     let name = Printable(name).to_string().replace(';', ",");
     let last_word = name.trim_end().rsplit_once(char::is_whitespace).map(|(_, word)| word);
     let is_number = |word: &str| {

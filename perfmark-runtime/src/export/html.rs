@@ -10,11 +10,14 @@ use base64::write::EncoderWriter;
 use std::io::{self, BufWriter, Write};
 
 macro_rules! viewer {
-    ($($file:literal),*) => { [$(include_str!(concat!("../../viewer/", $file))),*] };
+    ($($file:literal),*) => { [$(($file, include_str!(concat!("../../viewer/", $file)))),*] };
 }
 
+/// Names and texts.
+const FRAME: [(&str, &str); 2] = viewer!("page.html", "style.css");
+
 /// Each comes after those that it imports.
-const MODULES: [&str; 38] = viewer!(
+const MODULES: [(&str, &str); 38] = viewer!(
     "format.js",
     "dom.js",
     "text.js",
@@ -55,8 +58,13 @@ const MODULES: [&str; 38] = viewer!(
     "main.js"
 );
 
+#[cfg(feature = "sources")]
+pub fn viewer_files() -> impl Iterator<Item = (&'static str, &'static str)> {
+    FRAME.into_iter().chain(MODULES)
+}
+
 pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> io::Result<()> {
-    let [page, style] = viewer!("page.html", "style.css");
+    let [(_, page), (_, style)] = FRAME;
     let (head, body) = page.split_once("<!-- style -->").unwrap_or_default();
     let mut out = BufWriter::new(writer);
     write!(out, "{head}<style>\n{style}</style>{body}")?;
@@ -67,7 +75,7 @@ pub fn write(trace: &Trace, writer: &mut dyn Write, progress: Progress<'_>) -> i
     // The modules become one script by losing their imports and `export` keywords.
     out.write_all(b"<script>\n\"use strict\";\n(() => {\n")?;
     let mut in_import = false;
-    for line in MODULES.iter().flat_map(|module| module.lines()) {
+    for line in MODULES.iter().flat_map(|(_, module)| module.lines()) {
         if in_import || line.starts_with("import ") {
             in_import = !line.ends_with(';');
         } else {

@@ -1,7 +1,6 @@
 //! The writers: one file for each format, each written from a [`Trace`].
 
 mod excerpt;
-mod flame;
 mod folded;
 mod html;
 #[cfg(feature = "json")]
@@ -16,6 +15,9 @@ mod streamed;
 mod thinning;
 mod timeline;
 
+pub use folded::frame_name;
+#[cfg(feature = "sources")]
+pub use html::viewer_files;
 pub use save::save_at_exit;
 
 use crate::chunk::Progress;

@@ -7,6 +7,7 @@ use crate::chunk::{
     Reading, Recording, SITE_TEXT_LIMIT, Site, SiteData, SiteTable, Timebase, Track, Until,
 };
 use crate::record::about::About;
+use crate::record::cost::CallCost;
 use crate::record::silence::{Silence, Silenced};
 use crate::vocabulary::{Interval, Nanos, Position, Rate, SiteId, Ticks, TrackId, TrackSet, WorkId};
 use std::sync::Arc;
@@ -25,6 +26,7 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
             keeping.is_black_box,
             keeping.is_shortened,
             keeping.is_stream,
+            recording.counts_allocations,
         ])
         .numbers(&[recording.to_wall, recording.zero.0])
         .anchor(timebase.origin)
@@ -47,19 +49,31 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
         .text(recording.counter_refusal.as_deref().unwrap_or_default())
         .list(&Vec::from_iter(&recording.declarations), |out, (id, slots)| {
             _ = out.numbers(&[id.0]).slot_list(slots)
-        });
+        })
+        .numbers(&recording.call_cost.map_or([0; 2], |cost| [cost.whole, cost.inside]));
     out.0
 }
 
 pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
     let pid = input.number()? as u32;
-    let [uses_counter, enabled, notes_polls, keeps_all, reads_all, is_black_box, is_shortened, is_stream] =
-        input.flags()?;
+    let [
+        uses_counter,
+        enabled,
+        notes_polls,
+        keeps_all,
+        reads_all,
+        is_black_box,
+        is_shortened,
+        is_stream,
+        counts_allocations,
+    ] = input.flags()?;
     let mut recording = Recording {
         pid,
         uses_counter,
         counter_refusal: None,
         enabled,
+        counts_allocations,
+        call_cost: None,
         notes_polls,
         to_wall: input.number()?,
         zero: input.nanos()?,
@@ -108,6 +122,8 @@ fn decode_optional_fields(input: &mut Decoder<'_>, recording: &mut Recording) ->
     recording.counter_refusal = input.text(usize::MAX).filter(|why| !why.is_empty());
     let declarations = input.list(|input| Some((WorkId(input.number()?), input.list(Decoder::slot)?)))?;
     recording.declarations = declarations.into_iter().collect();
+    let [whole, inside] = input.numbers()?;
+    recording.call_cost = (whole > 0).then_some(CallCost { whole, inside });
     Some(())
 }
 
@@ -154,6 +170,7 @@ pub fn encode_silence(out: &mut Encoder, silence: &Silence) {
         Silenced::Unlisted => (0, &[]),
         Silenced::All => (1, &[]),
         Silenced::Listed(sites) => (2, sites),
+        Silenced::Muted(sites) => (3, sites),
     };
     out.anchor(silence.from).anchor(silence.until.unwrap_or_default()).numbers(&[kind]);
     out.list(sites, |out, site| _ = out.numbers(&[site.0.into()]));
@@ -167,6 +184,7 @@ pub fn decode_silence(input: &mut Decoder<'_>) -> Option<Silence> {
     let sites = match kind {
         1 => Silenced::All,
         2 => Silenced::Listed(listed.into()),
+        3 => Silenced::Muted(listed.into()),
         _ => Silenced::Unlisted,
     };
     Some(Silence { from, until, sites })

@@ -2,7 +2,7 @@
 
 use super::fields::{Decoder, Encoder};
 use crate::chunk::{Call, Figures, Histogram, Label, Missed, SITE_TEXT_LIMIT, StackNode, Totals};
-use crate::vocabulary::{Interval, SiteId, TrackId};
+use crate::vocabulary::{Allocated, Interval, SiteId, TrackId};
 
 pub fn encode(totals: &Totals) -> Vec<u8> {
     let Missed { marks, untracked_polls, unmatched_links, threads } = totals.missed;
@@ -14,7 +14,9 @@ pub fn encode(totals: &Totals) -> Vec<u8> {
             out.optional(node.parent.map(u64::from)).optional(node.label.map(u64::from));
             out.numbers(&[node.calls, node.self_time, node.lost_time]);
         })
-        .list(&totals.longest, encode_call);
+        .list(&totals.longest, encode_call)
+        .numbers(&[totals.untraced])
+        .list(&totals.stacks, |out, node| _ = out.numbers(&[node.allocated.count, node.allocated.bytes]));
     out.0
 }
 
@@ -23,13 +25,19 @@ pub fn decode(input: &mut Decoder<'_>) -> Option<Totals> {
     let time = Interval { from: input.nanos()?, until: input.nanos()? };
     let [marks, untracked_polls, unmatched_links, threads] = input.numbers()?;
     let rows = input.list(|input| Some((decode_label(input)?, decode_figures(input)?)))?;
-    let stacks = input.list(|input| {
+    let mut stacks = input.list(|input| {
         let (parent, label) = (index(input)?, index(input)?);
         let [calls, self_time, lost_time] = input.numbers()?;
-        Some(StackNode { parent, label, calls, self_time, lost_time })
+        Some(StackNode { parent, label, calls, self_time, lost_time, allocated: Allocated::default() })
     })?;
     let missed = Missed { marks, untracked_polls, unmatched_links, threads };
-    Some(Totals { in_ticks, time, rows, stacks, longest: input.list(decode_call)?, missed })
+    let longest = input.list(decode_call)?;
+    // The section may end here.
+    let untraced = input.number().unwrap_or(0);
+    for (node, [count, bytes]) in stacks.iter_mut().zip(input.list(Decoder::numbers).unwrap_or_default()) {
+        node.allocated = Allocated { count, bytes };
+    }
+    Some(Totals { in_ticks, time, rows, stacks, longest, missed, untraced })
 }
 
 fn index(input: &mut Decoder<'_>) -> Option<Option<u32>> {

@@ -60,6 +60,8 @@ pub fn process(input: &mut Decoder<'_>) -> Option<Recording> {
         timebase: Timebase { origin, rate, latest: origin, ceiling: Nanos::MAX },
         uses_counter,
         enabled,
+        counts_allocations: false,
+        call_cost: None,
         notes_polls: false,
         keeping: Keeping::default(),
         sites: SiteTable::default(),

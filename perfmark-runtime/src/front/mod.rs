@@ -1,6 +1,7 @@
 //! What users' code touches. It is the same with and without `record`, so that both modes accept
 //! the same programs; only `backend` differs.
 
+mod allocator;
 mod boxed;
 mod format;
 mod future;
@@ -8,7 +9,7 @@ mod guard;
 mod link;
 mod result;
 
-pub use {boxed::*, format::*, future::*, guard::*, link::*, result::*};
+pub use {allocator::*, boxed::*, format::*, future::*, guard::*, link::*, result::*};
 
 use crate::backend::{self, Callsite};
 use crate::vocabulary::{ToTag, Value};

@@ -154,7 +154,10 @@ pub(super) fn of_lists(lists: Vec<MarkList>, zero: Option<Nanos>) -> Trace {
     let of_rings = lists.iter().filter(|list| !list.track.is_renumbered).map(|list| list.timebase);
     match of_rings.max_by_key(|timebase| timebase.latest.nanos) {
         Some(timebase) => recording.timebase = timebase,
-        None => recording.silences.clear(),
+        None => {
+            recording.silences.clear();
+            (recording.call_cost, recording.counts_allocations) = (None, false);
+        }
     }
     let at = lists.iter().map(|list| list.track.end(&recording.timebase)).max().unwrap_or(recording.zero);
     recording.tracks = lists.into_iter().map(|list| list.track).collect();

@@ -69,6 +69,8 @@ pub enum Operation {
     Counter,
     /// Something about a future between its polls: it was made, or dropped.
     Future,
+    /// What the innermost task allocated since the mark before. A walker passes over it.
+    Allocations,
 }
 
 impl Mark<'static> {
@@ -133,6 +135,7 @@ impl<'a> Mark<'a> {
             MarkKind::Tag(_) if self.view().value().is_none() => Operation::Tag,
             MarkKind::Tag(_) => Operation::KeyedTag,
             MarkKind::Counter => Operation::Counter,
+            MarkKind::Allocated(_) => Operation::Allocations,
             MarkKind::Declare { .. } | MarkKind::FutureEnd(_) | MarkKind::Unknown => Operation::Future,
         }
     }

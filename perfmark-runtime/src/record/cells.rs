@@ -59,7 +59,7 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// Begins to write at `cursor`, which is the published one. `ahead` has the cells from there on,
+    /// Begins to write at `cursor`, which is the published one or follows a draft. `ahead` has the cells from there on,
     /// at most [`CLAIMED_AHEAD`] of them.
     #[inline(always)]
     pub fn batch(self, cursor: Cursor, ahead: &'a [Cell]) -> Batch<'a> {
@@ -77,7 +77,22 @@ impl<'a> Cells<'a> {
         load(self.cell(position))
     }
 
-    /// The same for a range of at most one lap, in the two pieces that the ring's end cuts it into.
+    /// Writes the slot at the published position and leaves it unpublished, so that the writer may still
+    /// [change](Self::change_draft) it. The next batch begins after it, and publishes it too.
+    #[inline(always)]
+    pub fn draft(self, position: Position, slot: Slot) {
+        // That batch counts on as many claimed cells as after a publishing.
+        self.claimed.store(Cursor::at(position + (1 + CLAIMED_AHEAD)).0, Ordering::Relaxed);
+        store(self.cell(position), slot);
+    }
+
+    #[inline(always)]
+    pub fn change_draft(self, position: Position, change: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
+        let cell = self.cell(position);
+        change(load(cell)).map(|slot| store(cell, slot))
+    }
+
+    /// The same as `peek` for a range of at most one lap, in the two pieces that the ring's end cuts it into.
     #[inline(always)]
     pub fn peek_all(self, range: Range<Position>) -> [impl Iterator<Item = Slot>; 2] {
         indexes(range, self.capacity()).map(|piece| self.cells[piece].iter().map(load))

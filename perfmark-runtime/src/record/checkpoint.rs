@@ -82,6 +82,7 @@ pub struct Written<'a> {
 impl Writer {
     /// Does what the fast path leaves out.
     pub fn prepare(&mut self) {
+        self.pen.publish_draft();
         let position = self.pen.position();
         let tallies = pace::keeps_totals();
         if tallies && position >= self.checkpoints.next.min(self.checkpoints.next_tally) {
@@ -113,7 +114,7 @@ impl Writer {
 
     pub fn written(&self) -> Written<'_> {
         let anchor = self.checkpoints.time_of_last;
-        Written { ring: &self.ring, until: self.pen.position(), marks: self.marks(), anchor }
+        Written { ring: &self.ring, until: self.pen.published(), marks: self.marks(), anchor }
     }
 
     pub(super) fn drain(&mut self, now: Anchor) {

@@ -69,7 +69,7 @@ impl StoppingPoll {
         let Self { start, slots: Reserved { mut slots, .. } } = self;
         let restated = slots.len();
         let mut poll = with_writer(|writer| {
-            let end = writer.pen.position();
+            let end = writer.pen.published();
             let start = end.latest_with(start);
             let first = [start, stop].into_iter().find(|&first| end.since(first) <= ROOM_FOR_MARKS as u64)?;
             slots.extend((0..end.since(first)).map(|offset| writer.pen.cells().peek(first + offset)));
@@ -114,7 +114,7 @@ impl KeptPoll {
         out: &mut Reserved,
     ) -> Option<()> {
         restate_open_tasks(writer, out)?;
-        let (cells, end) = (writer.pen.cells(), writer.pen.position());
+        let (cells, end) = (writer.pen.cells(), writer.pen.published());
         let start = end.latest_with(token.start());
         cells.peek(end.back(1)).as_poll_stop().filter(|&stop| stop == (future, Ending::Pending))?;
         let first = match end.since(start) <= ROOM_FOR_MARKS as u64 {

@@ -1,11 +1,13 @@
 //! The writing side: sites, the switch, the clock, and each track's ring and its writer.
 
 pub mod about;
+pub mod allocations;
 pub mod block;
 pub mod cells;
 mod checkpoint;
 pub mod clock;
 mod contain;
+pub mod cost;
 pub mod filter;
 #[allow(missing_docs, reason = "only expansions use it")]
 mod future;
@@ -48,6 +50,7 @@ pub use writer::{Group, NewTrack, Writer};
 /// What `front` calls.
 pub mod backend {
     pub(crate) use crate::codec::{SiteWord, Token};
+    pub(crate) use crate::record::allocations::count_allocation;
     pub(crate) use crate::record::contain::contain;
     pub use crate::record::future::FutureTask;
     pub(crate) use crate::record::marks::*;

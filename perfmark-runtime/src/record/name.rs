@@ -19,8 +19,50 @@ pub fn names(site: &Callsite) -> Names {
     }
 }
 
-pub fn path(site: &Callsite) -> String {
-    format!("{}::{}", site.module, names(site).name)
+/// All that tells a site from others.
+#[derive(Clone, Copy)]
+pub struct Identity<'a> {
+    pub name: &'a str,
+    pub of_trait: &'a str,
+    pub module: &'a str,
+    pub file: &'a str,
+    pub line: u32,
+}
+
+/// The ways to lengthen a name that another site has too, in the order in which they are tried.
+#[derive(Clone, Copy)]
+pub enum Spelling {
+    WithTrait,
+    WithLastModule,
+    Path,
+    WithLocation,
+}
+
+impl Spelling {
+    pub const ALL: [Self; 4] = [Self::WithTrait, Self::WithLastModule, Self::Path, Self::WithLocation];
+}
+
+impl Names {
+    pub fn identity<'a>(&'a self, site: &'a Callsite) -> Identity<'a> {
+        let Callsite { module, file, line, .. } = *site;
+        Identity { name: &self.name, of_trait: &self.of_trait, module, file, line }
+    }
+}
+
+impl Identity<'_> {
+    /// Just its name, where the spelling has nothing to add.
+    pub fn spelled(self, spelling: Spelling) -> String {
+        let Self { name, of_trait, module, file, line } = self;
+        match (spelling, name.rsplit_once("::"), module.rsplit("::").next()) {
+            (Spelling::WithTrait, Some((ty, method)), _) if !of_trait.is_empty() => {
+                format!("<{ty} as {of_trait}>::{method}")
+            }
+            (Spelling::WithLastModule, _, Some(last)) if !last.is_empty() => format!("{last}::{name}"),
+            (Spelling::Path, ..) if !module.is_empty() => format!("{module}::{name}"),
+            (Spelling::WithLocation, ..) if !file.is_empty() => format!("{name} ({file}:{line})"),
+            _ => name.to_owned(),
+        }
+    }
 }
 
 /// The type and trait of the function that holds the item named `path`.

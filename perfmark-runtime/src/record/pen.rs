@@ -9,11 +9,15 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+const NO_DRAFT: Cursor = Cursor(u64::MAX);
+
 pub struct Pen {
     /// It only grows.
     cursor: Cursor,
     /// The fast path starts only below this. It only grows, and stays 0 under the OS clock.
     fast_limit: Cursor,
+    /// Equal to `cursor` just while the last slot is a draft.
+    after_draft: Cursor,
     /// Offset by a cursor below `fast_limit`, it gives that cursor's cell.
     lap_origin: *const AtomicU64,
     header: NonNull<Header>,
@@ -31,6 +35,7 @@ impl Pen {
         Self {
             cursor: Cursor::at(position),
             fast_limit: Cursor(0),
+            after_draft: NO_DRAFT,
             lap_origin: cells.as_ptr().cast(),
             header: block.header().into(),
             cells: cells.into(),
@@ -43,6 +48,40 @@ impl Pen {
         self.cursor.position()
     }
 
+    /// The position without a draft, which may still change.
+    #[inline(always)]
+    pub fn published(&self) -> Position {
+        self.position().back(self.has_draft().into())
+    }
+
+    #[inline(always)]
+    fn has_draft(&self) -> bool {
+        self.after_draft == self.cursor
+    }
+
+    /// Writes a slot that no reader sees until the next stroke is published.
+    #[inline(always)]
+    pub fn draft(&mut self, slot: Slot) {
+        self.publish_draft();
+        self.cells().draft(self.position(), slot);
+        self.cursor = Cursor::at(self.position() + 1);
+        self.after_draft = self.cursor;
+    }
+
+    /// `None` if there is no draft, or if `change` gives that.
+    #[inline(always)]
+    pub fn change_draft(&mut self, change: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
+        self.has_draft().then(|| self.cells().change_draft(self.position().back(1), change))?
+    }
+
+    #[inline(always)]
+    pub fn publish_draft(&mut self) {
+        if self.has_draft() {
+            self.stroke().publish();
+            self.after_draft = NO_DRAFT;
+        }
+    }
+
     /// Reads the cursor of a pen that may be in use further up the stack.
     ///
     /// # Safety
@@ -53,6 +92,7 @@ impl Pen {
         unsafe { (*pen).cursor }
     }
 
+    #[inline(always)]
     pub fn cells(&self) -> Cells<'_> {
         let (header, cells) = self.memory();
         cells_of(header, cells)
@@ -104,6 +144,7 @@ impl Pen {
         Stroke { batch: cells_of(header, cells).batch(self.cursor, ahead), header, home: &mut self.cursor }
     }
 
+    #[inline(always)]
     fn memory(&self) -> (&Header, &[Cell]) {
         // SAFETY: both pointers were references into `_block`, whose memory never moves.
         unsafe { (self.header.as_ref(), self.cells.as_ref()) }

@@ -14,6 +14,8 @@ pub struct Callsite {
     id: AtomicU32,
     pub(crate) line: u32,
     pub(crate) kind: SiteKind,
+    /// It has `slow` or `stuck`.
+    pub(crate) has_limit: bool,
     pub(super) name: &'static str,
     /// The `type_name` of an item inside the function, from which `Type::method` is read.
     pub(super) path: Option<fn() -> &'static str>,
@@ -48,12 +50,18 @@ impl Callsite {
             id: AtomicU32::new(0),
             line,
             kind,
+            has_limit: false,
             name,
             path,
             module,
             file,
             keys,
         }
+    }
+
+    pub const fn with_limit(mut self) -> Self {
+        self.has_limit = true;
+        self
     }
 
     /// Whether tags should be evaluated.

@@ -1,13 +1,15 @@
 //! The list of sites, the process-wide switch and the filter.
 
-use super::filter::Filter;
+use super::filter::{Candidate, Filter};
 use super::hooks::HOOKS;
-use super::silence::{SilenceLog, Silenced};
+use super::silence::{Silence, SilenceLog, Silenced};
 use super::site::{Callsite, Registration};
 use super::{clock, homeless, name};
 use crate::codec::SiteWord;
 use crate::os::{self, Inherit, Inside, Locked, PerProcess, warn};
 use crate::vocabulary::{Anchor, SiteId, SiteKind};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 
 /// The [`SiteWord`] of marks that have no site.
@@ -23,15 +25,23 @@ pub struct Switch {
     pub sites: Vec<&'static Callsite>,
     /// Changes whenever a site is added or switched.
     pub version: u64,
-    pub silences: SilenceLog,
+    silences: SilenceLog,
+    mutings: SilenceLog,
+    /// By the budget.
+    muted: BTreeSet<SiteId>,
     filter: Filter,
     /// When the switch or the filter was last set.
     set_at: Anchor,
 }
 
 impl Inherit for Switch {
+    /// The child has no thread that would let muted sites back.
     fn inherit(&self) -> Self {
-        self.clone()
+        let mut own = self.clone();
+        if !own.muted.is_empty() {
+            own.mute(&BTreeSet::new(), &BTreeSet::new());
+        }
+        own
     }
 }
 
@@ -43,6 +53,8 @@ impl Default for Switch {
             sites,
             version: 1,
             silences: SilenceLog::default(),
+            mutings: SilenceLog::default(),
+            muted: BTreeSet::new(),
             filter: Filter::default(),
             set_at: Anchor::default(),
         }
@@ -86,15 +98,14 @@ impl Switch {
     }
 
     /// Switches recording, the filter or both, in one step for each site.
-    pub fn set(&mut self, enabled: bool, filter: Option<Filter>) {
+    pub fn set(&mut self, enabled: bool, filter: Option<&str>) {
         if enabled && !self.is_enabled() {
             GENERATION.store(generation() % SiteWord::LAST_GENERATION + 1, Relaxed);
         }
         let word = if enabled { SiteWord::on(SiteId::NONE, generation()) } else { SiteWord::OFF };
         WORD.store(word.to_bits(), Relaxed);
-        if let Some(filter) = filter {
-            self.warn_of_unmatched_terms(&filter);
-            self.filter = filter;
+        if let Some(text) = filter {
+            self.filter = self.parse_filter(text);
         }
         let off: Vec<SiteId> = (0..self.sites.len()).map(SiteId::at).filter(|&id| !self.update(id)).collect();
         let silenced = match enabled {
@@ -106,25 +117,45 @@ impl Switch {
         self.version += 1;
     }
 
-    fn warn_of_unmatched_terms(&self, filter: &Filter) {
-        if filter.is_empty() {
-            return;
+    fn parse_filter(&self, text: &str) -> Filter {
+        if text.is_empty() {
+            return Filter::default();
         }
-        let paths: Vec<String> = self.sites.iter().map(|site| name::path(site)).collect();
-        for term in filter.unmatched(&paths) {
+        let sites: Vec<Candidate> = self.sites.iter().map(|site| candidate(site)).collect();
+        let filter = Filter::parse(text, &sites);
+        for term in filter.unmatched(&sites) {
             warn(format_args!(
                 "no site matches {term:?} in the filter; it takes module paths and task names"
             ));
         }
+        filter
     }
 
-    /// Gives a site its id and its word, and returns whether it is on.
+    /// Makes `muted` the sites that the budget has switched off. Those `on_trial` are on for a moment, but still
+    /// count as muted. Returns whether readers have something new to learn.
+    pub fn mute(&mut self, muted: &BTreeSet<SiteId>, on_trial: &BTreeSet<SiteId>) -> bool {
+        let before = std::mem::replace(&mut self.muted, muted.clone());
+        let all: Arc<[SiteId]> = muted.union(on_trial).copied().collect();
+        let is_news = self.mutings.change(clock::now(), (!all.is_empty()).then_some(Silenced::Muted(all)));
+        before.symmetric_difference(muted).for_each(|&id| _ = self.update(id));
+        is_news
+    }
+
+    /// Oldest first.
+    pub fn all_silences(&self) -> Vec<Silence> {
+        let mut all: Vec<Silence> = self.silences.iter().chain(self.mutings.iter()).cloned().collect();
+        all.sort_by_key(|silence| silence.from.nanos);
+        all
+    }
+
+    /// Gives a site its id and its word, and returns whether the switch and the filter have it on.
     fn update(&self, id: SiteId) -> bool {
         let Some(site) = id.index().map(|index| self.sites[index]) else { return false };
         let passes =
-            || site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&name::path(site));
+            || site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&candidate(site));
         let is_on = self.is_enabled() && passes();
-        site.set(id, if is_on { SiteWord::on(id, generation()) } else { SiteWord::OFF });
+        let records = is_on && !self.muted.contains(&id);
+        site.set(id, if records { SiteWord::on(id, generation()) } else { SiteWord::OFF });
         is_on
     }
 
@@ -136,6 +167,10 @@ impl Switch {
             self.silences.add(self.set_at, id);
         }
     }
+}
+
+fn candidate(site: &Callsite) -> Candidate {
+    name::names(site).identity(site).into()
 }
 
 /// A site's first use. The first in the process sets everything up; later ones come from sites that

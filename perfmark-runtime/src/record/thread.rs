@@ -83,6 +83,12 @@ pub fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
     seat().with_writer(work)
 }
 
+/// The same for a caller that threads without a writer use all the time. They then write to nothing shared.
+#[inline(always)]
+pub fn with_free_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
+    Some(seat()).filter(|seat| !seat.is_shut())?.with_writer(work)
+}
+
 /// Runs `write`, if that takes nothing out of the ordinary. It may give up before it has written
 /// anything.
 #[inline(always)]

@@ -78,9 +78,9 @@ impl Writer {
         &self.ring
     }
 
-    /// How many marks it has written.
+    /// How many marks it has published.
     pub fn marks(&self) -> u64 {
-        self.pen.position().0 - self.ledger.other_slots
+        self.pen.published().0 - self.ledger.other_slots
     }
 
     pub fn last_checkpoint(&self) -> Position {
@@ -100,6 +100,7 @@ impl Writer {
 
     /// Hands over the last slots, and notes that no more will come.
     pub fn end(mut self) -> Arc<Ring> {
+        self.pen.publish_draft();
         self.drain(clock::now());
         self.ring.end(self.marks());
         self.ring

@@ -4,7 +4,6 @@ use super::{fork, rings};
 use crate::config::Config;
 use crate::error::{Error, ErrorKind};
 use crate::os::{self, Inherit, PerProcess};
-use crate::record::filter::Filter;
 use crate::record::{clock, switch};
 use crate::store::{Limits, totals};
 use crate::trigger;
@@ -115,7 +114,7 @@ fn set_switch(change: &Config, environment: &Config, new: &Config, is_first: boo
     if sets_switch || sets_filter {
         let mut switch = switch::lock();
         let enabled = if sets_switch { new.enabled.unwrap_or(true) } else { switch.is_enabled() };
-        let filter = new.filter.as_deref().filter(|_| sets_filter).map(Filter::parse);
+        let filter = new.filter.as_deref().filter(|_| sets_filter);
         switch.set(enabled && !cfg!(perfmark_off), filter);
     }
 }

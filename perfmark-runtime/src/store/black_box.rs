@@ -226,7 +226,7 @@ impl BlackBox {
         let has_new_sites = switch.sites.len() > self.sites_written;
         let is_after_clear =
             |silence: &&Silence| silence.until.is_none_or(|end| end.nanos > self.state.cleared);
-        self.state.silence = Silence::around(switch.silences.iter().filter(is_after_clear));
+        self.state.silence = Silence::around(switch.all_silences().iter().filter(is_after_clear));
         drop(switch);
         if has_new_sites {
             let sites = current_sites();

@@ -4,7 +4,8 @@ use super::copies::{Copies, read_ring};
 use super::{Limits, causes, current_sites, guests, history, pending, registry, totals};
 use crate::chunk::{Keeping, Reading, Recording, Timebase, Totals, Track, Window};
 use crate::os;
-use crate::record::{Ring, clock, switch};
+use crate::record::cost::CallCost;
+use crate::record::{Ring, allocations, clock, switch};
 use crate::vocabulary::{Anchor, TrackId};
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -159,7 +160,7 @@ pub fn describe_process(reach: Reach) -> Recording {
     let veto = cfg!(perfmark_off).then(|| "the program was built with --cfg perfmark_off".to_owned());
     let (enabled, silences) = {
         let switch = switch::lock();
-        (switch.is_enabled(), switch.silences.iter().cloned().collect())
+        (switch.is_enabled(), switch.all_silences())
     };
     Recording {
         pid: os::process_id(),
@@ -170,6 +171,8 @@ pub fn describe_process(reach: Reach) -> Recording {
         uses_counter: clock::uses_counter(),
         counter_refusal: clock::counter_refusal(),
         enabled,
+        counts_allocations: allocations::are_counted(),
+        call_cost: CallCost::of_this_process(limits.keeps_totals, limits.has_history()),
         notes_polls: true,
         keeping: Keeping {
             buffer: limits.ring_slots as u64 * 16,

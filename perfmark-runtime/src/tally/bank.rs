@@ -3,7 +3,7 @@
 use super::kept::{self, SlotCell};
 use super::labels::LabelId;
 use super::tree::NodeId;
-use crate::chunk::{Call, Histogram};
+use crate::chunk::{Call, Figures, Histogram};
 use crate::os::{Paged, Tiered, Word, zeroable};
 use crate::vocabulary::{Slot, TrackId};
 use std::sync::atomic::AtomicU32;
@@ -23,6 +23,9 @@ zeroable! {
         pub(super) lost_marks: Word,
         pub(super) untracked_polls: Word,
         pub(super) unmatched_links: Word,
+        pub(super) untraced: Word,
+        /// Not 0 if `allocated_in_nodes` has anything. Other programs never touch its pages.
+        pub(super) has_allocations: Word,
         octaves_used: Word,
         longest_len: Word,
         pub(super) rows: Tiered<Row, 4096, 15>,
@@ -30,6 +33,7 @@ zeroable! {
         /// What a parent and a site have lately led to.
         pub(super) shortcuts: [[Word; 2]; SHORTCUTS],
         pub(super) nodes: [Node; 1 << NodeId::BITS],
+        pub(super) allocated_in_nodes: [[Word; 2]; 1 << NodeId::BITS],
         slowest: Paged<Slowest, 64, 1024>,
         /// A heap with the shortest on top. Each has a length, above its index.
         longest_order: [Word; LONGEST],
@@ -60,6 +64,8 @@ zeroable! {
         pub panics: Word,
         pub cancelled: Word,
         pub events: Word,
+        /// A count and bytes.
+        pub allocated: [Word; 2],
     }
 
     struct CallHead {
@@ -105,7 +111,7 @@ impl CallHead {
 
 impl Row {
     /// In the order of `Figures::sums`.
-    pub fn sums(&self) -> [&Word; 11] {
+    pub fn sums(&self) -> [&Word; Figures::SUMS] {
         let Self {
             total,
             self_time,
@@ -118,9 +124,13 @@ impl Row {
             panics,
             cancelled,
             events,
+            allocated: [count, bytes],
             ..
         } = self;
-        [total, self_time, lost_time, idle, polls, partial, unknown, errors, panics, cancelled, events]
+        [
+            total, self_time, lost_time, idle, polls, partial, unknown, errors, panics, cancelled, events,
+            count, bytes,
+        ]
     }
 }
 

@@ -7,7 +7,7 @@ use super::links::{Found, Key, Sent};
 use super::stack::{Frame, Ids, flag};
 use super::tree::{NodeId, ROOT};
 use crate::codec::{LinkEnd, Mark, MarkKind, Progress, Retold, TagOwner};
-use crate::vocabulary::{Position, SiteId, Slot, WorkId};
+use crate::vocabulary::{Allocated, Position, SiteId, Slot, WorkId};
 
 /// A mark, with its times in the tally's unit.
 #[derive(Clone, Copy)]
@@ -124,6 +124,10 @@ impl<'a> Tally<'a> {
         let mark = timed.mark;
         let owner = match mark.kind() {
             MarkKind::Tag(owner) => return self.tag(timed, owner),
+            MarkKind::Allocated(allocated) => {
+                self.stack.top().inspect(|frame| self.count_allocated(frame, allocated));
+                return;
+            }
             MarkKind::Send(link) => return self.send(timed, link),
             MarkKind::Receive { link, adopts } => return self.receive(timed, link, adopts),
             MarkKind::Declare { id, repeats: false } => self.declare(mark, id),
@@ -139,6 +143,20 @@ impl<'a> Tally<'a> {
             _ => WorkId::NONE,
         };
         self.attach_next_to(owner, timed);
+    }
+
+    #[inline(never)]
+    pub(super) fn count_allocated(&self, frame: &Frame, Allocated { count, bytes }: Allocated) {
+        let ids = frame.ids();
+        let Some(row) = self.bank.rows.get_or_make(ids.named().label.into()).filter(|_| ids.node() != ROOT)
+        else {
+            return;
+        };
+        self.bank.has_allocations.set(1);
+        for [counts, sizes] in [&row.allocated, &self.bank.allocated_in_nodes[usize::from(ids.node())]] {
+            counts.add(count);
+            sizes.add(bytes);
+        }
     }
 
     fn attach_next_to(&self, future: WorkId, Timed { mark, position, .. }: Timed<'_>) {

@@ -29,7 +29,11 @@ impl Tally<'_> {
         while let Some([cell, next, ..]) = cells.get(taken..) {
             let (slot, frame) = (load(cell), &frames[usize::from(top)]);
             if slot.body.wrapping_sub(time) >= USUAL_STEP {
-                break;
+                // A number of bytes looks like no usual time, so other slots pay nothing for this.
+                let Some(allocated) = slot.as_allocated() else { break };
+                self.count_allocated(frame, allocated);
+                taken += 1;
+                continue;
             }
             if slot.head == frame.plain_stop.get() {
                 let Some(under) = top.checked_sub(1) else { break };

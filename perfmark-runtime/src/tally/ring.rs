@@ -80,6 +80,10 @@ impl Tally<'_> {
         self.stack.too_deep.set(0);
         (0..self.stack.depth.get())
             .for_each(|_| self.close(Close::StillOpen, position, self.stack.time.get()));
+        if let Some(root) = self.stack.top().filter(|_| self.stack.time.get() != 0) {
+            let since_first_mark = now.0.saturating_sub(self.suspended(now)).saturating_sub(root.start.get());
+            self.bank.untraced.add(since_first_mark.saturating_sub(root.children.get()));
+        }
     }
 
     /// If the counter was reset, or ran on through a suspend, the open tasks move along with it.

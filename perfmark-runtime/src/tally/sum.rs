@@ -3,7 +3,8 @@
 use super::tree::{NodeId, OTHERS, ROOT};
 use super::{Bank, Tables};
 use crate::chunk::{Figures, Longest, Missed, StackNode, Totals};
-use crate::vocabulary::Interval;
+use crate::os::Word;
+use crate::vocabulary::{Allocated, Interval};
 use std::collections::BTreeMap;
 
 #[derive(Clone)]
@@ -14,11 +15,18 @@ pub struct Sum {
     nodes: BTreeMap<NodeId, StackNode>,
     pub longest: Longest,
     pub missed: Missed,
+    untraced: u64,
 }
 
 impl Sum {
     pub fn new(longest: Longest) -> Self {
-        Self { rows: BTreeMap::new(), nodes: BTreeMap::new(), longest, missed: Missed::default() }
+        Self {
+            rows: BTreeMap::new(),
+            nodes: BTreeMap::new(),
+            longest,
+            missed: Missed::default(),
+            untraced: 0,
+        }
     }
 
     /// Leaves the bank empty.
@@ -28,7 +36,7 @@ impl Sum {
             row.usual_below.take();
             let sums = row.sums().map(|sum| sum.take());
             let bar = row.bar.take();
-            if bar == 0 && sums == [0; 11] {
+            if bar == 0 && sums == [0; Figures::SUMS] {
                 continue;
             }
             let figures = self.rows.entry(label).or_default();
@@ -40,7 +48,14 @@ impl Sum {
             figures.sums().into_iter().zip(sums).for_each(|(sum, more)| *sum = sum.wrapping_add(more));
             bank.take_lengths(row, &mut figures.lengths);
         }
+        let has_allocations = bank.has_allocations.take() != 0;
         for id in (0..tables.tree.len()).flat_map(|id| [id, id | OTHERS]) {
+            if has_allocations
+                && let [count @ (1..), bytes] =
+                    bank.allocated_in_nodes[usize::from(id)].each_ref().map(Word::take)
+            {
+                self.nodes.entry(id).or_default().allocated += Allocated { count, bytes };
+            }
             let node = &bank.nodes[usize::from(id)];
             let more = [&node.calls, &node.self_time, &node.lost_time].map(|sum| sum.take());
             if more != [0; 3] {
@@ -54,6 +69,7 @@ impl Sum {
         let floor = bank.floor.take();
         bank.take_longest().for_each(|call| self.longest.add(call));
         self.longest.raise_floor(floor);
+        self.untraced = self.untraced.saturating_add(bank.untraced.take());
         self.missed.marks += bank.lost_marks.take();
         self.missed.untracked_polls += bank.untracked_polls.take();
         self.missed.unmatched_links += bank.unmatched_links.take();
@@ -64,7 +80,15 @@ impl Sum {
         let rows =
             labels.map(|(index, label)| (label, self.rows.remove(&index).unwrap_or_default())).collect();
         let stacks = self.stacks(tables);
-        Totals { in_ticks, time, rows, stacks, longest: self.longest.into_calls(), missed: self.missed }
+        Totals {
+            in_ticks,
+            time,
+            rows,
+            stacks,
+            longest: self.longest.into_calls(),
+            missed: self.missed,
+            untraced: self.untraced,
+        }
     }
 
     /// The nodes that have figures, and those around them.

@@ -144,6 +144,12 @@ fn index_by_task(model: &mut Model) {
     }
     model.missing = missing;
 
+    let mut allocations = std::mem::take(&mut model.allocations);
+    allocations.iter_mut().for_each(|(id, _)| *id = model.task_of(*id));
+    allocations.sort_unstable_by_key(|&(task, _)| task);
+    allocations.dedup_by(|(next, more), (task, sum)| (next == task).then(|| *sum += *more).is_some());
+    model.allocations = allocations;
+
     let mut unknown = std::mem::take(&mut model.unknown_ends);
     unknown.iter_mut().for_each(|id| *id = model.task_of(*id));
     unknown.retain(|&task| model.outcome(task) == Outcome::Unknown);

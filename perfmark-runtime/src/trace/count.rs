@@ -26,7 +26,8 @@ impl Trace {
             for (id, site) in ids.zip(recording.sites.0.iter()).filter(|(_, site)| could_record(site, name)) {
                 has_site = true;
                 if !site.is_enabled() {
-                    let why = format!("{} is switched off, by the switch or the filter", site.path());
+                    let why =
+                        format!("{} is switched off, by the switch, the filter or the budget", site.path());
                     return refuse(ErrorKind::SiteOff, &why);
                 }
                 if self.was_off(index, id) {

@@ -1,12 +1,15 @@
 //! [`Trace`]: the fold kept in rows, and the questions that those answer.
 
 mod advice;
+mod allocations;
 mod build;
 mod cause_summary;
 mod causes;
 mod count;
+pub(crate) mod flame;
 mod focus;
 mod futures;
+mod groups;
 mod incidents;
 mod kept_calls;
 mod large;
@@ -18,6 +21,7 @@ mod names;
 mod narrow;
 mod notices;
 mod off_times;
+mod overhead;
 mod overview;
 mod own_summary;
 mod query;
@@ -27,27 +31,35 @@ mod row_set;
 mod rows;
 mod scope;
 mod site_names;
+mod site_table;
+mod stack_summary;
 mod stacks;
 mod summary;
-mod table;
+pub(crate) mod table;
 mod task;
 mod totals_summary;
 mod tree;
+mod untraced;
 mod why;
 
 #[cfg(test)]
 mod clock_tests;
 
+pub use allocations::Allocations;
 pub use cause_summary::CauseSummary;
 pub(crate) use causes::Stretch;
+pub use groups::{GroupSummary, Grouping};
 pub(crate) use lost_time::LOST_NAME;
 pub(crate) use notices::Notice;
+pub use overhead::Overhead;
 pub(crate) use overview::Overview;
 pub use query::Trace;
 pub(crate) use reach::FOREIGN_TASK;
 pub(crate) use row_set::RowSet;
 pub(crate) use site_names::site_names;
+pub use stack_summary::StackSummary;
 pub use summary::{EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary};
 pub(crate) use summary::{NO_TASK_NAME, OTHER_NAME};
 pub use task::{CounterPoint, Event, Task, Thread};
+pub(crate) use untraced::UNTRACED_NAME;
 pub use why::{Explainer, Step, StepKind, Why};

@@ -4,7 +4,7 @@ use super::relations::Relations;
 use crate::chunk::{Incident, Outcome, Recording, Site, Track};
 use crate::codec::Wake;
 use crate::fold::Coverage;
-use crate::vocabulary::{Interval, Nanos, Value, WorkId};
+use crate::vocabulary::{Allocated, Interval, Nanos, Value, WorkId};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -242,6 +242,8 @@ pub struct Model {
     pub owners: HashMap<RowId, (WorkId, RowId)>,
     /// The polls whose wakers were watched, by row.
     pub wakes: Vec<(RowId, Wake<Nanos>)>,
+    /// What each task allocated itself, by task. While the model is built, by slice and in pieces.
+    pub allocations: Vec<(RowId, Allocated)>,
     pub coverage: Coverage,
     /// By task.
     pub missing: Vec<MissingTime>,

@@ -1,10 +1,11 @@
 //! The times when sites were off, as far as they concern a trace.
 
 use super::Trace;
+use crate::chunk::SiteData;
 use crate::fold::OffTime;
 use crate::record::silence::Silenced;
 use crate::vocabulary::{Interval, Nanos, SiteId, human};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// Sites that a notice names.
 const NAMED: usize = 3;
@@ -48,15 +49,48 @@ impl Trace {
         let has_one = |off: &&OffTime| {
             matches!(off.sites, Silenced::Listed(_)) && sites.iter().any(|&site| off.sites.may_have(site))
         };
+        let subject = format!("the filter had {} switched off", self.name_some(recording, &sites));
+        sentences.extend(self.say_when(&subject, self.off_times(recording).filter(has_one)));
+
+        let mutings = self.off_times(recording).filter(|off| matches!(off.sites, Silenced::Muted(_)));
+        let subject = format!("the budget muted {}", self.name_some(recording, &self.muted_ids(recording)));
+        sentences.extend(self.say_when(&subject, mutings));
+        sentences
+    }
+
+    fn name_some(&self, recording: usize, sites: &[SiteId]) -> String {
         let table = &self.model.recordings[recording].sites;
         let mut names: Vec<String> = sites.iter().filter_map(|&site| Some(table.get(site)?.path())).collect();
         names.sort();
         let rest = (names.len() > NAMED)
             .then(|| format!(" and {} more", human::count((names.len() - NAMED) as u64)));
         names.truncate(NAMED);
-        let subject = format!("the filter had {}{} switched off", names.join(", "), rest.unwrap_or_default());
-        sentences.extend(self.say_when(&subject, self.off_times(recording).filter(has_one)));
-        sentences
+        format!("{}{}", names.join(", "), rest.unwrap_or_default())
+    }
+
+    fn muted_ids(&self, recording: usize) -> Vec<SiteId> {
+        self.muted_times_of(recording).into_keys().collect()
+    }
+
+    fn muted_times_of(&self, recording: usize) -> BTreeMap<SiteId, Nanos> {
+        let mut times: BTreeMap<SiteId, Nanos> = BTreeMap::new();
+        for off in self.off_times(recording) {
+            let Silenced::Muted(sites) = &off.sites else { continue };
+            let length = off.time.shared_with(self.scope.time);
+            sites.iter().for_each(|&site| *times.entry(site).or_default() += length);
+        }
+        times
+    }
+
+    /// For how long the budget had each site muted, by its place.
+    pub(super) fn muted_times(&self) -> HashMap<SiteData, Nanos> {
+        let mut times: HashMap<SiteData, Nanos> = HashMap::new();
+        for (index, recording) in self.model.recordings.iter().enumerate() {
+            for (id, time) in self.muted_times_of(index) {
+                recording.sites.get(id).inspect(|site| *times.entry(site.place()).or_default() += time);
+            }
+        }
+        times
     }
 
     /// The sites that the filter had off, but not all along.
@@ -70,6 +104,7 @@ impl Trace {
                 Silenced::Listed(sites) => {
                     sites.iter().for_each(|&site| *filtered.entry(site).or_default() += length)
                 }
+                Silenced::Muted(_) => {}
                 Silenced::All | Silenced::Unlisted => all_off += length,
             }
         }
@@ -86,7 +121,8 @@ impl Trace {
         times: impl Iterator<Item = &'a OffTime>,
     ) -> Option<(Nanos, String)> {
         let within = self.scope.time;
-        let times: Vec<Interval> = times.map(|off| off.time).collect();
+        let mut times: Vec<Interval> = times.map(|off| off.time).collect();
+        times.dedup_by(|next, kept| (next.from == kept.until).then(|| kept.until = next.until).is_some());
         let from = times.first()?.from.max(within.from);
         let until = times.last()?.until.min(within.until);
         let when = match times.len() {

@@ -6,16 +6,18 @@ use crate::chunk::{Call, Label, Missed, Progress, Recording, Site, SiteData, Tot
 use crate::fold::Points;
 use crate::fold::add_up::{Request, add_up};
 use crate::vocabulary::human::{self, Printable};
-use crate::vocabulary::{Nanos, Rate, Ticks, WorkId};
+use crate::vocabulary::{Interval, Nanos, Rate, Ticks, WorkId};
 use std::collections::HashMap;
 use std::io;
+use std::ops::RangeBounds;
 use std::sync::Arc;
 
 /// The tasks on the page of a large trace.
 const LONGEST_ON_PAGE: usize = 100_000;
 
 pub struct Overview {
-    /// An outline will do.
+    pub(super) whole: Trace,
+    /// Its outline.
     pub(super) trace: Trace,
     /// By recording.
     pub(crate) parts: Vec<Part>,
@@ -74,7 +76,7 @@ impl Trace {
             .collect::<Option<_>>()?;
         let missed = totals.iter().fold(0, |sum: u64, totals| sum.saturating_add(totals.missed.marks));
         let parts = totals.into_iter().map(|totals| (totals, Vec::new()));
-        (self.lost_marks() > missed).then(|| Overview::new(outline.clone(), parts, Origin::Stored))
+        (self.lost_marks() > missed).then(|| Overview::new(self.clone(), parts, Origin::Stored))
     }
 
     /// `None` if its own rows serve.
@@ -101,7 +103,7 @@ impl Trace {
             stride = stride.max(points.stride);
             parts.push((totals, points.into_calls().collect()));
         }
-        Ok(Some(Overview::new(self.outline().clone(), parts, Origin::OwnMarks { stride })))
+        Ok(Some(Overview::new(self.clone(), parts, Origin::OwnMarks { stride })))
     }
 
     /// As [`summary`](Self::summary), but a large trace makes no rows.
@@ -122,7 +124,8 @@ impl Summary {
 }
 
 impl Overview {
-    fn new(trace: Trace, totals: impl IntoIterator<Item = (Arc<Totals>, Vec<Call>)>, origin: Origin) -> Self {
+    fn new(whole: Trace, totals: impl IntoIterator<Item = (Arc<Totals>, Vec<Call>)>, origin: Origin) -> Self {
+        let trace = whole.outline().clone();
         let mut sites = Vec::new();
         let mut known: HashMap<SiteData, u32> = HashMap::new();
         let mut parts = Vec::new();
@@ -143,7 +146,25 @@ impl Overview {
             let of_rows = totals.rows.iter().map(|(label, _)| index_of(label)).collect();
             parts.push(Part { totals, sites: of_rows, rate: recording.timebase.rate, points });
         }
-        Self { trace, parts, sites, origin }
+        Self { whole, trace, parts, sites, origin }
+    }
+
+    /// A copy without events and counters, in which only these parts have any figures.
+    pub(super) fn of_parts(&self, wanted: impl RangeBounds<usize>) -> Self {
+        let copy = |(index, part): (usize, &Part)| {
+            let totals = if wanted.contains(&index) { part.totals.clone() } else { Arc::default() };
+            Part { totals, sites: part.sites.clone(), rate: part.rate, points: Vec::new() }
+        };
+        let parts = self.parts.iter().enumerate().map(copy).collect();
+        let (whole, trace) = (self.whole.clone(), self.trace.clone());
+        Self { whole, trace, parts, sites: self.sites.clone(), origin: self.origin }
+    }
+
+    pub(super) fn wall_time(&self) -> Nanos {
+        let model = &*self.trace.model;
+        let times =
+            self.parts.iter().zip(&model.shifts).map(|(part, shift)| shift.apply_to(part.totals.time));
+        times.zip(&model.times).map(|(counted, shown)| counted.shared_with(Interval::since(shown.from))).sum()
     }
 
     /// So many of its notices come first, and say why the trace was taken.
@@ -167,6 +188,13 @@ impl Overview {
         let own =
             source.into_iter().chain(self.say_what_is_missed()).map(|text| Printable(&text).to_string());
         why_taken.into_iter().chain(own).chain(others).collect()
+    }
+
+    /// Without those about the timeline.
+    pub(super) fn notices_about_totals(&self) -> Vec<String> {
+        let off_times = (0..self.parts.len()).flat_map(|index| self.trace.say_what_was_off(index));
+        let texts = self.say_what_is_missed().chain(off_times.map(|(_, text)| text));
+        texts.map(|text| Printable(&text).to_string()).collect()
     }
 
     fn say_what_is_counted(&self) -> String {

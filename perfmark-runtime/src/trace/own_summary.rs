@@ -2,10 +2,12 @@
 
 use super::model::{Kind, NONE, RowId};
 use super::summary::{Basis, NO_TASK_NAME, OTHER_NAME, ranks};
-use super::{EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Task, Trace, site_names};
+use super::{
+    Allocations, EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Task, Trace, site_names,
+};
 use crate::chunk::Outcome;
 use crate::tally::{ERROR_KEY, SUB_NAMES};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Allocated, Nanos};
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
@@ -25,6 +27,8 @@ struct Tally {
     errors: u64,
     panics: u64,
     cancellations: u64,
+    allocated: Allocated,
+    slices_inside: u64,
     sub_names: SubNames<Self>,
     /// How many of the site's slices are open around the row being read.
     open: u32,
@@ -77,6 +81,7 @@ impl Tally {
         self.errors += u64::from(task.tags().any(|(key, _)| key == ERROR_KEY));
         self.panics += u64::from(outcome == Outcome::Panicked);
         self.cancellations += u64::from(outcome == Outcome::Cancelled);
+        self.allocated += model.own_allocations(task.id);
         if !is_nested {
             self.total += nanos;
             self.busy += task.busy_nanos();
@@ -120,6 +125,11 @@ impl Tally {
             panics: self.panics,
             cancellations: self.cancellations,
             sub_names: self.sub_names.0.into_iter().map(sub_row).collect(),
+            estimated_self_time: None,
+            is_too_short: false,
+            muted_time: Duration::ZERO,
+            allocations: Some(Allocations::new(self.allocated, self.allocated)),
+            slices_inside: self.slices_inside,
             slowest: (trace.clone(), slowest),
         })
     }
@@ -143,7 +153,13 @@ impl Trace {
 
     pub(crate) fn summary_of_tasks(&self) -> Summary {
         let names = self.site_names();
-        let tallies = self.tally().into_iter().enumerate();
+        let model = &*self.model;
+        let mut tallies = self.tally(|id| model.label(id).site as usize);
+        tallies.resize(model.sites.len(), Tally::default());
+        for row in self.rows_of(Kind::Slice).map(|id| model.row(id)).filter(|row| row.parent != NONE) {
+            tallies[model.label(row.parent).site as usize].slices_inside += 1;
+        }
+        let tallies = tallies.into_iter().enumerate();
         let sites = tallies.filter_map(|(site, tally)| tally.into_row(self, site, &names[site])).collect();
         let lost_time = self.lost_time_by_task().into_values().sum();
         let (links, events) = (self.link_rows(&names), self.event_rows(&names));
@@ -152,10 +168,12 @@ impl Trace {
             links,
             events,
             lost_time,
+            untraced_time: self.untraced_time(),
+            wall_time: model.times.iter().map(|time| time.shared_with(self.scope.time)).sum(),
             basis: Basis::Tasks(self.clone()),
             with_causes: self.if_it_has_causes(),
         }
-        .sorted()
+        .finished()
     }
 
     /// By site of the model.
@@ -182,21 +200,35 @@ impl Trace {
         rows
     }
 
-    fn tally(&self) -> Vec<Tally> {
+    /// The figures of each of the classes into which `class_of` puts the slices, as rows of their sites. It numbers
+    /// the classes from 0, and never puts two sites into one.
+    pub(super) fn rows_by_class(&self, class_of: impl FnMut(RowId) -> usize) -> Vec<(usize, SiteSummary)> {
+        let names = self.site_names();
+        let row = |(class, tally): (usize, Tally)| {
+            let site = self.model.label(tally.slowest?.2).site as usize;
+            Some((class, tally.into_row(self, site, &names[site])?))
+        };
+        self.tally(class_of).into_iter().enumerate().filter_map(row).collect()
+    }
+
+    fn tally(&self, mut class_of: impl FnMut(RowId) -> usize) -> Vec<Tally> {
         let model = &*self.model;
-        let mut tallies = vec![Tally::default(); model.sites.len()];
+        let mut tallies: Vec<Tally> = Vec::new();
         let mut open: Vec<(RowId, usize)> = Vec::new();
         for id in self.scope.with_tasks.iter().filter(|&id| model.row(id).is_of_task()) {
-            while let Some((_, site)) = open.pop_if(|(slice, _)| !model.is_around(*slice, model.row(id))) {
-                tallies[site].open -= 1;
+            while let Some((_, class)) = open.pop_if(|(slice, _)| !model.is_around(*slice, model.row(id))) {
+                tallies[class].open -= 1;
             }
-            let site = model.label(id).site as usize;
+            let class = class_of(id);
+            if class >= tallies.len() {
+                tallies.resize(class + 1, Tally::default());
+            }
             if model.is_task(id) {
-                tallies[site].add(Task { trace: self, id });
+                tallies[class].add(Task { trace: self, id });
             }
             if self.scope.has(id) {
-                tallies[site].open += 1;
-                open.push((id, site));
+                tallies[class].open += 1;
+                open.push((id, class));
             }
         }
         tallies

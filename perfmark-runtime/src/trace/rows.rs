@@ -248,6 +248,8 @@ impl Visitor for Rows<'_> {
                     self.add_tag(key, value);
                 }
             }
+            MarkKind::Allocated(_) if self.open == NONE => {}
+            MarkKind::Allocated(allocated) => self.model.allocations.push((self.open, allocated)),
             MarkKind::Send(link) => self.link(Kind::Send, placed, link, false),
             MarkKind::Receive { link, adopts } => self.link(Kind::Receive, placed, link, adopts),
             MarkKind::Declare { id, repeats } => {

@@ -1,13 +1,17 @@
 //! Where the time went: figures for each site and for each pair of linked sites.
 
+use super::flame::{self, Flame};
 use super::model::RowId;
-use super::{Task, Trace};
+use super::overview::Origin;
+use super::{Allocations, Overview, Task, Trace};
 use crate::chunk::Site;
+use crate::fold::Cause;
 use crate::vocabulary::Nanos;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The figures of a trace. It prints as a table; `{:#}` adds what snapshot tests go without: more notices,
-/// errors, sub-names, events and causes.
+/// percentages, untraced time, perfmark's own cost, errors, sub-names, events and causes.
 ///
 /// Percentiles are by nearest rank: p99 is the shortest duration that 99% of the calls stay within. Those
 /// from totals are good to 2%.
@@ -17,6 +21,9 @@ pub struct Summary {
     pub(super) links: Vec<LinkSummary>,
     pub(super) events: Vec<EventSummary>,
     pub(super) lost_time: Nanos,
+    pub(super) untraced_time: Nanos,
+    /// The time that the figures span, added up over the processes.
+    pub(super) wall_time: Nanos,
     pub(super) basis: Basis,
     /// The trace or its outline, if it has causes to add up.
     pub(super) with_causes: Option<Trace>,
@@ -26,7 +33,7 @@ pub struct Summary {
 #[derive(Clone)]
 pub(super) enum Basis {
     Tasks(Trace),
-    Totals { notices: Vec<String>, stable_notices: Vec<String>, lost_marks: u64 },
+    Totals { overview: Arc<Overview>, notices: Vec<String>, stable_notices: Vec<String>, lost_marks: u64 },
 }
 
 /// The calls of one site, whatever their sub-names.
@@ -70,6 +77,17 @@ pub struct SiteSummary {
     pub cancellations: u64,
     /// Its calls by their sub-names, with the most time first. The first 32 names are kept apart.
     pub sub_names: Vec<SubNameSummary>,
+    /// An estimate of `self_time` without perfmark's [own cost](Summary::overhead), where that is known.
+    pub estimated_self_time: Option<Duration>,
+    /// Whether its calls take less than it costs to trace them, so that its times are mostly perfmark's.
+    pub is_too_short: bool,
+    /// For how long the budget had it muted. Its calls of that time are missing, and their time is their callers'.
+    pub muted_time: Duration,
+    /// What its tasks allocated, if the program has an [`Allocator`](crate::Allocator). With `partial` calls or
+    /// `lost_time`, they may have allocated more.
+    pub allocations: Option<Allocations>,
+    /// How many calls and polls ran directly inside its own.
+    pub(super) slices_inside: u64,
     pub(super) slowest: (Trace, RowId),
 }
 
@@ -104,6 +122,11 @@ pub struct EventSummary {
 }
 
 impl SiteSummary {
+    /// How often it recorded a start and a stop.
+    pub(super) fn slices(&self) -> u64 {
+        self.calls.max(self.polls)
+    }
+
     /// The longest call, with its tags. One from totals comes without the tasks inside it and around it.
     pub fn slowest(&self) -> Task<'_> {
         Task { trace: &self.slowest.0, id: self.slowest.1 }
@@ -161,6 +184,16 @@ impl Summary {
         }
     }
 
+    /// Totals make up for what the timeline has lost.
+    pub(super) fn notices_about_figures(&self) -> Vec<String> {
+        match &self.basis {
+            Basis::Totals { overview, .. } if overview.origin == Origin::Stored => {
+                overview.notices_about_totals()
+            }
+            _ => self.notices(),
+        }
+    }
+
     pub(super) fn stable_notices(&self) -> Vec<String> {
         match &self.basis {
             Basis::Tasks(trace) => trace.stable_notices(),
@@ -174,6 +207,36 @@ impl Summary {
         self.lost_time.into()
     }
 
+    /// The `(untraced)` row: time in which a thread was in no task, whether it worked or waited. Each thread counts
+    /// from its first mark on.
+    pub fn untraced_time(&self) -> Duration {
+        self.untraced_time.into()
+    }
+
+    /// The time of all threads: all self time, and what is lost or untraced. Percentages are of this.
+    pub fn thread_time(&self) -> Duration {
+        (self.all_self_time() + self.lost_time + self.untraced_time).into()
+    }
+
+    pub(super) fn all_self_time(&self) -> Nanos {
+        self.sites.iter().map(|row| Nanos::from(row.self_time)).sum()
+    }
+
+    /// The trace that it is of. It may be large, so only its outline is cheap to ask.
+    pub(super) fn trace(&self) -> &Trace {
+        match &self.basis {
+            Basis::Tasks(trace) => trace,
+            Basis::Totals { overview, .. } => &overview.whole,
+        }
+    }
+
+    pub(super) fn flame(&self) -> Flame {
+        match &self.basis {
+            Basis::Tasks(trace) => flame::of_tasks(trace),
+            Basis::Totals { overview, .. } => flame::of_totals(overview),
+        }
+    }
+
     /// The marks that the figures lack.
     pub fn lost_marks(&self) -> u64 {
         match &self.basis {
@@ -182,7 +245,24 @@ impl Summary {
         }
     }
 
-    pub(super) fn sorted(mut self) -> Self {
+    pub(crate) fn counts_every_call(&self) -> bool {
+        let outline = self.trace().outline();
+        let is_cut = outline.losses().any(|loss| loss.cause == Cause::Uncounted);
+        self.lost_marks() == 0 && (!is_cut || self.trace().stored_totals().is_some())
+    }
+
+    /// Adds what follows from its rows, and puts them in order.
+    pub(super) fn finished(mut self) -> Self {
+        self.add_estimates();
+        self.add_allocations_of_descendants();
+        let muted = self.trace().outline().muted_times();
+        for row in self.sites.iter_mut().filter(|_| !muted.is_empty()) {
+            row.muted_time = muted.get(&row.site.place()).copied().unwrap_or_default().into();
+        }
+        self.sorted()
+    }
+
+    fn sorted(mut self) -> Self {
         self.sites.sort_by(|a, b| b.self_time.cmp(&a.self_time).then_with(|| a.name.cmp(&b.name)));
         for site in &mut self.sites {
             site.sub_names.sort_by(|a, b| b.total.cmp(&a.total).then_with(|| a.name.cmp(&b.name)));

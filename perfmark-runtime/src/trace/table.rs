@@ -1,200 +1,121 @@
 //! Printing a summary.
 
-use super::{CauseSummary, LOST_NAME, OTHER_NAME, SiteSummary, SubNameSummary, Summary};
+use super::site_table::SiteTable;
+use super::{CauseSummary, EventSummary, LinkSummary, SiteSummary, Summary};
 use crate::vocabulary::Nanos;
 use crate::vocabulary::human::{self, Printable};
 use std::fmt;
 use std::time::Duration;
 use unicode_width::UnicodeWidthStr;
 
-/// Characters shown of the slowest call's tags.
-const TAGS_WIDTH: usize = 60;
-
-fn time(duration: Duration) -> String {
+pub(super) fn time(duration: Duration) -> String {
     Nanos::from(duration).to_string()
 }
 
-/// The first column is aligned left, and so is the last if `ragged`. The others hold numbers.
-fn table(f: &mut fmt::Formatter<'_>, rows: &[Vec<String>], ragged: bool) -> fmt::Result {
-    let columns = rows[0].len();
-    let widths: Vec<usize> =
-        (0..columns).map(|column| rows.iter().map(|row| row[column].width()).max().unwrap_or(0)).collect();
+/// The columns of text are aligned left. The others hold numbers.
+pub fn table(f: &mut dyn fmt::Write, rows: &[Vec<String>], is_text: impl Fn(usize) -> bool) -> fmt::Result {
+    let width_of = |column: usize| rows.iter().filter_map(|row| Some(row.get(column)?.width())).max();
+    let widths: Vec<usize> = (0..).map_while(width_of).collect();
     for row in rows {
         let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, &width))| {
             let padding = " ".repeat(width - cell.width());
-            if column == 0 || ragged && column == columns - 1 {
-                format!("{cell}{padding}")
-            } else {
-                format!("{padding}{cell}")
-            }
+            if is_text(column) { format!("{cell}{padding}") } else { format!("{padding}{cell}") }
         });
         writeln!(f, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())?;
     }
     Ok(())
 }
 
-/// The columns that a table of sites has beyond the usual ones.
-#[derive(Clone, Copy)]
-struct Columns {
-    futures: bool,
-    /// For each of [`MISHAPS`].
-    mishaps: [bool; 3],
+fn is_first(column: usize) -> bool {
+    column == 0
 }
 
-const MISHAPS: [&str; 3] = ["errors", "panics", "cancelled"];
-
-fn mishaps(row: &SiteSummary) -> [u64; 3] {
-    [row.errors, row.panics, row.cancellations]
+/// A summary with all that it has to say, and these of its sites.
+pub struct FullTable<'a> {
+    /// Percentages are of all its time.
+    pub summary: &'a Summary,
+    /// In the order in which they are printed.
+    pub sites: &'a [&'a SiteSummary],
+    /// For `cargo perfmark`: it has only the sites, and no filter, since that has a better remedy.
+    pub is_brief: bool,
 }
 
-impl Columns {
-    fn titles(self) -> Vec<String> {
-        let futures = ["busy", "idle"].into_iter().filter(|_| self.futures);
-        let usual = ["task", "calls", "total", "self", "p50", "p99", "max"].into_iter();
-        usual.chain(futures).chain(self.chosen(MISHAPS)).chain(["slowest call"]).map(str::to_owned).collect()
-    }
-
-    fn chosen<T>(self, of_mishaps: [T; 3]) -> impl Iterator<Item = T> {
-        of_mishaps.into_iter().zip(self.mishaps).filter(|&(_, is_shown)| is_shown).map(|(cell, _)| cell)
-    }
-
-    fn cells(self, row: &SiteSummary) -> Vec<String> {
-        let slowest = row.slowest();
-        let sub_name = slowest.name().strip_prefix(row.site.name()).unwrap_or_default();
-        let tags = format!("{}{}", Printable(sub_name), slowest.trace.tags_text(slowest.id));
-        let mut tags: Vec<char> = tags.trim_start().chars().collect();
-        if tags.len() > TAGS_WIDTH {
-            tags.splice(TAGS_WIDTH - 1.., ['…']);
+impl fmt::Display for FullTable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { summary, sites, is_brief } = *self;
+        let notices = if is_brief { summary.notices_about_figures() } else { summary.notices() };
+        notices.iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
+        SiteTable::new(summary, sites, true).write(f)?;
+        if let Some(mut overhead) = summary.overhead().filter(|_| !sites.is_empty()) {
+            overhead.filter.take_if(|_| is_brief);
+            writeln!(f, "{}{overhead}", if overhead.filter.is_some() { "warning: " } else { "" })?;
         }
-        let calls = format!("{}{}", if row.partial > 0 { "*" } else { "" }, human::count(row.calls));
-        let mut cells = vec![Printable(&row.name).to_string(), calls];
-        cells.extend([time(row.total), self_time(row, row.self_time)]);
-        let spread = [row.p50, row.p99, row.max];
-        cells.extend(
-            spread.map(|duration| if row.unknown < row.calls { time(duration) } else { "-".to_owned() }),
-        );
-        if self.futures {
-            cells.extend(
-                [row.busy, row.idle]
-                    .map(|duration| if row.polls > 0 { time(duration) } else { String::new() }),
-            );
+        if is_brief {
+            return Ok(());
         }
-        cells.extend(
-            self.chosen(mishaps(row))
-                .map(|count| if count > 0 { human::count(count) } else { String::new() }),
-        );
-        cells.push(tags.into_iter().collect());
-        cells
-    }
-}
-
-fn self_time(row: &SiteSummary, figure: Duration) -> String {
-    format!("{}{}", if row.lost_time.is_zero() { "" } else { "≥" }, time(figure))
-}
-
-/// They have the marks of their site, whichever of them earned those.
-fn sub_name_cells(site: &SiteSummary, row: &SubNameSummary) -> Vec<String> {
-    let name = format!("  .{}", Printable(row.name.as_deref().unwrap_or(OTHER_NAME)));
-    let calls = format!("{}{}", if site.partial > 0 { "*" } else { "" }, human::count(row.calls));
-    let spread = [row.p50, row.p99, row.max]
-        .map(|duration| if row.max.is_zero() { "-".to_owned() } else { time(duration) });
-    [name, calls, time(row.total), self_time(site, row.self_time)].into_iter().chain(spread).collect()
-}
-
-impl Summary {
-    fn site_rows(&self, in_full: bool) -> Vec<Vec<String>> {
-        let columns = Columns {
-            futures: self.sites.iter().any(|row| row.polls > 0),
-            mishaps: [0, 1, 2].map(|index| in_full && self.sites.iter().any(|row| mishaps(row)[index] > 0)),
-        };
-        let of_site = |site: &SiteSummary| {
-            let sub_names = site.sub_names.iter().filter(|_| in_full).map(|row| sub_name_cells(site, row));
-            [columns.cells(site)].into_iter().chain(sub_names).collect::<Vec<_>>()
-        };
-        let (above, below) =
-            self.sites.split_at(self.sites.partition_point(|row| row.self_time >= self.lost_time()));
-        let mut rows = vec![columns.titles()];
-        rows.extend(above.iter().flat_map(of_site));
-        if !self.lost_time.is_zero() {
-            rows.push([LOST_NAME, "", "", &format!("≥{}", self.lost_time)].map(str::to_owned).to_vec());
-        }
-        rows.extend(below.iter().flat_map(of_site));
-        let width = rows[0].len();
-        rows.iter_mut().for_each(|cells| cells.resize(width, String::new()));
-        rows
-    }
-
-    fn footnotes(&self) -> impl Iterator<Item = &'static str> {
-        let any = |test: fn(&SiteSummary) -> bool| self.sites.iter().any(test);
-        let footnotes = [
-            (
-                any(|row| row.partial > row.unknown),
-                "* some are unfinished or lost their start, and took longer than shown",
-            ),
-            (
-                any(|row| row.unknown > 0),
-                "* some have an unknown end: they took longer than shown, and are in no percentile",
-            ),
-            (
-                any(|row| !row.lost_time.is_zero()),
-                "≥ marks were lost inside some; that time may be their own or their children's",
-            ),
-        ];
-        footnotes.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text)
+        summary.write_links(f)?;
+        summary.write_events(f)?;
+        summary.write_causes(f)
     }
 }
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let notices = if f.alternate() { self.notices() } else { self.stable_notices() };
-        notices.iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
-        let titles = |titles: &[&str]| titles.iter().map(|&title| title.to_owned()).collect::<Vec<_>>();
-        if !self.sites.is_empty() {
-            table(f, &self.site_rows(f.alternate()), true)?;
+        let sites: Vec<&SiteSummary> = self.sites.iter().collect();
+        if f.alternate() {
+            return FullTable { summary: self, sites: &sites, is_brief: false }.fmt(f);
         }
-        self.footnotes().try_for_each(|footnote| writeln!(f, "{footnote}"))?;
-        if !self.links.is_empty() {
-            let mut rows = vec![titles(&["link", "count", "total wait", "p50", "p99", "max"])];
-            rows.extend(self.links.iter().map(|link| {
-                let first = [
-                    format!("{} -> {}", Printable(&link.from), Printable(&link.to)),
-                    human::count(link.count),
-                ];
-                first.into_iter().chain([link.total, link.p50, link.p99, link.max].map(time)).collect()
-            }));
-            writeln!(f)?;
-            table(f, &rows, false)?;
-        }
-        if f.alternate() && !self.events.is_empty() {
-            let mut rows = vec![titles(&["event", "count"])];
-            rows.extend(
-                self.events
-                    .iter()
-                    .map(|event| vec![Printable(&event.name).to_string(), human::count(event.count)]),
-            );
-            writeln!(f)?;
-            table(f, &rows, false)?;
-        }
-        if f.alternate() { self.write_causes(f) } else { Ok(()) }
+        self.stable_notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))?;
+        SiteTable::new(self, &sites, false).write(f)?;
+        self.write_links(f)
     }
 }
 
 impl Summary {
+    fn write_links(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells = |link: &LinkSummary| {
+            let first =
+                [format!("{} -> {}", Printable(&link.from), Printable(&link.to)), human::count(link.count)];
+            first.into_iter().chain([link.total, link.p50, link.p99, link.max].map(time)).collect()
+        };
+        let titles = ["link", "count", "total wait", "p50", "p99", "max"];
+        later_table(f, &titles, self.links.iter().map(cells))
+    }
+
+    fn write_events(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cells =
+            |event: &EventSummary| vec![Printable(&event.name).to_string(), human::count(event.count)];
+        later_table(f, &["event", "count"], self.events.iter().map(cells))
+    }
+
     fn write_causes(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cell = |duration: Duration| if duration.is_zero() { String::new() } else { time(duration) };
         let cells = |row: &CauseSummary| {
             let times = [row.blocked, row.preempted, row.waiting, row.ready].map(cell);
             [Printable(&row.name).to_string()].into_iter().chain(times).collect()
         };
-        let mut rows =
-            vec![["causes", "blocked", "preempted", "waiting", "ready"].map(str::to_owned).to_vec()];
-        rows.extend(self.causes().iter().map(cells));
-        if rows.len() > 1 {
-            writeln!(f)?;
-            table(f, &rows, false)?;
-        }
+        later_table(
+            f,
+            &["causes", "blocked", "preempted", "waiting", "ready"],
+            self.causes().iter().map(cells),
+        )?;
         self.remarks_on_causes().iter().try_for_each(|remark| writeln!(f, "({remark})"))
     }
+}
+
+/// One that follows the sites, if it has any rows.
+fn later_table(
+    f: &mut fmt::Formatter<'_>,
+    titles: &[&str],
+    rows: impl Iterator<Item = Vec<String>>,
+) -> fmt::Result {
+    let titles = titles.iter().map(|&title| title.to_owned()).collect();
+    let rows: Vec<Vec<String>> = [titles].into_iter().chain(rows).collect();
+    if rows.len() > 1 {
+        writeln!(f)?;
+        table(f, &rows, is_first)?;
+    }
+    Ok(())
 }
 
 impl fmt::Debug for Summary {
@@ -214,7 +135,7 @@ impl fmt::Debug for SiteSummary {
             ($($field:ident)*) => { $(fields.field(stringify!($field), &self.$field);)* };
         }
         show!(name calls partial unknown total self_time lost_time busy idle polls p50 p99 max);
-        show!(errors panics cancellations sub_names);
+        show!(errors panics cancellations sub_names estimated_self_time is_too_short muted_time allocations);
         fields.field("slowest", &self.slowest()).finish()
     }
 }

@@ -3,10 +3,13 @@
 use super::model::RowId;
 use super::overview::{Origin, Overview, Part};
 use super::summary::{Basis, NO_TASK_NAME, OTHER_NAME, ranks};
-use super::{EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Trace, site_names};
-use crate::chunk::{Call, Figures, Label, Site};
+use super::{
+    Allocations, EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Trace, site_names,
+};
+use crate::chunk::{Call, Figures, Label, Site, StackNode};
 use crate::vocabulary::Nanos;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// The figures of several rows, with their lengths in nanoseconds.
@@ -118,6 +121,26 @@ impl Overview {
             .collect()
     }
 
+    /// By site. The call tree counts a future once, so its polls are shared out by that.
+    fn slices_inside(&self, rows: &Rows<'_>) -> Vec<u64> {
+        let slices_of_call = |site: u32| {
+            let all = &rows.sites.get(&site)?.all;
+            Some(all.sums.polls.max(all.calls()) as f64 / all.calls().max(1) as f64)
+        };
+        let per_call: Vec<f64> =
+            (0..self.sites.len() as u32).map(|site| slices_of_call(site).unwrap_or(1.0)).collect();
+        let mut inside = vec![0.0; self.sites.len()];
+        for part in &self.parts {
+            let site_of = |node: &StackNode| Some(part.site_of(node.label?)? as usize);
+            for node in &part.totals.stacks {
+                let parent = node.parent.and_then(|parent| part.totals.stacks.get(parent as usize));
+                let slices = node.calls as f64 * site_of(node).map_or(1.0, |site| per_call[site]);
+                parent.and_then(site_of).inspect(|&site| inside[site] += slices);
+            }
+        }
+        inside.into_iter().map(|slices| slices as u64).collect()
+    }
+
     pub(crate) fn summary(&self) -> Summary {
         let (rows, names) = (self.rows(), site_names(&self.sites));
         let mut events = Vec::new();
@@ -148,8 +171,10 @@ impl Overview {
         let with_calls =
             || rows.sites.iter().filter_map(|(&site, of_site)| Some((site, of_site, of_site.all.slowest?)));
         let slowest = self.each_alone(with_calls().map(|(.., (_, part, call))| (part, call)));
+        let slices_inside = self.slices_inside(&rows);
         let sites = with_calls().zip(slowest).filter_map(|((site, of_site, _), slowest)| {
-            Some(site_row(&names[site as usize], &self.sites[site as usize], of_site, slowest?))
+            let row = site_row(&names[site as usize], &self.sites[site as usize], of_site, slowest?);
+            Some(SiteSummary { slices_inside: slices_inside[site as usize], ..row })
         });
         let lost_times = self
             .parts
@@ -158,6 +183,7 @@ impl Overview {
         let of_trace =
             if matches!(self.origin, Origin::OwnMarks { .. }) { self.trace.lost_marks() } else { 0 };
         let basis = Basis::Totals {
+            overview: Arc::new(self.of_parts(..)),
             notices: self.notices(true),
             stable_notices: self.notices(false),
             lost_marks: self.missed().marks.saturating_add(of_trace),
@@ -167,10 +193,12 @@ impl Overview {
             links: links.collect(),
             events,
             lost_time: lost_times.sum(),
+            untraced_time: self.untraced_time(),
+            wall_time: self.wall_time(),
             basis,
             with_causes: self.trace.if_it_has_causes(),
         }
-        .sorted()
+        .finished()
     }
 }
 
@@ -208,6 +236,11 @@ fn site_row(name: &str, site: &Site, of_site: &OfSite<'_>, slowest: (Trace, RowI
         panics: sums.panics,
         cancellations: sums.cancelled,
         sub_names: of_site.sub_names.iter().map(sub_row).filter(|row| row.calls > 0).collect(),
+        estimated_self_time: None,
+        is_too_short: false,
+        muted_time: Duration::ZERO,
+        allocations: Some(Allocations::new(sums.allocated, sums.allocated)),
+        slices_inside: 0,
         slowest,
     }
 }

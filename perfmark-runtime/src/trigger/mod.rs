@@ -5,6 +5,7 @@
 //! the user's code (`delivery`).
 
 mod arm;
+mod budget;
 mod delivery;
 mod exit;
 mod fire;

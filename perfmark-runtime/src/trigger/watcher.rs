@@ -1,6 +1,7 @@
-//! The thread that looks around now and then: for calls that are stuck, at the scheduler, and at the pending
-//! futures that a black box is to have. It starts only once there is any such thing to look at.
+//! The thread that looks around now and then: for calls that are stuck, at the scheduler, at the budget, and at
+//! the pending futures that a black box is to have. It starts only once there is any such thing to look at.
 
+use super::budget::{self, Budget};
 use super::{arm, fire, worker};
 use crate::config::Config;
 use crate::os::{self, Inside, PerProcessOnce, scheduler, warn};
@@ -22,7 +23,8 @@ static HAS_STUCK_LIMITS: AtomicBool = AtomicBool::new(false);
 
 pub fn configure(config: &Config) {
     pending::set_black_box(cfg!(unix) && config.blackbox_folder().is_some());
-    if config.records_causes() && scheduler::TELLS_OF_THREADS {
+    budget::set_share(config.budget_share());
+    if config.records_causes() && scheduler::TELLS_OF_THREADS || config.budget_share() > 0.0 {
         start();
     }
 }
@@ -71,7 +73,7 @@ fn start() {
     match worker::spawn("perfmark watch", run) {
         Ok(watcher) => THREAD.set(watcher.thread().clone()),
         Err(cause) => warn(format_args!(
-            "stuck calls and the scheduler are not watched, since no thread can be started: {cause}"
+            "stuck calls, the scheduler and the budget are not watched, since no thread can be started: {cause}"
         )),
     }
 }
@@ -80,8 +82,10 @@ fn run() {
     #[cfg(unix)]
     let (mut box_is_due, mut writer) = (Instant::now(), crate::store::black_box::PendingWriter::default());
     let mut stuck_is_due = Instant::now();
+    let (mut budget_is_due, mut budget) = (Instant::now(), Budget::new());
     loop {
         _ = catch_unwind(causes::look);
+        if_due(&mut budget_is_due, || budget.look(PERIOD));
         if arm::is_armed() && HAS_STUCK_LIMITS.load(Relaxed) {
             if_due(&mut stuck_is_due, report_stuck_calls);
         }

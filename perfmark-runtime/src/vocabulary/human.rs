@@ -25,6 +25,22 @@ pub fn size(bytes: u64) -> String {
     format!("{}{unit}", bytes >> shift)
 }
 
+/// A size with three significant digits.
+pub fn bytes(bytes: u64) -> String {
+    let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
+    let Some((shift, unit)) = units.into_iter().find(|&(shift, _)| bytes >> shift > 0) else {
+        return format!("{bytes} B");
+    };
+    let value = bytes as f64 / (1_u64 << shift) as f64;
+    let decimals = usize::from(value < 99.95) + usize::from(value < 9.995);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// `share` is 1 for the whole.
+pub fn percent(share: f64) -> String {
+    format!("{:.1}%", share * 100.0)
+}
+
 /// A count with commas.
 pub fn count(number: u64) -> String {
     match number / 1000 {
@@ -62,6 +78,7 @@ mod tests {
         let shown = shown.map(|nanos| super::Nanos(nanos).to_string());
         assert_eq!(shown, ["0 ns", "999 ns", "1.00 µs", "12.3 µs", "100 µs", "1.00 ms", "5.00 s"]);
         assert_eq!(super::count(1_002_030), "1,002,030");
+        assert_eq!([1023, 1536, 200 << 20].map(super::bytes), ["1023 B", "1.50 KiB", "200 MiB"]);
         assert_eq!([8 << 20, 1536 << 10, 5].map(super::size), ["8MiB", "1536KiB", "5B"]);
     }
 }

@@ -5,6 +5,8 @@ mod text;
 mod value;
 
 #[cfg(feature = "record")]
+mod allocated;
+#[cfg(feature = "record")]
 pub mod human;
 #[cfg(feature = "record")]
 mod ids;
@@ -20,6 +22,7 @@ pub use text::{TEXT_LIMIT, cut};
 pub use value::{ToTag, Value};
 #[cfg(feature = "record")]
 pub use {
+    allocated::Allocated,
     ids::{ShortId, SiteId, TrackId, TrackSet, WorkId},
     slot::{Position, Slot},
     thread_state::ThreadState,

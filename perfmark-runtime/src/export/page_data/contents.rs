@@ -1,8 +1,8 @@
 //! What a page is made of: a trace's own tasks, or its totals and the calls that they keep.
 
 use crate::chunk::{Site, SiteData};
-use crate::export::flame::{self, Flame};
 use crate::export::thinning::{Thinned, thin_out};
+use crate::trace::flame::{self, Flame};
 use crate::trace::model::RowId;
 use crate::trace::{Explainer, Overview, Summary, Trace};
 use std::collections::HashMap;

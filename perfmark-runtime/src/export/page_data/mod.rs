@@ -8,7 +8,9 @@ mod tracks;
 use super::proto::Proto;
 use super::timeline::{LINK_NAME, Timeline};
 use crate::trace::model::{NONE, RowId};
-use crate::trace::{LOST_NAME, NO_TASK_NAME, Overview, Summary, Trace, site_names};
+use crate::trace::{
+    Allocations, LOST_NAME, NO_TASK_NAME, Overhead, Overview, Summary, Trace, UNTRACED_NAME, site_names,
+};
 use crate::vocabulary::Nanos;
 use contents::{Contents, Sites};
 use std::collections::BTreeMap;
@@ -44,6 +46,7 @@ pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
     page.text(LINK_NAME);
     page.text(LOST_NAME);
     page.text(NO_TASK_NAME);
+    page.text(UNTRACED_NAME);
     page.list(model.keys.iter(), |page, key| page.text(key));
     page.tracks();
     page.counters();
@@ -59,6 +62,7 @@ pub fn encode(trace: &Trace, overview: Option<Overview>) -> (Trace, Vec<u8>) {
     page.explanations(&contents);
     page.incidents();
     page.stacks();
+    page.allocations(&contents);
     let data = page.out.0;
     (shown.clone(), data)
 }
@@ -113,14 +117,30 @@ impl Page<'_> {
                 [row.total, row.self_time, row.lost_time, row.busy, row.idle, row.p50, row.p99, row.max]
                     .map(nanos),
             );
+            let estimate = row.estimated_self_time.map_or(0, |time| nanos(time).saturating_add(1));
+            page.numbers([estimate, row.is_too_short.into(), nanos(row.muted_time)]);
+            let Allocations { count, bytes, own_count, own_bytes, .. } = row.allocations.unwrap_or_default();
+            page.numbers([count, bytes, own_count, own_bytes]);
         });
-        self.numbers([nanos(summary.lost_time())]);
+        self.numbers([nanos(summary.lost_time()), nanos(summary.untraced_time())]);
+        let overhead = summary.overhead();
+        self.text(&overhead.as_ref().map_or(String::new(), Overhead::to_string));
+        self.numbers([overhead.map_or(0, |overhead| (overhead.share * 100.0) as u64)]);
         self.list(summary.links().iter(), |page, link| {
             page.text(&link.from);
             page.text(&link.to);
             page.numbers([link.count]);
             page.numbers([link.total, link.p50, link.p99, link.max].map(nanos));
         });
+    }
+
+    /// What each task allocated itself.
+    fn allocations(&mut self, contents: &Contents) {
+        let shown = &contents.shown;
+        self.numbers([shown.counts_allocations().into()]);
+        let with_item = shown.model.allocations.iter().map(|&(task, own)| (self.task_item(task), own));
+        let items: Vec<_> = with_item.filter(|&(item, _)| item != 0).collect();
+        self.list(items.into_iter(), |page, (item, own)| page.numbers([item, own.count, own.bytes]));
     }
 
     fn cause_summary(&mut self, summary: &Summary) {

@@ -44,14 +44,20 @@ impl Why<'_> {
             && self.task.outcome() == Outcome::Finished
             && !self.task.start_is_lost();
         // The like steps may be of other tasks, and have had other reasons.
-        let is_all =
-            is_most_of(cause.piece.time.length(), Interval { from: Nanos::ZERO, until: cause.total });
+        let whole = Interval { from: Nanos::ZERO, until: cause.total };
+        let is_all = is_most_of(cause.piece.time.length(), whole);
+        // Preemption cuts one task's step into several.
+        let own = self
+            .path
+            .iter()
+            .filter(|step| step.piece.task == cause.piece.task && step.kind() == cause.kind());
+        let is_one_task = is_most_of(own.map(|step| step.piece.time.length()).sum(), whole);
         let mut text = format!(
             "{}{} of that {subject}{} {place} {}{}",
             if is_usual { "it was no slower than usual; " } else { "" },
             cause.total,
             verb(cause.piece),
-            self.chain(cause.piece.task, is_all || calls == 1),
+            self.chain(cause.piece.task, is_one_task || calls == 1),
             if is_all && self.was_cancelled_inside(cause.piece.task) { ", which was cancelled" } else { "" },
         );
         let calls = (calls > 1).then(|| human::counted(calls, "call"));

@@ -1,6 +1,8 @@
 //! The command line.
 
+use crate::diff::Comparison;
 use crate::input::Input;
+use crate::summary::Question;
 use crate::why::Choice;
 use clap::{Parser, Subcommand};
 use std::path::PathBuf;
@@ -16,6 +18,7 @@ use std::path::PathBuf;
   perfmark list snapshots/                     all incidents, each with its cause
   perfmark stacks /dev/shm/app                 what each thread was inside
   perfmark summary snapshots/                  where the time went
+  perfmark diff before/ after/                 what a change did
   perfmark view snapshots/ --last 2s           the last two seconds, in a browser
   perfmark summary stream/ --from 14:03 --to 14:05
   perfmark export a.perfmark b.perfmark -o both.pftrace"
@@ -74,14 +77,24 @@ pub enum Command {
         no_open: bool,
     },
     /// Print calls and times for each task, and the waits between linked tasks
-    #[command(after_help = "Example:\n  perfmark summary run.perfmark --json")]
+    #[command(after_help = "Examples:
+  perfmark summary run.perfmark --top 10 --sort p99
+  perfmark summary run.perfmark --tree --under parse
+  perfmark summary run.perfmark --by tag:customer --json")]
     Summary {
         #[command(flatten)]
         input: Input,
+        #[command(flatten)]
+        question: Question,
         /// Print JSON, with times in nanoseconds
         #[arg(long)]
         json: bool,
     },
+    /// Compare two runs, or two folders of runs: the change in each site's calls, times and allocations
+    #[command(after_help = "Examples:
+  perfmark diff before.perfmark after.perfmark -o change.svg
+  perfmark diff main/ branch/ --fail-over 5% --fail-on-calls")]
+    Diff(Comparison),
     /// Print what each thread is inside and for how long, and the pending futures
     #[command(after_help = "Example:\n  perfmark stacks /dev/shm/app")]
     Stacks {

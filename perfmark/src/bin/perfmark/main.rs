@@ -1,13 +1,14 @@
 //! The `perfmark` command: reads saved traces, snapshots and black boxes.
 
 mod arguments;
+mod diff;
 mod input;
 mod json;
 mod list;
 mod moment;
 mod page;
 mod progress;
-mod summary_json;
+mod summary;
 mod why;
 
 use arguments::{Arguments, Command};
@@ -55,9 +56,14 @@ fn run(command: Command) -> io::Result<()> {
             }
             print(&format!("{}\n", page.display()))
         }
-        Command::Summary { input, json } => {
-            let summary = with_progress("adding up", || input.with_trace(Opened::summary))?;
-            print(&if json { summary_json::text(&summary) } else { format!("{summary:#}") })
+        Command::Summary { input, question, json } => {
+            print(&with_progress("adding up", || summary::run(&input, &question, json))?)
+        }
+        Command::Diff(comparison) => {
+            let (text, verdict) = with_progress("adding up", || diff::run(&comparison))?;
+            // A reader that has gone, such as `head`, must not open the gate.
+            let printed = print(&text);
+            verdict.and(printed)
         }
         Command::Stacks { input } => print(&with_progress("reading", || input.with_trace(stacks))?),
     }

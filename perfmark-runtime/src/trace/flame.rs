@@ -1,9 +1,9 @@
-//! Self time by stack, for folded stacks and the viewer's flame graph.
+//! Self time by stack, for the call tree, folded stacks and the viewer's flame graph.
 
+use super::model::RowId;
+use super::{OTHER_NAME, Overview, Trace};
 use crate::chunk::Site;
-use crate::trace::model::RowId;
-use crate::trace::{OTHER_NAME, Overview, Trace};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Allocated, Nanos};
 use std::collections::HashMap;
 
 /// The time of deeper tasks goes to their ancestor at this depth, since folded stacks grow with the
@@ -18,7 +18,8 @@ pub struct Frame {
     pub site: Option<u32>,
     pub self_time: Nanos,
     pub calls: u64,
-    depth: u32,
+    pub allocated: Allocated,
+    pub depth: u32,
 }
 
 pub struct Flame {
@@ -39,7 +40,14 @@ impl Frames {
         let is_too_deep = depth >= DEPTH_LIMIT && site.is_some();
         let index = parent.filter(|_| is_too_deep).unwrap_or_else(|| {
             *self.known.entry((parent, site)).or_insert_with(|| {
-                self.frames.push(Frame { parent, site, self_time: Nanos::ZERO, calls: 0, depth });
+                self.frames.push(Frame {
+                    parent,
+                    site,
+                    self_time: Nanos::ZERO,
+                    calls: 0,
+                    allocated: Allocated::default(),
+                    depth,
+                });
                 self.frames.len() as u32 - 1
             })
         });
@@ -47,6 +55,40 @@ impl Frames {
         frame.self_time += self_time;
         frame.calls = frame.calls.saturating_add(calls);
         index
+    }
+}
+
+impl Flame {
+    /// By frame: its self time and its allocations, with those of all frames on it.
+    pub fn sums(&self) -> Vec<(Nanos, Allocated)> {
+        let mut sums: Vec<(Nanos, Allocated)> =
+            self.frames.iter().map(|frame| (frame.self_time, frame.allocated)).collect();
+        for (index, frame) in self.frames.iter().enumerate().rev() {
+            let (time, allocated) = sums[index];
+            if let Some(parent) = frame.parent {
+                sums[parent as usize].0 += time;
+                sums[parent as usize].1 += allocated;
+            }
+        }
+        sums
+    }
+
+    /// Whether it stands on a frame of its own site, whose sums hold its own.
+    pub fn is_nested(&self, frame: &Frame) -> bool {
+        let below = |frame: &Frame| frame.parent.map(|parent| self.frames[parent as usize]);
+        std::iter::successors(below(frame), below).any(|outer| outer.site == frame.site)
+    }
+
+    /// The stacks from this site on, wherever it was called.
+    pub fn under(&self, site: u32) -> Self {
+        let mut frames = Frames::default();
+        let mut moved_to: Vec<Option<u32>> = Vec::new();
+        for frame in &self.frames {
+            let parent = frame.parent.and_then(|parent| moved_to[parent as usize]);
+            let is_wanted = parent.is_some() || frame.site == Some(site);
+            moved_to.push(is_wanted.then(|| frames.add(parent, frame.site, frame.self_time, frame.calls)));
+        }
+        Self { sites: self.sites.clone(), frames: frames.frames }
     }
 }
 
@@ -65,6 +107,7 @@ pub fn of_tasks(trace: &Trace) -> Flame {
     for id in tasks {
         let parent = model.parent_task(id).and_then(|parent| frame_of[shown.rank(parent)?]);
         let frame = frames.add(parent, Some(model.label(id).site), model.self_time(id), 1);
+        frames.frames[frame as usize].allocated += model.own_allocations(id);
         shown.rank(id).into_iter().for_each(|rank| frame_of[rank] = Some(frame));
         if let Some(&time) = lost.get(&id) {
             frames.add(Some(frame), None, time, 0);
@@ -82,6 +125,7 @@ pub fn of_totals(overview: &Overview) -> Flame {
             let parent = node.parent.and_then(|parent| frame_of.get(parent as usize)).copied();
             let site = node.label.and_then(|row| part.site_of(row)).unwrap_or(other);
             let frame = frames.add(parent, Some(site), part.nanos(node.self_time), node.calls);
+            frames.frames[frame as usize].allocated += node.allocated;
             frame_of.push(frame);
             if node.lost_time > 0 {
                 frames.add(Some(frame), None, part.nanos(node.lost_time), 0);

@@ -1,26 +1,59 @@
 //! `perfmark summary --json`. Later releases may add keys, but keep these.
 
+use super::Answer;
 use crate::json::{self, nanos, tags};
-use perfmark::{CauseSummary, LinkSummary, SiteSummary, SubNameSummary, Summary};
+use perfmark::{CauseSummary, GroupSummary, LinkSummary, SiteSummary, StackSummary, SubNameSummary, Summary};
 use serde_json::{Value as Json, json};
 use std::time::Duration;
 
-pub fn text(summary: &Summary) -> String {
-    let document = json!({
-        "notices": summary.notices(),
+pub fn text(summary: &Summary, sites: &[&SiteSummary], answer: &Answer, remarks: Vec<String>) -> String {
+    let overhead = summary.overhead().map(|overhead| {
+        json!({ "estimated_ns": nanos(overhead.time), "estimated_share": overhead.share, "filter": overhead.filter })
+    });
+    let notices = [summary.notices(), remarks].concat();
+    let mut document = json!({
+        "notices": notices,
         "lost_marks": summary.lost_marks(),
         "lost_ns": nanos(summary.lost_time()),
-        "sites": summary.sites().iter().map(site).collect::<Json>(),
+        "untraced_ns": nanos(summary.untraced_time()),
+        "thread_ns": nanos(summary.thread_time()),
+        "overhead": overhead,
+        "sites": sites.iter().copied().map(site).collect::<Json>(),
         "links": summary.links().iter().map(link).collect::<Json>(),
         "causes": summary.causes().iter().map(causes).collect::<Json>(),
         "events": summary.events().iter().map(|row| json!({ "name": row.name, "count": row.count })).collect::<Json>(),
     });
+    match answer {
+        Answer::Sites => {}
+        Answer::Tree(rows) => document["tree"] = rows.iter().map(stack).collect(),
+        Answer::Under(rows) => document["under"] = rows.iter().map(stack).collect(),
+        Answer::Callers(rows) => document["callers"] = rows.iter().map(stack).collect(),
+        Answer::Groups(rows) => document["groups"] = rows.iter().map(group).collect(),
+    }
     json::text(&document)
+}
+
+fn stack(row: &StackSummary) -> Json {
+    json!({
+        "name": row.name, "depth": row.depth, "calls": row.calls,
+        "total_ns": nanos(row.total), "self_ns": nanos(row.self_time),
+    })
+}
+
+fn group(row: &GroupSummary) -> Json {
+    let [p50, p99, max] = [0, 1, 2].map(|index| row.percentiles.map(|times| nanos(times[index])));
+    json!({
+        "group": row.group, "name": row.name, "calls": row.calls,
+        "total_ns": nanos(row.total), "self_ns": nanos(row.self_time), "p50_ns": p50, "p99_ns": p99, "max_ns": max,
+    })
 }
 
 fn site(row: &SiteSummary) -> Json {
     let slowest = row.slowest();
     let known = |time: Duration| (row.unknown < row.calls).then(|| nanos(time));
+    let allocations = row.allocations.map(|all| {
+        json!({ "count": all.count, "bytes": all.bytes, "own_count": all.own_count, "own_bytes": all.own_bytes })
+    });
     json!({
         "name": row.name, "path": row.site.path(), "file": row.site.file(), "line": row.site.line(),
         "calls": row.calls, "partial": row.partial, "unknown": row.unknown, "polls": row.polls,
@@ -28,6 +61,8 @@ fn site(row: &SiteSummary) -> Json {
         "busy_ns": nanos(row.busy), "idle_ns": nanos(row.idle),
         "p50_ns": known(row.p50), "p99_ns": known(row.p99), "max_ns": known(row.max),
         "errors": row.errors, "panics": row.panics, "cancellations": row.cancellations,
+        "estimated_self_ns": row.estimated_self_time.map(nanos), "too_short": row.is_too_short,
+        "muted_ns": nanos(row.muted_time), "allocations": allocations,
         "sub_names": row.sub_names.iter().map(sub_name).collect::<Json>(),
         "slowest": { "name": slowest.name(), "start_ns": nanos(slowest.start()), "tags": tags(slowest) },
     })

@@ -1,0 +1,79 @@
+//! After the run: saving its trace, and saying what it shows.
+
+use super::arguments::Arguments;
+use super::prune::TooSmall;
+use super::workspace::Workspace;
+use crate::plan::at;
+use crate::say;
+use perfmark::{Format, SiteSummary, Summary};
+use perfmark_runtime::command::{FullTable, files_of, with_files};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+const TOP: usize = 15;
+
+/// Those of the program's processes. A build script may link a traced library too.
+pub fn traces_in(folder: &Path) -> Vec<PathBuf> {
+    let is_of_build_script = |file: &PathBuf| {
+        file.file_name()
+            .is_some_and(|name| name.to_string_lossy().replace('_', "-").starts_with("build-script-"))
+    };
+    files_of(folder).into_iter().filter(|file| !is_of_build_script(file)).collect()
+}
+
+pub fn report(
+    traces: &[PathBuf],
+    workspace: &Workspace,
+    arguments: &Arguments,
+    too_small: &mut TooSmall,
+) -> io::Result<()> {
+    let chosen =
+        |format| arguments.output.clone().filter(|path| Format::of_path(path).is_ok_and(|own| own == format));
+    let trace = chosen(Format::Perfmark).unwrap_or_else(|| workspace.own_folder.join("last.perfmark"));
+    let page = chosen(Format::Html).unwrap_or_else(|| workspace.own_folder.join("last.html"));
+    let other = arguments.output.iter().filter(|path| ![&trace, &page].contains(path));
+    let summary = with_files(traces, |opened| {
+        [&trace, &page].into_iter().chain(other.clone()).try_for_each(|path| opened.trace().save(path))?;
+        opened.summary()
+    })?;
+
+    let left_out = too_small.keys.len();
+    let learnt = too_small.learn(&summary, &workspace.root)?;
+    let sites: Vec<&SiteSummary> = summary.sites().iter().take(TOP).collect();
+    _ = write!(io::stderr(), "\n{}\n", FullTable { summary: &summary, sites: &sites, is_brief: true });
+    remarks(&summary, arguments).for_each(say);
+    if left_out > 0 {
+        let file = short(too_small.file());
+        say(&format!("too small to trace, and so part of their callers: {} in {file}", functions(left_out)));
+    }
+    if learnt > 0 {
+        say(&format!(
+            "run it again for truer times: the next build leaves out {} as too small",
+            functions(learnt)
+        ));
+    }
+    say(&format!("for more rows: perfmark summary {}", short(&trace)));
+    say(&format!("the page is {}", std::path::absolute(&page).map_err(at(&page))?.display()));
+    Ok(())
+}
+
+fn remarks(summary: &Summary, arguments: &Arguments) -> impl Iterator<Item = &'static str> {
+    let lacks_allocations = summary.sites().iter().any(|row| row.allocations.is_none());
+    let remarks = [
+        (arguments.profile() == "debug", "this is a debug build; add --release for the times that users see"),
+        (
+            arguments.counts_allocations && lacks_allocations,
+            "allocations are not counted, since the global allocator is out of reach; wrap it in perfmark::Allocator",
+        ),
+    ];
+    remarks.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text)
+}
+
+fn functions(count: usize) -> String {
+    format!("{count} function{}", if count == 1 { "" } else { "s" })
+}
+
+fn short(path: &Path) -> String {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).display().to_string()
+}

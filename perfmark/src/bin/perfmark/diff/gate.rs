@@ -1,0 +1,41 @@
+//! `--fail-over` and `--fail-on-calls`.
+
+use super::Comparison;
+use super::runs::Side;
+use super::sites::{Changes, SiteChange};
+use perfmark_runtime::command::{count_text, percent_text};
+
+/// A site with less of the time is noisy, and its callers show whatever matters.
+const LEAST_SHARE: f64 = 0.01;
+const MOST_NAMED: usize = 8;
+
+/// A sentence for each reason to fail.
+pub fn failures(comparison: &Comparison, sides: &[Side; 2], changes: &Changes) -> Vec<String> {
+    let is_gate = comparison.fail_over.is_some() || comparison.fail_on_calls;
+    if let Some(gap) = sides.iter().flat_map(|side| &side.gaps).next().filter(|_| is_gate) {
+        return vec![format!("cannot judge the change: {gap}")];
+    }
+    let mut failures = Vec::new();
+    if let Some(limit) = comparison.fail_over {
+        // The time of a site that is new was another's before, or else it shows in its callers'.
+        let matters = |site: &&SiteChange| {
+            site.ran[0] && !site.is_too_short && site.total.new >= LEAST_SHARE * changes.all.total.new
+        };
+        let judged = changes.sites.iter().filter(matters).chain([&changes.all]);
+        failures.extend(
+            judged
+                .filter(|site| site.total.has_grown_over(limit))
+                .map(|site| format!("{} takes {} longer", site.title, percent_text(site.total.growth()))),
+        );
+    }
+    if comparison.fail_on_calls {
+        failures.extend(changes.sites.iter().filter(|site| site.calls.has_grown_over(0.0)).map(|site| {
+            let [old, new] = [site.calls.old, site.calls.new].map(|calls| count_text(calls.round() as u64));
+            format!("the calls of {} went from {old} to {new}", site.title)
+        }));
+    }
+    if let more @ 1.. = failures.len().saturating_sub(MOST_NAMED) {
+        failures.splice(MOST_NAMED.., [format!("and {more} more")]);
+    }
+    failures
+}
