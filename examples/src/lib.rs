@@ -27,6 +27,7 @@ pages! {
     libraries: "docs/libraries.md",
     performance: "docs/performance.md",
     production: "docs/production.md",
+    profiling: "docs/profiling.md",
     raw: "docs/raw.md",
     recording: "docs/recording.md",
     switching: "docs/switching.md",

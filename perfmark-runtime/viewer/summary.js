@@ -91,7 +91,9 @@ function sitesTable(summary, lostTime, isWhole) {
     {
       title: "calls",
       value: (row) => row.calls,
-      show: (row) => [hasCalls(row) ? `${row.partial > 0 ? "*" : ""}${row.muted > 0 ? ">" : ""}${formatCount(row.calls)}` : ""],
+      show: (row) => [
+        hasCalls(row) ? `${row.partial > 0 ? "*" : ""}${row.muted > 0 ? ">" : ""}${formatCount(row.calls)}` : "",
+      ],
     },
     timeIf("total", hasCalls),
     { ...timeColumn("self"), show: (row) => [`${row.lost > 0 ? "≥" : ""}${formatTime(row.self)}`] },
@@ -112,7 +114,10 @@ const FOOTNOTES = [
   [(row) => row.unknown > 0, "* Some have an unknown end: they took longer than shown, and are in no percentile."],
   [(row) => row.lost > 0, "≥ Marks were lost inside some. That time may be their own or their children's."],
   [(row) => row.muted > 0, "> The budget muted it: its other calls are missing, and their time is their callers'."],
-  [(row) => showsEstimates([row]), "~ An estimate without perfmark's own cost. A call that is too short takes less than tracing it."],
+  [
+    (row) => showsEstimates([row]),
+    "~ An estimate without perfmark's own cost. A call that is too short takes less than tracing it.",
+  ],
 ];
 
 function causesTable() {
@@ -133,7 +138,9 @@ function showSummary() {
   panel.replaceChildren(
     ...(isWarning ? overhead : []),
     ...(scope ? [hint(`${scope} Calls that touch it count, and their percentiles are of whole calls.`)] : []),
-    summary.length > 0 ? sitesTable(summary, lostTime, !scope) : hint(`The ${scope ? "stretch" : "trace"} has no task.`),
+    summary.length > 0
+      ? sitesTable(summary, lostTime, !scope)
+      : hint(`The ${scope ? "stretch" : "trace"} has no task.`),
     ...FOOTNOTES.filter(([applies]) => summary.some(applies)).map(([, text]) => hint(text)),
     ...(isWarning ? [] : overhead),
   );

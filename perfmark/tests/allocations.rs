@@ -172,3 +172,13 @@ fn a_pending_future_with_a_limit_stays_in_the_stacks() {
         assert_has(&perfmark::dump().stacks(), "hung id=7");
     });
 }
+
+#[test]
+#[ignore = "needs Chromium, and `npm install` in perfmark-runtime/viewer"]
+fn the_page_shows_them() {
+    isolated(&[("PERFMARK_OUT", "allocating.html")], || {
+        (0..10).for_each(outer);
+        std::thread::sleep(ms(20));
+    });
+    run_browser_tests("allocations.test.js");
+}

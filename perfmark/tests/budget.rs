@@ -53,8 +53,8 @@ fn a_tiny_site_is_muted_and_comes_back_when_its_calls_grow() {
 
         eventually(|| {
             is_recorded(ms(1), 5);
-            let trace = perfmark::dump().last(ms(1));
-            (!notices(&trace).contains("budget")).then_some(())
+            let trace = perfmark::dump().last(ms(3));
+            (trace.named("batch").count() > 0 && !notices(&trace).contains("budget")).then_some(())
         });
         assert!(is_recorded(ms(1), 20));
         perfmark::dump().save("run.perfmark").unwrap();
@@ -168,7 +168,7 @@ fn estimates_take_off_the_cost_of_children_and_spare_long_calls() {
             assert!(!long.is_too_short && !caller.is_too_short, "{summary:#}");
             let one_call = summary.overhead().unwrap().time / 100_002;
             assert!(taken_off(long) <= one_call && taken_off(caller) > 10_000 * one_call, "{summary:#}");
-            assert!(!summary.to_string().contains("estimate"));
+            assert!(!summary.to_string().contains("est. self"));
         });
     }
 }

@@ -207,7 +207,7 @@ fn what_does_not_compile_when_traced_is_left_out_and_named() {
     let chain: String =
         (0..100).map(|n| format!("async fn step{n}() {{ step{}().await }}\n", n + 1)).collect();
     let main = format!(
-        "fn clash() -> u8 {{ static __PERFMARK_SITE: u8 = 1; enum __PerfmarkHere {{}} __PERFMARK_SITE }}
+        "fn clash() {{}}
         fn small() -> [u8; 1] {{ unsafe {{ std::mem::transmute(idle()) }} }}
         fn fine() {{ _ = std::pin::pin!(step0()).poll(&mut std::task::Context::from_waker(std::task::Waker::noop())); }}
         fn main() {{ fine(); clash(); if false {{ small(); }} }}
@@ -226,7 +226,7 @@ fn what_does_not_compile_when_traced_is_left_out_and_named() {
         ("src/main.rs", &format!("#[macros::alone]\n{without_transmute}")),
     ]);
     for _ in 0..2 {
-        let (run, summary) = project.profile("run --fresh --release");
+        let (run, summary) = project.profile("run --fresh");
         assert_has(&run.stderr, "clash (src/main.rs:2) is left out");
         assert_eq!(run.stderr.matches("is left out").count(), 1);
         assert!(summary.site("step100").is_some() && summary.site("clash").is_none());

@@ -30,7 +30,7 @@ fn save_runs(name: &str, program: Program<'_>, runs: usize, random: &mut Random)
             }
         }
         marks.push(Mark::nameless_end(generation, time));
-        let trace = Trace::from_mark_lists([MarkList::builder().marks(marks).build()]);
+        let trace = Trace::from_mark_lists([MarkList::builder("main").marks(marks).build()]);
         let path = folder().join(name).join(format!("{run}.perfmark"));
         trace.save(&path).unwrap();
         with_pid(&path, run as u32);

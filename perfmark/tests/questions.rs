@@ -108,7 +108,7 @@ fn untraced_time_is_what_lies_between_the_outermost_tasks() {
     let marks = [(100, 150), (400, 1000), (1030, 1100)].into_iter().flat_map(|(start, end)| {
         [Mark::task_start(generation, start, "work"), Mark::task_end(generation, end, "work")]
     });
-    let summary = Trace::from_mark_lists([MarkList::builder().marks(marks).build()]).summary();
+    let summary = Trace::from_mark_lists([MarkList::builder("main").marks(marks).build()]).summary();
     assert_eq!([summary.untraced_time(), summary.thread_time()], [280, 1000].map(Duration::from_nanos));
     let table = format!("{summary:#}");
     assert!(

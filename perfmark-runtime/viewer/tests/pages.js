@@ -48,7 +48,9 @@ export function onPage(title, name, drive, options = {}) {
 }
 
 export const details = (page) => page.innerText("#details");
-export const column = (page, number) => page.locator(`#summary td:nth-child(${number})`).allInnerTexts();
+/** Of the sites, and of lost time. */
+export const column = (page, number) =>
+  page.locator("#summary tr", { hasNotText: "(untraced)" }).locator(`td:nth-child(${number})`).allInnerTexts();
 
 export async function picture(page) {
   await nextFrame(page);

@@ -4,6 +4,7 @@
 mod calls;
 mod causes;
 mod memory;
+mod profiling;
 mod saving;
 mod scaling;
 mod triggers;
@@ -16,11 +17,13 @@ const CHILD: &str = "--make-calls";
 /// That of one that times them.
 const TIMING_CHILD: &str = "--time-calls";
 
-const GROUPS: [(&str, fn()); 23] = [
+const GROUPS: [(&str, fn()); 25] = [
     ("calls", calls::default_path),
     ("armed", calls::armed),
     ("causes", causes::recording),
     ("why", causes::why),
+    ("allocations", profiling::allocations),
+    ("budget", profiling::budget),
     ("keep-all", calls::keep_all),
     ("totals", whole_runs::totals),
     ("history", whole_runs::history),

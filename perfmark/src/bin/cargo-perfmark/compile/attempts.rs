@@ -106,8 +106,12 @@ impl<'a> Job<'a> {
             self.adds_allocator = false;
             return true;
         }
-        let mut blamed: Vec<&Function> =
-            errors.iter().filter_map(|error| self.function_behind(error)).collect();
+        // A macro that fails swallows its function, whose callers then fail too. Its own error has no code.
+        let of_macros = errors.iter().filter(|error| error["code"].is_null());
+        let mut blamed: Vec<&Function> = of_macros.filter_map(|error| self.function_behind(error)).collect();
+        if blamed.is_empty() {
+            blamed.extend(errors.iter().filter_map(|error| self.function_behind(error)));
+        }
         if blamed.is_empty() {
             // A future's type leaks out of its function, so its errors can be anywhere.
             blamed.extend(

@@ -32,16 +32,16 @@ pub fn report(
     let trace = chosen(Format::Perfmark).unwrap_or_else(|| workspace.own_folder.join("last.perfmark"));
     let page = chosen(Format::Html).unwrap_or_else(|| workspace.own_folder.join("last.html"));
     let other = arguments.output.iter().filter(|path| ![&trace, &page].contains(path));
-    let summary = with_files(traces, |opened| {
+    let (summary, has_threads) = with_files(traces, |opened| {
         [&trace, &page].into_iter().chain(other.clone()).try_for_each(|path| opened.trace().save(path))?;
-        opened.summary()
+        Ok((opened.summary()?, opened.is_large() || opened.trace().threads().count() > 1))
     })?;
 
     let left_out = too_small.keys.len();
     let learnt = too_small.learn(&summary, &workspace.root)?;
     let sites: Vec<&SiteSummary> = summary.sites().iter().take(TOP).collect();
     _ = write!(io::stderr(), "\n{}\n", FullTable { summary: &summary, sites: &sites, is_brief: true });
-    remarks(&summary, arguments).for_each(say);
+    remarks(&summary, arguments, has_threads).for_each(say);
     if left_out > 0 {
         let file = short(too_small.file());
         say(&format!("too small to trace, and so part of their callers: {} in {file}", functions(left_out)));
@@ -57,9 +57,17 @@ pub fn report(
     Ok(())
 }
 
-fn remarks(summary: &Summary, arguments: &Arguments) -> impl Iterator<Item = &'static str> {
+fn remarks(
+    summary: &Summary,
+    arguments: &Arguments,
+    has_threads: bool,
+) -> impl Iterator<Item = &'static str> {
     let lacks_allocations = summary.sites().iter().any(|row| row.allocations.is_none());
     let remarks = [
+        (
+            has_threads,
+            "times are on the clock, so a function that waits for another thread has that wait as self time",
+        ),
         (arguments.profile() == "debug", "this is a debug build; add --release for the times that users see"),
         (
             arguments.counts_allocations && lacks_allocations,
