@@ -108,12 +108,11 @@ impl Item {
 
     /// An item's own attribute wins. It runs first, under whatever name or `cfg_attr` it was written.
     pub fn remove_inherited_attributes(&mut self) {
-        self.attributes.retain(|[_, brackets]| match content(brackets).last() {
-            Some(TokenTree::Group(options)) => {
-                !options.stream().into_iter().next().is_some_and(|first| is_word(&first, INHERITED))
-            }
-            _ => true,
-        });
+        self.attributes.retain(|[_, brackets]| !is_inherited(brackets));
+    }
+
+    pub fn has_inherited_attribute(&self) -> bool {
+        self.attributes.iter().any(|[_, brackets]| is_inherited(brackets))
     }
 
     pub fn second_attribute(&self) -> Option<Span> {
@@ -127,6 +126,11 @@ impl Item {
     fn contents(&self) -> impl Iterator<Item = Vec<TokenTree>> {
         self.attributes.iter().map(|[_, brackets]| content(brackets))
     }
+}
+
+fn is_inherited(brackets: &TokenTree) -> bool {
+    let Some(TokenTree::Group(options)) = content(brackets).pop() else { return false };
+    options.stream().into_iter().next().is_some_and(|first| is_word(&first, INHERITED))
 }
 
 /// The tokens in an attribute's brackets, also if they came as a `$meta`.

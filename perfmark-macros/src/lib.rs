@@ -65,8 +65,13 @@ pub fn sources(_: TokenStream) -> TokenStream {
 /// On an error the item is emitted as it came, so that no further errors follow.
 fn attribute(arguments: TokenStream, tokens: TokenStream, mode: Mode) -> TokenStream {
     let mut item = Item::new(tokens.into());
+    let options = Options::parse(arguments.into());
+    // That of `cargo perfmark` comes first, and a container's may have limits.
+    if options.as_ref().is_ok_and(|options| options.inherited) && item.has_inherited_attribute() {
+        return item.tokens().into();
+    }
     item.remove_inherited_attributes();
-    let expansion = Options::parse(arguments.into()).and_then(|options| expand(&options, &item, mode));
+    let expansion = options.and_then(|options| expand(&options, &item, mode));
     let tokens = expansion.unwrap_or_else(|error| {
         let mut tokens = error.into_compile_error();
         tokens.extend(item.tokens());

@@ -1,11 +1,12 @@
 //! What the `perfmark` command needs beyond the public API: reading files of any size in bounded memory.
 //! It is no stable interface.
 
+pub use crate::config::CARGO_SETUP_VARIABLE;
 pub use crate::config::values::parse_percent;
 pub use crate::trace::Explainer;
 pub use crate::trace::table::FullTable;
 
-use crate::chunk::{Reader, Site};
+use crate::chunk::{Reader, Recording, Site};
 use crate::error::Error;
 use crate::file::{self, Opener, files_in};
 use crate::record::name::Spelling;
@@ -69,9 +70,20 @@ pub fn table_text(rows: &[Vec<String>], is_text: impl Fn(usize) -> bool) -> Stri
     text
 }
 
-/// `Type::method` with its trait: what tells a site from the others of its module, and outlasts an edit.
-pub fn name_with_trait(site: &Site) -> String {
-    site.identity().spelled(Spelling::WithTrait)
+/// A site's module, and its name with its trait: what tells it from others, and outlasts an edit.
+pub fn lasting_name(site: &Site) -> [String; 2] {
+    [site.module().to_owned(), site.identity().spelled(Spelling::WithTrait)]
+}
+
+/// The lasting name of each site of its programs, whether that ran or not, and whether it could record. One that
+/// `cargo perfmark` left out could not, and neither could one that is switched off.
+pub fn sites_of(summary: &Summary) -> Vec<([String; 2], bool)> {
+    let recordings = summary.trace().outline().model.recordings.iter();
+    let of_process = |recording: &Recording| {
+        let sites = recording.sites.0.iter().map(|site| (lasting_name(site), site.is_enabled()));
+        sites.chain(recording.pruned.iter().map(|name| (name.clone(), false))).collect::<Vec<_>>()
+    };
+    recordings.flat_map(of_process).collect()
 }
 
 /// False if marks were lost that no totals make up for, or if a file was cut.
@@ -170,6 +182,14 @@ impl Opened {
                 task: row.task.and_then(|task| self.0.task(task)),
             }
         })
+    }
+
+    /// The same, with a note that its build left out the functions of these lasting names.
+    #[must_use]
+    pub fn with_pruned(&self, pruned: &[[String; 2]]) -> Self {
+        let model = &*self.0.outline().model;
+        let noted = |recording: &Recording| Recording { pruned: pruned.to_vec(), ..recording.clone() };
+        Self(Trace::with_remarks(model.recordings.iter().map(noted).collect(), model.remarks.clone()))
     }
 
     /// Equal for two files of one process.

@@ -143,6 +143,11 @@ nothing! {
     fn contain(&mut dyn FnMut()) -> Option<&'static str> = None;
 }
 
+#[inline(always)]
+pub(crate) fn without_first_mark<R>(allocate: impl FnOnce() -> R) -> R {
+    allocate()
+}
+
 /// Whether perfmark is recording: never, without the `record` feature.
 #[cfg(not(feature = "record"))]
 #[inline(always)]

@@ -24,16 +24,25 @@ export class CallTree {
     this.opened = new Map();
     /** A task that only received a link hangs under the sender. @type {Map<number, number>} */
     this.senders = new Map();
+    /** Whether each task is the root or inside it, as far as that was asked. @type {Map<number, boolean>} */
+    this.owned = new Map([
+      [root, true],
+      [NO_ITEM, false],
+    ]);
     /** Those with main steps, and all above them. */
     this.wanted = new Set([root]);
-    for (const { item } of explanation?.mainSteps ?? [])
-      this.outwardsFrom(item).forEach((task) => this.wanted.add(task));
+    for (const { item } of explanation?.mainSteps ?? []) {
+      for (const task of this.outwardsFrom(item)) this.wanted.add(task);
+    }
   }
 
   /** @param {number} task */
   isOwn(task) {
-    while (task !== NO_ITEM && task !== this.root) task = items.parent[task];
-    return task === this.root;
+    const unknown = [];
+    for (; !this.owned.has(task); task = items.parent[task]) unknown.push(task);
+    const isOwn = this.owned.get(task) === true;
+    for (const inner of unknown) this.owned.set(inner, isOwn);
+    return isOwn;
   }
 
   /** A task on the path that is not the call's own hangs under the task whose link led to it. @param {number} task */
@@ -49,18 +58,18 @@ export class CallTree {
   }
 
   /** The task, and those above it as far as the root. @param {number} task */
-  outwardsFrom(task) {
-    const line = [];
-    for (; task !== NO_ITEM && task !== this.root; task = this.senders.get(task) ?? this.parentOf(task))
-      line.push(task);
-    return [...line, this.root];
+  *outwardsFrom(task) {
+    for (; task !== NO_ITEM && task !== this.root; task = this.senders.get(task) ?? this.parentOf(task)) yield task;
+    yield this.root;
   }
 
   /** Of a task that works for others too, only what it did during the call. @param {number} task */
   tasksUnder(task) {
     if (!this.isOwn(task)) {
       const isDuring = (/** @type {number} */ child) => items.end[child] >= this.from && items.start[child] <= this.to;
-      return childrenOf(task).filter((child) => isTask(child) && isDuring(child) && !this.senders.has(child));
+      // A reply makes the root's own parent such a task.
+      const isElsewhere = (/** @type {number} */ child) => child === this.root || this.senders.has(child);
+      return childrenOf(task).filter((child) => isTask(child) && isDuring(child) && !isElsewhere(child));
     }
     for (const receiver of arrowsOf(task).sent.map(({ to }) => taskOf(to))) {
       if (isTask(receiver) && !this.isOwn(receiver) && !this.senders.has(receiver)) this.senders.set(receiver, task);

@@ -1,5 +1,17 @@
 // The calls of one site: a histogram of their durations, and a bar for each over time.
-import { NO_ITEM, captionOf, isCutShort, isTask, items, labelOf, lengthOf, taskOf, trace } from "./data.js";
+import {
+  NO_ITEM,
+  captionOf,
+  hasKnownEnd,
+  isCutShort,
+  isTask,
+  items,
+  labelOf,
+  lengthOf,
+  lengthText,
+  taskOf,
+  trace,
+} from "./data.js";
 import { byId, canvasById, element, fittedContext } from "./dom.js";
 import { counted, formatCount, formatMoment, formatTime } from "./format.js";
 import { showTooltip } from "./hover.js";
@@ -11,9 +23,11 @@ import { colours } from "./theme.js";
 
 const BINS = 24;
 /** Around the bars, for the scales. */
-const MARGIN = { left: 56, right: 8, top: 8, bottom: 20 };
+const MARGIN = { left: 62, right: 8, top: 8, bottom: 20 };
 /** A click takes the highest bar within so many pixels. */
 const CLICK_REACH = 4;
+/** In medians. */
+const LINEAR_UP_TO = 30;
 
 const siteChoice = /** @type {HTMLSelectElement} */ (byId("site"));
 
@@ -39,7 +53,7 @@ function showHistogram({ all, shortest, longest }) {
   const least = Math.max(shortest, 1);
   const edge = (/** @type {number} */ bin) => least * Math.max(longest / least, 1) ** (bin / BINS);
   const bins = Array.from({ length: BINS }, () => ({ count: 0, longest: NO_ITEM }));
-  for (const item of all) {
+  for (const item of all.filter(hasKnownEnd)) {
     const share = Math.log(Math.max(lengthOf(item), least) / least) / Math.log(longest / least) || 0;
     const bin = bins[Math.min(Math.floor(share * BINS), BINS - 1)];
     if (bin.count++ === 0 || lengthOf(item) > lengthOf(bin.longest)) bin.longest = item;
@@ -81,10 +95,16 @@ function placeBars({ all, from, to }, width) {
 function drawBars() {
   const canvas = canvasById("bars");
   if (!shownCalls || canvas.clientWidth <= MARGIN.left + MARGIN.right) return;
-  const { row, from, to, longest } = shownCalls;
+  const { row, from, to, shortest, longest } = shownCalls;
+  const median = row && row.calls > row.unknown ? row.p50 : undefined;
+  // One outlier would flatten all other bars.
+  const isLogarithmic = longest > LINEAR_UP_TO * Math.max(median ?? longest, 1);
+  const floor = Math.max(shortest, 1) / 2;
+  const scaled = (/** @type {number} */ length) => (isLogarithmic ? Math.log(Math.max(length / floor, 1)) : length);
   const [pen, width] = [fittedContext(canvas), canvas.clientWidth - MARGIN.left - MARGIN.right];
   const base = canvas.clientHeight - MARGIN.bottom;
-  const yOf = (/** @type {number} */ length) => base - Math.max((length / (longest || 1)) * (base - MARGIN.top), 1);
+  const yOf = (/** @type {number} */ length) =>
+    base - Math.max((scaled(length) / (scaled(longest) || 1)) * (base - MARGIN.top), 1);
   if (barsByPixel.length !== width) barsByPixel = placeBars(shownCalls, width);
   pen.clearRect(0, 0, canvas.clientWidth, canvas.clientHeight);
   pen.translate(MARGIN.left, 0);
@@ -98,8 +118,11 @@ function drawBars() {
   const label = (/** @type {string} */ text, /** @type {number} */ right, /** @type {number} */ y) =>
     pen.fillText(text, right - REGULAR.widthOf(text), y);
   label(formatTime(longest), -6, MARGIN.top);
-  if (row && yOf(row.p50) > MARGIN.top + 14) label("median", -6, yOf(row.p50));
-  if (row) for (let x = 0; x < width; x += 6) pen.fillRect(x, yOf(row.p50), 3, 1);
+  if (isLogarithmic) label("log scale", -6, base + 11);
+  if (median !== undefined) {
+    if (yOf(median) > MARGIN.top + 14) label("median", -6, yOf(median));
+    for (let x = 0; x < width; x += 6) pen.fillRect(x, yOf(median), 3, 1);
+  }
   const step = Math.max((to - from) / 100, 1);
   pen.fillText(formatMoment(from, step), 0, base + 11);
   label(formatMoment(to, step), width, base + 11);
@@ -128,6 +151,7 @@ function showCalls(site) {
       .filter(Boolean)
       .join(" · ");
     siteChoice.value = String(site);
+    showTooltip("");
     showHistogram(shownCalls);
   }
   drawBars();
@@ -151,6 +175,6 @@ export function startCalls() {
   canvas.addEventListener("pointermove", (event) => {
     const item = callAt(event);
     canvas.style.cursor = item === NO_ITEM ? "" : "pointer";
-    showTooltip(item === NO_ITEM ? "" : `${captionOf(item)}\n${formatTime(lengthOf(item))}`, event);
+    showTooltip(item === NO_ITEM ? "" : `${captionOf(item)}\n${lengthText(item)}`, event);
   });
 }

@@ -1,6 +1,7 @@
 // The trace, as `export/page_data` wrote it. An item is a slice, an instant or a whole future,
 // and is known by its number.
 import { embeddedBytes } from "./dom.js";
+import { formatTime } from "./format.js";
 import { Reader } from "./reader.js";
 
 export const NO_ITEM = -1;
@@ -140,6 +141,8 @@ function readTrace(bytes) {
       /** Its self time without perfmark's own cost, or negative. */
       estimate: input.optional(),
       ...input.numbers("tooShort", "muted", "allAllocs", "allBytes", "allocs", "bytes"),
+      /** Only in a stretch: the page lacks some of its calls, and has kept the longest. */
+      isThinned: 0,
     })),
     lostTime: input.number(),
     untracedTime: input.number(),
@@ -204,7 +207,7 @@ export function tagsOf(item) {
 /** As in the command's output, a value with spaces has quotes. @param {number} item */
 export const tagsText = (item) =>
   tagsOf(item)
-    .map(([key, value]) => (value.includes(" ") ? `${key}="${value.replaceAll('"', '\\"')}"` : `${key}=${value}`))
+    .map(([key, value]) => (value.includes(" ") ? `${key}="${value.replace(/["\\]/g, "\\$&")}"` : `${key}=${value}`))
     .join(" ");
 
 /** Its name and tags. @param {number} item */
@@ -219,6 +222,12 @@ export const isTask = (item) => items.future[item] === NO_ITEM && !(items.flags[
 /** Whether it took longer than the trace shows. @param {number} item */
 export const isCutShort = (item) =>
   (items.flags[item] & FLAG.lostStart) > 0 || OPEN_OUTCOMES.includes(items.flags[item] & FLAG.outcome);
+
+/** @param {number} item */
+export const hasKnownEnd = (item) => OUTCOMES[items.flags[item] & FLAG.outcome] !== "end unknown";
+
+/** Its duration, marked if that is a bound. @param {number} item */
+export const lengthText = (item) => `${isCutShort(item) ? "≥ " : ""}${formatTime(lengthOf(item))}`;
 
 /** Empty if there is only one. @param {number} process */
 export function processText(process) {

@@ -10,6 +10,7 @@ import {
   items,
   labelOf,
   lengthOf,
+  lengthText,
   placeOf,
   remarksOf,
   tagsOf,
@@ -118,7 +119,7 @@ const linkFact = (end) => (arrow) => [
 ];
 
 /** @param {number} child @returns {Fact} */
-const childFact = (child) => [isTask(child) ? formatTime(lengthOf(child)) : "event", jumpButton(child)];
+const childFact = (child) => [isTask(child) ? lengthText(child) : "event", jumpButton(child)];
 
 /** The waterfall has the sentence too, and hides this one while it is shown. @param {number} task */
 function offers(task) {
@@ -152,7 +153,7 @@ function showDetails() {
     ...why,
     ...section("Linked from", state.arrows.received, linkFact("from")),
     ...section("Linked to", state.arrows.sent, linkFact("to")),
-    ...section("Children", childrenOf(task), childFact),
+    ...section(trace.isPartial ? "Children on this page" : "Children", childrenOf(task), childFact),
   );
   panel.scrollTop = 0;
 }

@@ -35,6 +35,8 @@ export function explanationOf(task) {
       total: input.number(),
       median: input.optional(),
       isCause: input.number() > 0,
+      /** How many tasks have such steps. */
+      calls: input.number(),
       reason: input.text(),
     })),
     /** `path` has only the longest steps of a very long one. */

@@ -2,6 +2,7 @@
 import {
   FLAG,
   NO_ITEM,
+  hasKnownEnd,
   isCutShort,
   isTask,
   items,
@@ -13,7 +14,7 @@ import {
   trace,
 } from "./data.js";
 import { byId } from "./dom.js";
-import { formatTime } from "./format.js";
+import { counted, formatTime } from "./format.js";
 import { whenShown } from "./panels.js";
 import { markStretch, state, whenChanged } from "./state.js";
 
@@ -31,7 +32,7 @@ export function emptySiteRow(site) {
   const counts = { calls: 0, partial: 0, unknown: 0, polls: 0, errors: 0, panics: 0, cancelled: 0 };
   const times = { total: 0, self: 0, lost: 0, busy: 0, idle: 0, p50: 0, p99: 0, max: 0, muted: 0 };
   const allocations = { allAllocs: 0, allBytes: 0, allocs: 0, bytes: 0 };
-  return { site, slowest: NO_ITEM, ...counts, ...times, ...allocations, estimate: -1, tooShort: 0 };
+  return { site, slowest: NO_ITEM, ...counts, ...times, ...allocations, estimate: -1, tooShort: 0, isThinned: 0 };
 }
 
 /** @param {number} item @param {Range} range */
@@ -63,14 +64,22 @@ function timesOnThreads(range) {
   return { busy, own, lost, isNested };
 }
 
+/** By task: whether it ran inside another of its site. A future may wait through a stretch, and be polled only outside it. @type {Uint8Array | undefined} */
+let nested;
+
 /** @param {number[]} tasks @param {Range} range @param {ReturnType<typeof timesOnThreads>} times */
-function siteRowOf(tasks, range, { busy, own, lost, isNested }) {
-  const row = { ...emptySiteRow(labelOf(tasks[0]).site), calls: tasks.length, slowest: tasks[0] };
+function siteRowOf(tasks, range, { busy, own, lost }) {
+  nested ??= timesOnThreads({ from: 0, to: Infinity }).isNested;
+  const row = {
+    ...emptySiteRow(labelOf(tasks[0]).site),
+    calls: tasks.length,
+    slowest: tasks.find(hasKnownEnd) ?? tasks[0],
+  };
   const lengths = [];
   for (const task of tasks) {
     const remarks = items.flags[task] & FLAG.outcome ? remarksOf(task) : [];
-    if (!remarks.includes("end unknown")) lengths.push(lengthOf(task));
-    if (lengthOf(task) > lengthOf(row.slowest)) row.slowest = task;
+    if (hasKnownEnd(task)) lengths.push(lengthOf(task));
+    if (hasKnownEnd(task) === hasKnownEnd(row.slowest) && lengthOf(task) > lengthOf(row.slowest)) row.slowest = task;
     row.partial += Number(isCutShort(task));
     row.panics += Number(remarks.includes("panicked"));
     row.cancelled += Number(remarks.includes("cancelled"));
@@ -78,7 +87,7 @@ function siteRowOf(tasks, range, { busy, own, lost, isNested }) {
     row.polls += items.polls[task];
     row.self += own[task] - lost[task];
     row.lost += lost[task];
-    if (isNested[task]) continue;
+    if (nested[task]) continue;
     row.total += timeWithin(task, range);
     row.busy += busy[task];
   }
@@ -118,19 +127,39 @@ function framesOf(tasks, { own, lost }) {
 function figuresWithin(range) {
   /** @type {number[][]} */
   const bySite = [];
+  const onTimeline = new Float64Array(trace.sites.length);
   for (let item = 0; item < items.count; item++) {
-    const touches = items.start[item] < range.to && items.end[item] > range.from;
-    if (touches && isTask(item)) (bySite[labelOf(item).site] ??= []).push(item);
+    if (!isTask(item)) continue;
+    onTimeline[labelOf(item).site] += 1;
+    if (items.start[item] < range.to && items.end[item] > range.from) (bySite[labelOf(item).site] ??= []).push(item);
   }
   const times = timesOnThreads(range);
-  const summary = bySite.filter(Boolean).map((tasks) => siteRowOf(tasks, range, times));
+  const wholeRows = new Map(trace.summary.map((row) => [row.site, row]));
+  const summary = bySite.filter(Boolean).map((tasks) => {
+    const row = siteRowOf(tasks, range, times);
+    const { calls = 0, muted = 0 } = wholeRows.get(row.site) ?? {};
+    return { ...row, muted, isThinned: Number(calls > onTimeline[row.site]) };
+  });
   const lacking = trace.isPartial ? " The timeline lacks some tasks, whose time counts as their callers' here." : "";
   return {
     summary,
     lostTime: summary.reduce((sum, row) => sum + row.lost, 0),
     frames: framesOf(bySite.flat(), times),
-    scope: `Within the marked ${formatTime(range.to - range.from)}.${lacking}`,
+    scope: `Within the marked ${formatTime(range.to - range.from)}.${lacking}${sayWhatIsUncovered(range)}`,
   };
+}
+
+/** @param {Range} range */
+function sayWhatIsUncovered(range) {
+  const touches = (/** @type {{from: number, until: number}} */ time) =>
+    time.from < range.to && time.until > range.from;
+  const lapped = trace.tracks.filter(({ gaps }) => gaps.some(touches)).length;
+  const wasOff = trace.processes.some(({ offTimes }) => offTimes.some(touches));
+  const causes = [
+    ...(lapped > 0 ? [`marks of ${counted(lapped, "thread")} were overwritten`] : []),
+    ...(wasOff ? ["recording was off"] : []),
+  ];
+  return causes.length > 0 ? ` In some of it ${causes.join(" and ")}, so there may have been more calls.` : "";
 }
 
 /** Both panels share them. @type {{range: Range, figures: ReturnType<typeof figuresWithin>} | undefined} */

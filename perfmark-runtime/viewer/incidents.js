@@ -1,6 +1,6 @@
 // What snapshots were taken for, and what each thread was inside at the end.
 import { NO_ITEM, captionOf, isCutShort, lengthOf, processText, trace } from "./data.js";
-import { byId, element, longList } from "./dom.js";
+import { byId, element, hint, longList } from "./dom.js";
 import { explanationOf } from "./explanation.js";
 import { formatCount, formatMoment, formatTime } from "./format.js";
 import { jumpTo, zoomAround } from "./navigation.js";
@@ -24,6 +24,7 @@ function showIncidents() {
   const taskText = (/** @type {Incident} */ { item }) => (item === NO_ITEM ? "" : captionOf(item));
   const tookCell = (/** @type {Incident} */ row) =>
     row.took < 0 ? "" : `${row.item !== NO_ITEM && isCutShort(row.item) ? "≥ " : ""}${formatTime(tookOf(row))}`;
+  const process = { title: "process", value: (/** @type {Incident} */ row) => processText(row.process) };
   /** @type {import("./table.js").Column<Incident>[]} */
   const columns = [
     { title: "took", value: tookOf, show: (row) => [tookCell(row)] },
@@ -33,11 +34,8 @@ function showIncidents() {
       value: taskText,
       show: (row) => [element("button", {}, [taskText(row) || "–"])],
     },
-    {
-      title: "at",
-      value: (row) => row.time,
-      show: (row) => [`${formatMoment(row.time, 1e5)} ${processText(row.process)}`.trim()],
-    },
+    { title: "triggered at", value: (row) => row.time, show: (row) => [formatMoment(row.time, 1e5)] },
+    ...(trace.processes.length > 1 ? [process] : []),
     {
       title: "cause",
       className: "text rest",
@@ -64,6 +62,7 @@ function showStacks() {
   const lineOf = (/** @type {typeof trace.stacks[number]} */ { line, item }) => [
     item === NO_ITEM ? element("div", {}, [line]) : element("button", { onclick: () => jumpTo(item) }, [line]),
   ];
+  if (trace.stacks.length === 0) byId("stacks").append(hint("No thread was inside a task at the end."));
   byId("stacks").append(...longList(trace.stacks, lineOf, (more) => element("div", {}, [more]), 1000));
 }
 

@@ -60,7 +60,7 @@ function keyPressed(event) {
   if (key === "enter" && (target === searchBox || target === byId("timeline"))) return goToHit(event.shiftKey ? -1 : 1);
   const isForOthers =
     target === searchBox ||
-    target instanceof HTMLSelectElement ||
+    (target instanceof HTMLSelectElement && key !== "/") ||
     (key.startsWith("arrow") && target === byId("splitter"));
   const action = NAMED_KEYS[key] ?? PLACED_KEYS[event.code];
   if (!action || isForOthers || ((event.ctrlKey || event.metaKey || event.altKey) && !"[]".includes(key))) return;

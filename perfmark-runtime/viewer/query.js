@@ -3,8 +3,8 @@
 import { FLAG, items, remarksOf, tagsOf, trace } from "./data.js";
 import { printable } from "./format.js";
 
-/** Spaces end a term, except within quotes. The closing quote may be still to come. */
-const TERM = /(?:(?<==)' '|"(?:\\.|[^"\\])*"?|[^\s"])+/g;
+/** Spaces end a term, except within quotes or a pair. The closing quote may be still to come. */
+const TERM = /(?:(?<==)(?:' '|\(-?\d+, -?\d+\))|"(?:\\.|[^"\\])*"?|[^\s"])+/g;
 /** So much of an outcome must be typed, or every `e` would find them. */
 const SHORTEST_OUTCOME = 4;
 
@@ -54,7 +54,14 @@ export function parseQuery(typed) {
   if (terms.length === 0) return undefined;
   const tests = terms.map(({ text, isTag, isOpen }) => {
     const inTags = isTag ? `\n${text}${isOpen ? "" : "\n"}` : text;
-    const inName = trace.labels.map(({ name }) => !isTag && name.toLowerCase().includes(text));
+    // The summary lengthens a name that two sites have.
+    const namesOf = (/** @type {typeof trace.labels[number]} */ { name, site }) => [
+      name,
+      trace.sites[site]?.name ?? "",
+    ];
+    const inName = trace.labels.map(
+      (label) => !isTag && namesOf(label).some((name) => name.toLowerCase().includes(text)),
+    );
     return (/** @type {number} */ task) =>
       inName[items.label[task]] || tagLines(task).includes(inTags) || hasOutcome(task, text);
   });

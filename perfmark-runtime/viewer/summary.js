@@ -48,7 +48,7 @@ const allocationColumn = (key, all, format) => ({
   title: key,
   value: (row) => row[key],
   show: (row) => {
-    const text = row.calls > 0 ? `${row.lost > 0 ? "≥" : ""}${format(row[key])}` : "";
+    const text = row.calls > 0 ? `${row.lost + row.partial + row.muted > 0 ? "≥" : ""}${format(row[key])}` : "";
     return [element("span", { title: `with its descendants: ${format(row[all])}` }, [text])];
   },
 });
@@ -71,8 +71,14 @@ function sitesTable(summary, lostTime, isWhole) {
     trace.sites[row.site]?.name ?? (row.site === UNTRACED ? trace.untracedName : trace.lostName);
   /** @type {Column<SiteRow>} */
   const estimates = { title: "est. self", value: (row) => row.estimate, show: (row) => [estimateText(row)] };
+  /** @type {Column<SiteRow>} */
+  const shares = {
+    title: "self %",
+    value: (row) => row.self,
+    show: (row) => [`${((100 * row.self) / allTime).toFixed(1)}%`],
+  };
   const hasCalls = (/** @type {SiteRow} */ row) => row.calls > 0;
-  const hasKnownCalls = (/** @type {SiteRow} */ row) => row.calls > row.unknown;
+  const hasKnownCalls = (/** @type {SiteRow} */ row) => row.calls > row.unknown && !row.isThinned;
   const hasPolls = (/** @type {SiteRow} */ row) => row.polls > 0;
   /** @type {Column<SiteRow>[]} */
   const columns = [
@@ -92,12 +98,18 @@ function sitesTable(summary, lostTime, isWhole) {
       title: "calls",
       value: (row) => row.calls,
       show: (row) => [
-        hasCalls(row) ? `${row.partial > 0 ? "*" : ""}${row.muted > 0 ? ">" : ""}${formatCount(row.calls)}` : "",
+        hasCalls(row)
+          ? `${row.partial > 0 ? "*" : ""}${row.muted > 0 || row.isThinned ? ">" : ""}${formatCount(row.calls)}`
+          : "",
       ],
     },
-    timeIf("total", hasCalls),
+    {
+      ...timeColumn("total"),
+      show: (row) => [hasCalls(row) ? `${row.isThinned ? "≥" : ""}${formatTime(row.total)}` : ""],
+    },
     { ...timeColumn("self"), show: (row) => [`${row.lost > 0 ? "≥" : ""}${formatTime(row.self)}`] },
-    { title: "self %", value: (row) => row.self, show: (row) => [`${((100 * row.self) / allTime).toFixed(1)}%`] },
+    // A stretch has no untraced time, so its shares would be of another whole.
+    ...(isWhole ? [shares] : []),
     ...(showsEstimates(summary) ? [estimates] : []),
     ...[timeIf("p50", hasKnownCalls), timeIf("p99", hasKnownCalls), timeIf("max", hasKnownCalls)],
     ...(summary.some(hasPolls) ? [timeIf("busy", hasPolls), timeIf("idle", hasPolls)] : []),
@@ -113,6 +125,7 @@ const FOOTNOTES = [
   [(row) => row.partial > row.unknown, "* Some are unfinished or lost their start, and took longer than shown."],
   [(row) => row.unknown > 0, "* Some have an unknown end: they took longer than shown, and are in no percentile."],
   [(row) => row.lost > 0, "≥ Marks were lost inside some. That time may be their own or their children's."],
+  [(row) => row.isThinned > 0, "> The page has mostly its longest calls, so percentiles of a stretch would be wrong."],
   [(row) => row.muted > 0, "> The budget muted it: its other calls are missing, and their time is their callers'."],
   [
     (row) => showsEstimates([row]),
@@ -137,7 +150,7 @@ function showSummary() {
   const isWarning = trace.overhead.percent >= WARNS_FROM;
   panel.replaceChildren(
     ...(isWarning ? overhead : []),
-    ...(scope ? [hint(`${scope} Calls that touch it count, and their percentiles are of whole calls.`)] : []),
+    ...(scope ? [hint(`${scope} Times are cut at its edges, but percentiles are of whole calls.`)] : []),
     summary.length > 0
       ? sitesTable(summary, lostTime, !scope)
       : hint(`The ${scope ? "stretch" : "trace"} has no task.`),

@@ -31,7 +31,7 @@ export function sortableTable(rows, columns, sortedBy, choose) {
       for (const { line } of lines) body.append(line);
     };
     /** @type {HTMLTableCellElement} */
-    const head = element("th", { className, ariaSort: title === sortedBy ? "descending" : null }, [
+    const head = element("th", { className, ariaSort: title && title === sortedBy ? "descending" : null }, [
       element("button", { onclick }, [title]),
     ]);
     return head;

@@ -13,10 +13,11 @@ import {
   remarksOf,
   tagsText,
   taskOf,
+  trace,
 } from "./data.js";
 import { byId, element, hint, linkButton, swatch } from "./dom.js";
 import { STEP_KINDS, explanationOf, medianText } from "./explanation.js";
-import { capitalised, formatCount, formatTime } from "./format.js";
+import { capitalised, counted, formatCount, formatTime } from "./format.js";
 import { jumpTo, reveal } from "./navigation.js";
 import { showPanel, whenShown } from "./panels.js";
 import { state, whenChanged } from "./state.js";
@@ -77,8 +78,9 @@ function stepBar({ kind, item, from, length }, { mainSteps }, bar) {
 }
 
 /** @param {MainStep} step */
-function mainStepText({ kind, length, total, median, isCause, by, reason }) {
-  const figure = `${kind} ${formatTime(total)}${total - length > total / 100 ? " in all" : ""}`;
+function mainStepText({ kind, length, total, calls, median, isCause, by, reason }) {
+  const scope = calls > 1 ? ` in ${counted(calls, "call")}` : total - length > total / 100 ? " in all" : "";
+  const figure = `${kind} ${formatTime(total)}${scope}`;
   const why = by === NO_ITEM ? reason : linkButton(reason, () => jumpTo(by));
   return element("div", { className: isCause ? "cause" : "" }, [
     element("span", { className: `swatch ${kind}` }),
@@ -110,8 +112,15 @@ function stepsByLine(steps, tree, lines) {
   const lineOf = new Map(lines.flatMap((line) => line.tasks.map((task) => [task, line])));
   const found = new Map(lines.map((line) => [line, /** @type {T[]} */ ([])]));
   for (const step of steps) {
-    const shown = tree.outwardsFrom(step.item).find((task) => lineOf.has(task)) ?? tree.root;
-    found.get(lineOf.get(shown) ?? lines[0])?.push(step);
+    const passed = [];
+    let line;
+    for (const task of tree.outwardsFrom(step.item)) {
+      if ((line = lineOf.get(task))) break;
+      passed.push(task);
+    }
+    line ??= lines[0];
+    for (const task of passed) lineOf.set(task, line);
+    found.get(line)?.push(step);
   }
   return found;
 }
@@ -149,7 +158,7 @@ function waterfallTable(tree, explanation) {
     const className = `jumps ${path.get(line)?.length || !explanation ? "" : "off-path"}`;
     const made = element("tr", { className, onclick }, [
       nameCell(line),
-      element("td", {}, [tookText(task, took)]),
+      element("td", { title: line.isGroup ? "Their sum" : "" }, [tookText(line.tasks.find(isCutShort) ?? task, took)]),
       element("td", { className: "bars" }, [element("div", {}, [...extents, ...stepBars(path.get(line))])]),
       element("td", { className: "steps" }, (mainSteps.get(line) ?? []).map(mainStepText)),
     ]);
@@ -157,14 +166,14 @@ function waterfallTable(tree, explanation) {
     return made;
   };
   const table = element("table", {}, [
-    ...(explanation ? [pathHead(explanation, stepBars(explanation.path))] : []),
+    ...(explanation ? [pathHead(tree.root, explanation, stepBars(explanation.path))] : []),
     element("tbody", {}, lines.map(row)),
   ]);
   return table;
 }
 
-/** The whole path in one bar, with a key to its colours. @param {Explanation} explanation @param {HTMLElement[]} bars */
-function pathHead({ path, length }, bars) {
+/** The whole path in one bar, with a key to its colours. @param {number} task @param {Explanation} explanation @param {HTMLElement[]} bars */
+function pathHead(task, { path, length }, bars) {
   const kinds = STEP_KINDS.filter((kind) => path.some((step) => step.kind === kind));
   const key = kinds.map((kind) =>
     element("span", { className: "key" }, [element("span", { className: `swatch ${kind}` }), kind]),
@@ -172,7 +181,7 @@ function pathHead({ path, length }, bars) {
   return element("thead", {}, [
     element("tr", {}, [
       element("th", { className: "name" }, ["critical path"]),
-      element("th", { className: "took" }, [formatTime(length)]),
+      element("th", { className: "took" }, [tookText(task, length)]),
       element("th", { className: "bars" }, [element("div", {}, bars)]),
       element("th", { className: "steps" }, key),
     ]),
@@ -186,7 +195,9 @@ function headline(task, explanation) {
   const median = explanation && explanation.median >= 0 ? `; its median is ${formatTime(explanation.median)}` : "";
   const parent = items.parent[task];
   const up = parent === NO_ITEM ? [] : [linkButton(`↑ ${labelOf(parent).name}`, () => reveal(parent))];
-  return element("p", { className: "headline" }, [element("b", {}, [captionOf(task)]), ` ${took}${median}`, ...up]);
+  const title = "The median is of the other calls that are whole and were not slow together with it, or of a sample.";
+  const figures = element("span", { title: median && title }, [` ${took}${median}`]);
+  return element("p", { className: "headline" }, [element("b", {}, [captionOf(task)]), figures, ...up]);
 }
 
 /** @param {Explanation} explanation */
@@ -220,6 +231,7 @@ function showSelectedWaterfall() {
       : hint(unexplained),
     waterfallTable(new CallTree(task, explanation), explanation),
     ...(explanation ? caveats(explanation) : []),
+    ...(trace.isPartial ? [hint("(the page lacks some tasks of this trace, so it may have had more inside it)")] : []),
   );
   panel.scrollTop = 0;
   markSelectedLine();

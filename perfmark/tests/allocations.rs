@@ -182,3 +182,13 @@ fn the_page_shows_them() {
     });
     run_browser_tests("allocations.test.js");
 }
+
+#[test]
+fn a_task_that_is_open_at_the_exit_has_its_allocations_as_a_bound() {
+    let table = isolated(&[("PERFMARK_OUT", "-")], || {
+        let _task = task!("main");
+        allocate(50_000, 1);
+        std::process::exit(0)
+    });
+    assert_has(&table, "≥50,0");
+}

@@ -257,7 +257,10 @@ fn tiny_functions_are_left_out_of_the_next_build() {
     project.write("src/main.rs", &format!("\n\n{main}"));
     let (run, summary) = project.profile("run --release");
     assert_eq!(names(&summary), "main rare work");
-    assert!(run.stderr.contains("too small to trace") && !run.stderr.contains("again"));
+    assert!(
+        run.stderr.contains("the build left out app::tiny as too small")
+            && !run.stderr.contains("run it again")
+    );
     assert_eq!(names(&project.profile("run --release --fresh").1), "main rare tiny work");
 }
 
@@ -274,14 +277,17 @@ fn attributes_that_are_there_win_and_a_dependency_can_be_added() {
         #[cfg_attr(any(), pm::traced(skip))] fn conditional() {}
         struct Store;
         #[pm::traced(crate = pm)] impl Store { fn get() {} }
-        fn main() { named(7); skipped(); conditional(); Store::get(); itoa::Buffer::new().format(5); }";
+        struct Cache;
+        #[cfg_attr(any(), pm::traced)] impl Cache { fn off() {} }
+        #[cfg_attr(all(), pm::traced(crate = pm))] impl Cache { fn on() {} }
+        fn main() { named(7); skipped(); conditional(); Store::get(); Cache::off(); Cache::on(); itoa::Buffer::new().format(5); }";
     let project = Project::new(&[("Cargo.toml", &manifest("app", &dependencies)), ("src/main.rs", main)]);
     let (_, summary) = project.profile("run --release --fresh");
-    assert_eq!(names(&summary), "Store::get chosen conditional main");
-    assert_eq!(summary.sites().iter().map(|row| row.calls).sum::<u64>(), 4);
+    assert_eq!(names(&summary), "Cache::off Cache::on Store::get chosen conditional main");
+    assert_eq!(summary.sites().iter().map(|row| row.calls).sum::<u64>(), 6);
     assert_eq!(summary.site("chosen").unwrap().slowest().tag("id").unwrap(), 7);
 
-    let (_, summary) = project.profile("run --release --also itoa");
+    let (_, summary) = project.profile("run --release --also itoa@1");
     let file = Path::new(summary.site("Buffer::format").unwrap().site.file());
     assert!(file.is_absolute() && !file.starts_with(target()) && file.exists(), "{file:?}");
     assert!(project.profile("run --release").1.site("Buffer::format").is_none());
@@ -303,6 +309,53 @@ fn allocations_are_counted_with_any_allocator() {
         assert_eq!((allocations.count, allocations.bytes), (1, 24));
     }
     assert_eq!(project.profile("run").1.site("boxed").unwrap().allocations, None);
+}
+
+#[test]
+fn an_allocator_may_call_traced_functions_under_its_lock() {
+    let main = "use std::alloc::{GlobalAlloc, Layout, System};
+        struct Heap(std::sync::Mutex<usize>);
+        fn note(sum: &mut usize, size: usize) { *sum += size }
+        unsafe impl GlobalAlloc for Heap {
+            unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+                note(&mut self.0.lock().unwrap(), layout.size());
+                unsafe { System.alloc(layout) }
+            }
+            unsafe fn dealloc(&self, block: *mut u8, layout: Layout) { unsafe { System.dealloc(block, layout) } }
+        }
+        #[global_allocator] static HEAP: Heap = Heap(std::sync::Mutex::new(0));
+        fn main() { println!(\"{}\", vec![1].len()); }";
+    let project = Project::new(&[("src/main.rs", main)]);
+    assert_eq!(names(&project.profile("run --fresh").1), "main note");
+    assert_eq!(Trace::open(target().join("perfmark/last.perfmark")).unwrap().threads().count(), 1);
+}
+
+#[test]
+fn what_is_spawned_has_a_row_of_its_own() {
+    let main = "fn spawn(future: impl Future) { _ = std::pin::pin!(future).poll(&mut std::task::Context::from_waker(std::task::Waker::noop())); }
+        fn main() {
+            let number = std::thread::spawn(|| -> u8 { 7 }).join().unwrap();
+            std::thread::scope(|scope| _ = scope.spawn(move || spawn(async move {
+                println!(\"{number} {}\", line!());
+            })));
+        }";
+    let (run, summary) = Project::new(&[("src/main.rs", main)]).profile("run --fresh");
+    assert_eq!(run.stdout, "7 5\n");
+    let spawned = summary.sites().iter().filter(|row| row.site.name() == "main::{spawned}");
+    let mut found: Vec<(u32, u64)> = spawned.map(|row| (row.site.line(), row.calls)).collect();
+    found.sort_unstable();
+    assert_eq!(found, [(3, 1), (4, 2)]);
+}
+
+#[test]
+fn a_project_that_vendors_its_dependencies_works() {
+    let config = "[source.crates-io]\nreplace-with = 'vendored'\n[source.vendored]\ndirectory = 'vendor'";
+    let project = Project::new(&[
+        ("src/main.rs", "fn main() {}"),
+        (".cargo/config.toml", config),
+        ("vendor/.keep", ""),
+    ]);
+    assert_eq!(names(&project.profile("run").1), "main");
 }
 
 #[test]

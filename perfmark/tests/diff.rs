@@ -100,7 +100,7 @@ fn single_runs_show_calls_and_what_is_new_or_gone() {
     );
     let (passes, table, failure) = diff("old/0.perfmark new --fail-on-calls");
     assert!(!passes);
-    assert_has(&failure, "the calls of parse went from 10 to 12; the calls of cache went from 0 to 1");
+    assert_has(&failure, "perfmark: the calls of parse went from 10 to 12\n");
     let words = |name: &str| {
         table
             .lines()
@@ -182,4 +182,30 @@ fn a_gate_refuses_a_trace_that_lacks_calls() {
     assert!(passes);
     assert_has(&table, "lacks some calls");
     assert_has(&diff("lapped.perfmark lapped.perfmark --fail-on-calls").2, "cannot judge the change");
+}
+
+#[perfmark::traced]
+fn checked(fails: bool) {
+    assert!(!fails);
+}
+
+#[test]
+fn a_gate_knows_of_panics_of_sites_that_were_off_and_of_those_that_never_ran() {
+    for (name, filter) in [("plain", "on"), ("crashed", "on"), ("more", "on"), ("filtered", "-leaf")] {
+        isolated(
+            &[("PERFMARK_OUT", &format!("{name}.perfmark")), ("PERFMARK", filter), ("RUN", name)],
+            || {
+                let run = std::env::var("RUN").unwrap();
+                let _main = (perfmark::task!("main"), spin(ms(5)), leaf());
+                _ = std::panic::catch_unwind(|| checked(run == "crashed"));
+                (run == "more").then(before::moved);
+            },
+        );
+    }
+    let gate = |old: &str, new: &str| diff(&format!("{old}.perfmark {new}.perfmark --fail-on-calls"));
+    assert_has(&gate("plain", "crashed").2, "more tasks panicked");
+    assert_has(&gate("plain", "more").2, "the calls of moved went from 0 to 1");
+    let (passes, table, _) = gate("filtered", "plain");
+    assert!(passes && !table.contains("\nleaf"), "{table}");
+    assert_has(&table, "only the old side left out leaf");
 }

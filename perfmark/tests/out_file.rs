@@ -91,7 +91,8 @@ fn a_writable_file_in_a_folder_that_is_not_is_written_in_place() {
     use std::os::unix::fs::PermissionsExt;
     // The folders above this test's own may be closed to the user that the child becomes.
     let closed = env::temp_dir().join(format!("perfmark-closed-{}", std::process::id()));
-    let mut run = child(|| (unsafe { libc::setuid(65534) }, leaf()).1);
+    // Only for this thread: libc would signal the main one, on a stack that `exit` frees under it.
+    let mut run = child(|| (unsafe { libc::syscall(libc::SYS_setuid, 65534) }, leaf()).1);
     let file = closed.join("run.perfmark");
     fs::create_dir(&closed).and_then(|()| fs::write(&file, vec![b'x'; 1 << 20])).unwrap();
     let allow = |path, mode| fs::set_permissions(path, Permissions::from_mode(mode)).unwrap();

@@ -57,20 +57,23 @@ fn check_stacks(summary: &Summary, rounds: u64) {
     let under_get =
         [(1, "query", ten), (1, "render", ten), (2, "query", ten), (2, "query", ten), (3, "query", ten)];
     assert_eq!(calls(&summary.tree()), [&[(0, "GET", forty), (0, "query", 1)], &under_get[..]].concat());
-    assert_eq!(calls(&summary.tree_under("render")), [(0, "render", ten), (1, "query", ten)]);
-    assert_eq!(calls(&summary.under("GET")), [(0, "GET", forty), (0, "query", forty), (0, "render", ten)]);
-    let callers = summary.callers("query");
+    assert_eq!(calls(&summary.tree_under("render").unwrap()), [(0, "render", ten), (1, "query", ten)]);
+    assert_eq!(
+        calls(&summary.under("GET").unwrap()),
+        [(0, "GET", forty), (0, "query", forty), (0, "render", ten)]
+    );
+    let callers = summary.callers("query").unwrap();
     assert_eq!(
         calls(&callers),
         [(0, "(no task)", 1), (0, "GET", ten), (0, "query", 2 * ten), (0, "render", ten)]
     );
-    assert!(summary.callers("nobody").is_empty());
+    assert!(summary.callers("nobody").is_none());
 
     // Totals round each figure by itself.
     let is_near = |one: Duration, other: Duration| one.abs_diff(other) < Duration::from_nanos(20);
     let query = summary.site("query").unwrap();
     assert!(is_near(callers.iter().map(|row| row.total).sum(), query.total), "{callers:?} {query:?}");
-    assert!(is_near(summary.under("query")[0].self_time, query.self_time));
+    assert!(is_near(summary.under("query").unwrap()[0].self_time, query.self_time));
     let tree = summary.tree();
     assert!(is_near(
         tree.iter().find(|row| row.name == "GET").unwrap().total,
@@ -176,6 +179,15 @@ fn the_command_asks_them() {
     let table = |flags: &str| summary(&[&["run.perfmark"], &*flags.split(' ').collect::<Vec<_>>()].concat());
     assert_has(&table("--top 1").unwrap(), "and 2 more sites");
     assert_has(&table("--tree").unwrap(), "\n    query ");
+    let first_row = |flags| {
+        table(flags)
+            .unwrap()
+            .lines()
+            .find(|line| line.contains('%') && !line.contains("self"))
+            .map(|line| line.split_whitespace().collect::<String>())
+    };
+    assert_eq!(first_row("--under GET --top 1"), first_row("--under GET"));
+    assert_has(&table("--tree --under render").unwrap(), "100.0%");
     assert_has(&table("--by thread").unwrap(), "  checker ");
     assert_has(&table("--under nobody").unwrap_err(), "no task is named \"nobody\"");
     assert_has(&table("--by tag:client").unwrap_err(), "has the tag \"client\"");
@@ -190,4 +202,17 @@ fn groups_that_cover_only_the_timeline_say_so() {
     assert!(
         !summary(&["run.perfmark", "--by", "process"]).unwrap().contains("only the tasks on the timeline")
     );
+}
+
+#[test]
+fn calls_that_are_too_deep_for_the_tree_are_not_dropped() {
+    fn descend(levels: u32) {
+        let _task = task!("level");
+        if levels > 0 { descend(levels - 1) } else { leaf() }
+    }
+    leaf();
+    descend(600);
+    let summary = mine().summary();
+    assert_eq!(calls(&summary.callers("leaf").unwrap()), [(0, "(no task)", 1), (0, "(other)", 1)]);
+    assert_eq!(calls(&summary.under("leaf").unwrap()), [(0, "(other)", 1), (0, "leaf", 1)]);
 }

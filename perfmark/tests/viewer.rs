@@ -126,6 +126,25 @@ fn incidents() {
     }
 }
 
+fn replies() {
+    let ask = task!("ask");
+    let reply = std::thread::spawn(linked!("answer", || (spin(ms(5)), perfmark::link!()).1)).join().unwrap();
+    perfmark::link!(reply);
+    drop(ask);
+
+    #[traced]
+    async fn walk(levels: u32) {
+        if levels > 0 { Box::pin(walk(levels - 1)).await } else { yield_now().await }
+    }
+    let mut walking = Box::pin(walk(2));
+    block_on(futures_lite::future::poll_once(&mut walking));
+    drop((task!("pause"), spin(ms(5))));
+    block_on(walking);
+
+    drop(task!("get", pos = perfmark::Value::Pair(1, 2)));
+    drop(task!("get", path = r"C:\Program Files"));
+}
+
 fn only_links() {
     let link = perfmark::link!();
     on_thread("worker".into(), move || perfmark::link!(link));
@@ -173,6 +192,7 @@ fn the_page_works_in_a_browser() {
     save("threads.html", "boss", many_threads);
     save("details.html", "boss", details);
     save("frames.html", "boss", frames);
+    save("replies.html", "boss", replies);
     save("hues.html", "boss", hues);
     save_times();
     save("troubled.html", "boss", troubled);

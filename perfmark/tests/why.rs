@@ -239,3 +239,25 @@ fn futures_nested_deeper_than_the_walk_looks_give_a_short_path() {
         assert!(why.path().len() < 10_000);
     });
 }
+
+#[test]
+fn a_call_that_never_ended_names_its_work_that_did_not_either() {
+    isolated(&[], || {
+        let (started, has_started) = std::sync::mpsc::channel();
+        let mut call = Box::pin(perfmark::task_async!("call"; async move {
+            std::thread::spawn(perfmark::linked!("report", move || {
+                let _task = perfmark::task!("add_up");
+                started.send(()).unwrap();
+                std::thread::sleep(ms(60_000));
+            }));
+            std::future::pending::<()>().await
+        }));
+        futures_lite::future::block_on(futures_lite::future::poll_once(&mut call));
+        has_started.recv().unwrap();
+        let trace = perfmark::dump();
+        assert_has(
+            &only(&trace, "call").why().to_string(),
+            "had not ended either: call > report > add_up, after ",
+        );
+    });
+}

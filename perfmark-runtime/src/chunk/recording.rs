@@ -25,6 +25,8 @@ pub struct Recording {
     /// Whether the program has the allocator.
     pub counts_allocations: bool,
     pub call_cost: Option<CallCost>,
+    /// The functions that `cargo perfmark` built without a site, each as its module and its name.
+    pub pruned: Vec<[String; 2]>,
     /// Whether `About::works_for` tells of futures too. In version 1 files it only tells of links.
     pub notes_polls: bool,
     pub keeping: Keeping,

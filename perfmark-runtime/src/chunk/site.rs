@@ -17,6 +17,7 @@ pub struct Site(pub(crate) Arc<SiteData>);
 pub struct SiteData {
     pub kind: u8,
     pub enabled: bool,
+    pub has_limit: bool,
     pub line: u32,
     pub name: String,
     pub of_trait: String,
@@ -102,7 +103,7 @@ impl Site {
 
     /// Equal for one place in the code, whether it was on or off.
     pub(crate) fn place(&self) -> SiteData {
-        SiteData { enabled: true, ..SiteData::clone(&self.0) }
+        SiteData { enabled: true, has_limit: false, ..SiteData::clone(&self.0) }
     }
 
     pub(crate) fn of(site: &Callsite) -> Self {
@@ -111,6 +112,7 @@ impl Site {
         Self(Arc::new(SiteData {
             kind: site.kind as u8,
             enabled: site.raw_word().is_on(),
+            has_limit: site.has_limit,
             line: site.line,
             name: text(&names.name),
             of_trait: text(&names.of_trait),

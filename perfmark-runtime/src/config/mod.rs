@@ -50,6 +50,9 @@ pub enum Keep {
 /// As the file of a whole run, it stands for a summary on stderr.
 const STDERR: &str = "-";
 
+/// `cargo perfmark` sets it for all that it starts.
+pub const CARGO_SETUP_VARIABLE: &str = "PERFMARK_CARGO_SETUP";
+
 const SMALLEST_BUFFER: u64 = 4 << 10;
 
 macro_rules! settings {

@@ -50,7 +50,8 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
         .list(&Vec::from_iter(&recording.declarations), |out, (id, slots)| {
             _ = out.numbers(&[id.0]).slot_list(slots)
         })
-        .numbers(&recording.call_cost.map_or([0; 2], |cost| [cost.whole, cost.inside]));
+        .numbers(&recording.call_cost.map_or([0; 2], |cost| [cost.whole, cost.inside]))
+        .list(&recording.pruned, |out, [module, name]| _ = out.text(module).text(name));
     out.0
 }
 
@@ -74,6 +75,7 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
         enabled,
         counts_allocations,
         call_cost: None,
+        pruned: Vec::new(),
         notes_polls,
         to_wall: input.number()?,
         zero: input.nanos()?,
@@ -124,6 +126,7 @@ fn decode_optional_fields(input: &mut Decoder<'_>, recording: &mut Recording) ->
     recording.declarations = declarations.into_iter().collect();
     let [whole, inside] = input.numbers()?;
     recording.call_cost = (whole > 0).then_some(CallCost { whole, inside });
+    recording.pruned = input.list(|input| Some([input.text(usize::MAX)?, input.text(usize::MAX)?]))?;
     Some(())
 }
 
@@ -232,7 +235,8 @@ fn decode_future(input: &mut Decoder<'_>) -> Option<FutureState> {
 pub fn encode_sites(sites: &[Site]) -> Vec<u8> {
     let mut out = Encoder::default();
     out.list(sites, |out, Site(site)| {
-        out.numbers(&[u64::from(site.kind) | u64::from(site.enabled) << 8 | u64::from(site.line) << 32]);
+        let flags = u64::from(site.enabled) << 8 | u64::from(site.has_limit) << 9;
+        out.numbers(&[u64::from(site.kind) | flags | u64::from(site.line) << 32]);
         out.text(&site.name).text(&site.of_trait).text(&site.module).text(&site.file).texts(&site.keys);
     });
     out.0
@@ -245,6 +249,7 @@ pub fn decode_sites(input: &mut Decoder<'_>) -> Option<Vec<Site>> {
         Some(Site(Arc::new(SiteData {
             kind: bits as u8,
             enabled: bits & 1 << 8 != 0,
+            has_limit: bits & 1 << 9 != 0,
             line: (bits >> 32) as u32,
             name: text(input)?,
             of_trait: text(input)?,

@@ -62,6 +62,7 @@ pub fn process(input: &mut Decoder<'_>) -> Option<Recording> {
         enabled,
         counts_allocations: false,
         call_cost: None,
+        pruned: Vec::new(),
         notes_polls: false,
         keeping: Keeping::default(),
         sites: SiteTable::default(),

@@ -1,7 +1,7 @@
 //! The wrapper for the global allocator.
 #![allow(unsafe_code)]
 
-use crate::backend::count_allocation;
+use crate::backend::{count_allocation, without_first_mark};
 use core::alloc::{GlobalAlloc, Layout};
 
 /// Wraps a global allocator, and counts each allocation for the innermost task of its thread.
@@ -53,7 +53,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Allocator<A> {
     }
 }
 
-/// A program's own allocator, which `cargo perfmark` wraps while its static stays as it is.
+/// A program's own allocator, as `cargo perfmark` wraps it. It may call functions that are traced.
 pub struct InStatic<A: 'static>(pub &'static A);
 
 // SAFETY: each method passes its call on unchanged.
@@ -61,24 +61,24 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for InStatic<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's promises are those that the inner method asks for.
-        unsafe { self.0.alloc(layout) }
+        without_first_mark(|| unsafe { self.0.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: as above.
-        unsafe { self.0.alloc_zeroed(layout) }
+        without_first_mark(|| unsafe { self.0.alloc_zeroed(layout) })
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
         // SAFETY: as above, and the block is the inner allocator's.
-        unsafe { self.0.realloc(block, layout, new_size) }
+        without_first_mark(|| unsafe { self.0.realloc(block, layout, new_size) })
     }
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
         // SAFETY: as above.
-        unsafe { self.0.dealloc(block, layout) }
+        without_first_mark(|| unsafe { self.0.dealloc(block, layout) })
     }
 }

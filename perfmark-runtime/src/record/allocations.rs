@@ -4,6 +4,7 @@
 //! publishes it along with itself. So starts and stops know nothing of this, and pay nothing for it.
 
 use super::thread::with_free_writer;
+use crate::os::Inside;
 use crate::vocabulary::Slot;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -12,6 +13,18 @@ static ARE_COUNTED: AtomicBool = AtomicBool::new(false);
 /// Whether the program has the allocator. Setting perfmark up allocates, so this is known by then.
 pub fn are_counted() -> bool {
     ARE_COUNTED.load(Relaxed)
+}
+
+/// For a thread that is about to read its own marks.
+pub fn publish_own() {
+    with_free_writer(|writer| writer.pen.publish_draft());
+}
+
+/// Runs an allocator whose functions may be traced. A thread's first mark allocates, and so must not be one of those.
+#[inline(always)]
+pub fn without_first_mark<R>(allocate: impl FnOnce() -> R) -> R {
+    let _inside = Inside::enter();
+    allocate()
 }
 
 /// It neither allocates nor makes a ring.

@@ -50,7 +50,7 @@ pub use writer::{Group, NewTrack, Writer};
 /// What `front` calls.
 pub mod backend {
     pub(crate) use crate::codec::{SiteWord, Token};
-    pub(crate) use crate::record::allocations::count_allocation;
+    pub(crate) use crate::record::allocations::{count_allocation, without_first_mark};
     pub(crate) use crate::record::contain::contain;
     pub use crate::record::future::FutureTask;
     pub(crate) use crate::record::marks::*;

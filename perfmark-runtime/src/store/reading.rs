@@ -29,11 +29,13 @@ pub fn read_track(ring: &Ring) -> Recording {
 
 /// All that the process holds.
 pub fn read_process() -> Recording {
+    allocations::publish_own();
     Copies::read().into_recording(Reach::Everything)
 }
 
 /// Its totals, and its tracks without their marks. `None` unless it keeps totals.
 pub fn read_only_totals() -> Option<Recording> {
+    allocations::publish_own();
     let began = clock::now();
     let totals = totals::read(&Timebase::of_this_process(), began)?;
     let slowest = totals.rows.iter().filter_map(|(_, figures)| figures.slowest.as_ref());
@@ -173,6 +175,7 @@ pub fn describe_process(reach: Reach) -> Recording {
         enabled,
         counts_allocations: allocations::are_counted(),
         call_cost: CallCost::of_this_process(limits.keeps_totals, limits.has_history()),
+        pruned: Vec::new(),
         notes_polls: true,
         keeping: Keeping {
             buffer: limits.ring_slots as u64 * 16,

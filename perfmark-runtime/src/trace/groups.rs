@@ -2,9 +2,9 @@
 
 use super::model::RowId;
 use super::summary::Basis;
-use super::{OTHER_NAME, Overview, SiteSummary, Summary, Task, Thread, Trace};
-use crate::chunk::Recording;
-use std::collections::HashMap;
+use super::{OTHER_NAME, Overview, SiteSummary, SubNameSummary, Summary, Task, Thread, Trace};
+use crate::chunk::{Recording, Site};
+use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 /// What [`Summary::by`] splits the sites by.
@@ -30,21 +30,30 @@ pub struct GroupSummary {
     pub group: Option<String>,
     /// The site's name, as in [`SiteSummary::name`].
     pub name: String,
+    /// The site.
+    pub site: Site,
     /// How many tasks it has.
     pub calls: u64,
     /// The sum of their durations. A call inside another of the same row is not added again.
     pub total: Duration,
     /// The sum of their self times.
     pub self_time: Duration,
-    /// The median duration, the 99th percentile and the longest, where those are known.
-    pub percentiles: Option<[Duration; 3]>,
+    /// The median duration, where that is known.
+    pub p50: Option<Duration>,
+    /// The same for the 99th percentile.
+    pub p99: Option<Duration>,
+    /// The same for the longest duration.
+    pub max: Option<Duration>,
+    /// Whether the true figures may be higher, since calls are partial, lost marks or were muted.
+    pub is_lower_bound: bool,
 }
 
 impl GroupSummary {
     fn new(group: Option<String>, row: &SiteSummary) -> Self {
-        let SiteSummary { calls, total, self_time, p50, p99, max, .. } = *row;
-        let percentiles = (row.unknown < calls).then_some([p50, p99, max]);
-        Self { group, name: row.name.clone(), calls, total, self_time, percentiles }
+        let SiteSummary { calls, total, self_time, .. } = *row;
+        let [p50, p99, max] = [row.p50, row.p99, row.max].map(|time| (row.unknown < calls).then_some(time));
+        let (name, site, is_lower_bound) = (row.name.clone(), row.site.clone(), row.is_lower_bound());
+        Self { group, name, site, calls, total, self_time, p50, p99, max, is_lower_bound }
     }
 }
 
@@ -55,7 +64,7 @@ impl Summary {
     /// [`totals`](crate::totals), and they unpack a large trace.
     pub fn by(&self, grouping: Grouping<'_>) -> Vec<GroupSummary> {
         let trace = self.trace();
-        let mut rows = match (grouping, &self.basis) {
+        let mut rows: Vec<GroupSummary> = match (grouping, &self.basis) {
             (Grouping::SubName, _) => self.sites.iter().flat_map(by_sub_name).collect(),
             (Grouping::Process, Basis::Totals { overview, .. }) => overview.by_process(),
             (Grouping::Process, Basis::Tasks(_)) => trace.grouped(
@@ -73,6 +82,9 @@ impl Summary {
                 )
             }
         };
+        let muted: HashSet<&Site> =
+            self.sites.iter().filter(|row| !row.muted_time.is_zero()).map(|row| &row.site).collect();
+        rows.iter_mut().for_each(|row: &mut GroupSummary| row.is_lower_bound |= muted.contains(&row.site));
         rows.sort_by(|a, b| {
             b.self_time.cmp(&a.self_time).then_with(|| (&a.name, &a.group).cmp(&(&b.name, &b.group)))
         });
@@ -92,15 +104,11 @@ fn by_sub_name(site: &SiteSummary) -> Vec<GroupSummary> {
         rest.calls = rest.calls.saturating_sub(own.calls);
         rest.total = rest.total.saturating_sub(own.total);
         rest.self_time = rest.self_time.saturating_sub(own.self_time);
-        rest.percentiles = None;
-        rows.push(GroupSummary {
-            group: Some(own.name.as_deref().unwrap_or(OTHER_NAME).to_owned()),
-            name: site.name.clone(),
-            calls: own.calls,
-            total: own.total,
-            self_time: own.self_time,
-            percentiles: (!own.max.is_zero()).then_some([own.p50, own.p99, own.max]),
-        });
+        (rest.p50, rest.p99, rest.max) = (None, None, None);
+        let group = Some(own.name.as_deref().unwrap_or(OTHER_NAME).to_owned());
+        let [p50, p99, max] = [own.p50, own.p99, own.max].map(|time| (!own.max.is_zero()).then_some(time));
+        let SubNameSummary { calls, total, self_time, .. } = *own;
+        rows.push(GroupSummary { calls, total, self_time, p50, p99, max, ..GroupSummary::new(group, site) });
     }
     rows.extend((rest.calls > 0).then_some(rest));
     rows

@@ -101,6 +101,7 @@ fn without_marks(whole: &Recording) -> Recording {
     Recording {
         program: whole.program.clone(),
         counter_refusal: None,
+        pruned: whole.pruned.clone(),
         sites: whole.sites.clone(),
         readings: vec![Reading { extent: Extent::Narrowed { since: cleared }, ..latest }, latest],
         tracks: Vec::new(),

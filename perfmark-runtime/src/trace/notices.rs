@@ -121,6 +121,12 @@ impl Trace {
         let only_links = self.why_only_links().map(|why| format!("the trace has only links: {why}"));
         notices.extend(only_links.map(|text| Notice { time: Nanos::ZERO, text, in_every_output: false }));
 
+        notices.extend(self.say_what_is_pruned().map(|text| Notice {
+            time: Nanos::ZERO,
+            text,
+            in_every_output: false,
+        }));
+
         for (index, recording) in self.model.recordings.iter().enumerate() {
             let aside = |(time, text)| Notice { in_every_output: false, ..self.notice(index, time, text) };
             notices.extend(self.say_what_was_off(index).into_iter().map(aside));

@@ -5,7 +5,7 @@ use crate::chunk::SiteData;
 use crate::fold::OffTime;
 use crate::record::silence::Silenced;
 use crate::vocabulary::{Interval, Nanos, SiteId, human};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Sites that a notice names.
 const NAMED: usize = 3;
@@ -53,23 +53,27 @@ impl Trace {
         sentences.extend(self.say_when(&subject, self.off_times(recording).filter(has_one)));
 
         let mutings = self.off_times(recording).filter(|off| matches!(off.sites, Silenced::Muted(_)));
-        let subject = format!("the budget muted {}", self.name_some(recording, &self.muted_ids(recording)));
+        let (muted, times): (Vec<SiteId>, BTreeSet<Nanos>) =
+            self.muted_times_of(recording).into_iter().unzip();
+        let some = if times.len() > 1 { ", some only for a part of the time," } else { "" };
+        let subject = format!("the budget muted {}{some}", self.name_some(recording, &muted));
         sentences.extend(self.say_when(&subject, mutings));
         sentences
     }
 
     fn name_some(&self, recording: usize, sites: &[SiteId]) -> String {
         let table = &self.model.recordings[recording].sites;
-        let mut names: Vec<String> = sites.iter().filter_map(|&site| Some(table.get(site)?.path())).collect();
-        names.sort();
-        let rest = (names.len() > NAMED)
-            .then(|| format!(" and {} more", human::count((names.len() - NAMED) as u64)));
-        names.truncate(NAMED);
-        format!("{}{}", names.join(", "), rest.unwrap_or_default())
+        first_few(sites.iter().filter_map(|&site| Some(table.get(site)?.path())).collect())
     }
 
-    fn muted_ids(&self, recording: usize) -> Vec<SiteId> {
-        self.muted_times_of(recording).into_keys().collect()
+    /// All processes of one `cargo perfmark` have the same.
+    pub(super) fn say_what_is_pruned(&self) -> Option<String> {
+        let pruned = self.model.recordings.iter().flat_map(|recording| &recording.pruned);
+        let names: BTreeSet<String> = pruned.map(|[module, name]| format!("{module}::{name}")).collect();
+        (!names.is_empty()).then(|| {
+            let names = first_few(names.into_iter().collect());
+            format!("the build left out {names} as too small to trace, so that time is the callers'")
+        })
     }
 
     fn muted_times_of(&self, recording: usize) -> BTreeMap<SiteId, Nanos> {
@@ -135,4 +139,12 @@ impl Trace {
         let effect = "what ran then is not in the trace, and counts as time of the tasks around it";
         Some((from, format!("{subject} {when}; {effect}")))
     }
+}
+
+fn first_few(mut names: Vec<String>) -> String {
+    names.sort();
+    let rest =
+        (names.len() > NAMED).then(|| format!(" and {} more", human::count((names.len() - NAMED) as u64)));
+    names.truncate(NAMED);
+    format!("{}{}", names.join(", "), rest.unwrap_or_default())
 }

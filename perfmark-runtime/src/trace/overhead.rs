@@ -1,11 +1,13 @@
 //! What perfmark's own work did to the figures.
 
 use super::{SiteSummary, Summary};
+use crate::chunk::Site;
 use crate::record::cost::{CallCost, Load, sites_to_leave_out};
 use crate::record::filter::{Candidate, Filter};
 use crate::record::name::Spelling;
-use crate::vocabulary::Nanos;
+use crate::record::silence::Silenced;
 use crate::vocabulary::human::{self, Printable};
+use crate::vocabulary::{Nanos, SiteKind};
 use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
@@ -19,8 +21,8 @@ const MOST_NAMES_IN_FILTER: usize = 24;
 
 /// An estimate of what recording cost. It prints as a sentence.
 ///
-/// The process times empty calls, and this is their cost times the number of calls and polls. It leaves out tags,
-/// and what the compiler could no longer inline, so it errs low.
+/// The process times empty calls, and adds a fixed part for totals and for a history. This is that cost times the
+/// number of calls and polls. It leaves out tags, and what the compiler could no longer inline.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Overhead {
@@ -28,8 +30,11 @@ pub struct Overhead {
     pub time: Duration,
     /// Its part of the run, from 0 to 1. The run is all self time, or the time on the clock if that is more.
     pub share: f64,
-    /// Past a share of 10%: a filter that switches off the sites that cost the most and tell the least.
+    /// Past a share of 10%: a filter that switches off the sites that cost the most and tell the least. It is to be
+    /// added to any that the run had.
     pub filter: Option<String>,
+    /// Some sites were off already.
+    had_filter: bool,
 }
 
 impl fmt::Display for Overhead {
@@ -38,10 +43,11 @@ impl fmt::Display for Overhead {
         write!(f, "perfmark itself took an estimated {time}, {share} of the run")?;
         let Some(filter) = &self.filter else { return Ok(()) };
         let for_shell = Printable(filter).to_string().replace('\'', r"'\''");
-        write!(
-            f,
-            ", so the times of short calls and their callers are too high; PERFMARK='{for_shell}' would help"
-        )
+        let remedy = match self.had_filter {
+            true => format!("adding '{for_shell}' to the filter"),
+            false => format!("PERFMARK='{for_shell}'"),
+        };
+        write!(f, ", so the times of short calls and their callers are too high; {remedy} would help")
     }
 }
 
@@ -50,7 +56,15 @@ impl Summary {
     pub fn overhead(&self) -> Option<Overhead> {
         let (time, share) = self.cost_and_share()?;
         let filter = (share > WARNS_FROM && time >= NOTICEABLE).then(|| self.helpful_filter());
-        Some(Overhead { time: time.into(), share, filter: filter.filter(|filter| !filter.is_empty()) })
+        let recordings = self.trace().outline().model.recordings.iter();
+        let mut silences = recordings.flat_map(|recording| &recording.silences);
+        let had_filter = silences.any(|silence| matches!(silence.sites, Silenced::Listed(_)));
+        Some(Overhead {
+            time: time.into(),
+            share,
+            filter: filter.filter(|filter| !filter.is_empty()),
+            had_filter,
+        })
     }
 
     /// The mean of its processes.
@@ -110,7 +124,9 @@ impl Summary {
     }
 
     fn helpful_filter(&self) -> String {
-        let mut rows = self.too_costly_sites(0.0, |row| !row.site.file().is_empty());
+        // A limit must be watched, and a linked task holds a trace together.
+        let may_go = |site: &Site| !site.file().is_empty() && !site.0.has_limit && !site.is(SiteKind::Linked);
+        let mut rows = self.too_costly_sites(0.0, |row| may_go(&row.site));
         rows.sort_by_key(|row| Reverse(row.slices()));
         rows.truncate(MOST_NAMES_IN_FILTER);
         let sites: Vec<Candidate> = self.sites.iter().map(|row| row.site.identity().into()).collect();

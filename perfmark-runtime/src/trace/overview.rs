@@ -193,7 +193,8 @@ impl Overview {
     /// Without those about the timeline.
     pub(super) fn notices_about_totals(&self) -> Vec<String> {
         let off_times = (0..self.parts.len()).flat_map(|index| self.trace.say_what_was_off(index));
-        let texts = self.say_what_is_missed().chain(off_times.map(|(_, text)| text));
+        let texts = self.say_what_is_missed().chain(self.trace.say_what_is_pruned());
+        let texts = texts.chain(off_times.map(|(_, text)| text));
         texts.map(|text| Printable(&text).to_string()).collect()
     }
 

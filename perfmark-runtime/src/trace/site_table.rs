@@ -137,7 +137,7 @@ impl<'a> SiteTable<'a> {
         let if_known = |figure| if row.unknown < row.calls { time(figure) } else { "-".to_owned() };
         let if_polled = |figure| if row.polls > 0 { time(figure) } else { String::new() };
         let if_any = |count| if count > 0 { human::count(count) } else { String::new() };
-        let allocated = |text: String| format!("{}{text}", if row.lost_time.is_zero() { "" } else { "≥" });
+        let allocated = |text: String| format!("{}{text}", if row.is_lower_bound() { "≥" } else { "" });
         match column {
             Column::Task => Printable(&row.name).to_string(),
             Column::Calls => calls(row, row.calls),

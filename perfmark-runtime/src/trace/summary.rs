@@ -122,6 +122,11 @@ pub struct EventSummary {
 }
 
 impl SiteSummary {
+    /// Whether any of its calls, or any part of one, is missing.
+    pub(super) fn is_lower_bound(&self) -> bool {
+        self.partial > 0 || !self.lost_time.is_zero() || !self.muted_time.is_zero()
+    }
+
     /// How often it recorded a start and a stop.
     pub(super) fn slices(&self) -> u64 {
         self.calls.max(self.polls)
@@ -223,7 +228,7 @@ impl Summary {
     }
 
     /// The trace that it is of. It may be large, so only its outline is cheap to ask.
-    pub(super) fn trace(&self) -> &Trace {
+    pub(crate) fn trace(&self) -> &Trace {
         match &self.basis {
             Basis::Tasks(trace) => trace,
             Basis::Totals { overview, .. } => &overview.whole,

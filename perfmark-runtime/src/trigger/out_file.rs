@@ -2,7 +2,7 @@
 
 use super::meter::Meter;
 use super::{arm, mailbox};
-use crate::config::Keep;
+use crate::config::CARGO_SETUP_VARIABLE;
 use crate::export::save_at_exit;
 use crate::file::Claim;
 use crate::os::{self, Inherit, PerProcess, warn};
@@ -64,12 +64,7 @@ pub fn save() {
         most_siblings: if os::forks() > 0 || is_worker { 16 } else { u32::MAX },
     };
     let earlier = saved_at.0.take();
-    // Whoever asked for totals alone knows that the timeline is short.
-    let says_shortfall = config.keep != Some(Keep::Last) || !config.keeps_totals();
-    saved_at.0 = trace
-        .and_then(|trace| catch_unwind(|| write(&trace, path, earlier, &claim, says_shortfall)))
-        .ok()
-        .flatten();
+    saved_at.0 = trace.and_then(|trace| catch_unwind(|| write(&trace, path, earlier, &claim))).ok().flatten();
 }
 
 fn print_summary(trace: &Trace) {
@@ -85,13 +80,7 @@ fn print_summary(trace: &Trace) {
 }
 
 /// Gives the path that it has written.
-fn write(
-    trace: &Trace,
-    path: PathBuf,
-    earlier: Option<PathBuf>,
-    claim: &Claim,
-    says_shortfall: bool,
-) -> Option<PathBuf> {
+fn write(trace: &Trace, path: PathBuf, earlier: Option<PathBuf>, claim: &Claim) -> Option<PathBuf> {
     _ = path.parent().map(std::fs::create_dir_all);
     let (path, claim) = earlier.map_or((path, Some(claim)), |own| (own, None));
     let meter = Meter::new(trace.slots());
@@ -102,10 +91,9 @@ fn write(
         warn(format_args!("{taken} is for another process of this run, so this one saved {own}"));
     };
     let saved = sibling.inspect_err(|error| warn(error)).ok()?.inspect(say).unwrap_or(path);
-    trace
-        .shortfall()
-        .filter(|_| says_shortfall)
-        .inspect(|shortfall| warn(format_args!("{} {shortfall}", saved.display())));
+    // Under `cargo perfmark` the user has not chosen this file, and gets a report.
+    let shortfall = trace.shortfall().filter(|_| std::env::var_os(CARGO_SETUP_VARIABLE).is_none());
+    shortfall.inspect(|shortfall| warn(format_args!("{} {shortfall}", saved.display())));
     Some(saved)
 }
 

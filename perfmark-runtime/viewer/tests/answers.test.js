@@ -134,11 +134,16 @@ onPage("the summary and the flame graph follow the stretch", "frames", async (pa
   assert.deepEqual(await column(page, 2), ["300", "300", "300"]);
 });
 
-for (const name of ["frames", "troubled", "incidents"]) {
+for (const name of ["frames", "troubled", "incidents", "replies"]) {
   onPage(`a stretch over all of ${name} has the figures of the whole`, name, async (page) => {
     await page.click("nav >> text=Summary");
     for (const key of ["Escape", "0"]) await page.keyboard.press(key);
-    const table = async () => (await page.locator("#summary table").first().locator("tbody tr").allInnerTexts()).sort();
+    const table = async () => {
+      const rows = await page.locator("#summary table").first().locator("tr").allInnerTexts();
+      const [titles, ...cells] = rows.filter((row) => !row.includes("(untraced)")).map((row) => row.split("\t"));
+      const isOfBoth = (_, index) => !/self %|est\. self/.test(titles[index]);
+      return cells.map((row) => row.filter(isOfBoth).join()).sort();
+    };
     const whole = await table();
     await page.keyboard.press("m");
     assert.match(await page.innerText("#summary"), /^Within the marked/);
@@ -156,4 +161,44 @@ onPage("the overview zooms by wheel and by its edges", "frames", async (page) =>
   for (let turn = 0; turn < 25; turn++) await page.mouse.wheel(0, -120);
   assert.ok((await lengthInSight(page)) < whole / 100_000);
   await pointAt(page, /^frame/, [700]);
+});
+
+onPage("a reply does not put a call's parent and the call inside each other", "replies", async (page) => {
+  await find(page, "answer");
+  await page.click("#details >> text=Waterfall");
+  assert.deepEqual(await lineNames(page), ["answer", "ask"]);
+});
+
+onPage("a stretch in which a recursive future only waits counts it once", "replies", async (page) => {
+  await find(page, "pause");
+  await page.keyboard.press("m");
+  const row = await page.locator("#summary tr", { hasText: "walk" }).innerText();
+  assert.equal(row.split("\t")[2].trim(), await page.innerText("#measured"));
+});
+
+onPage("a pair, a path with backslashes and a lengthened name are found as they are shown", "replies", async (page) => {
+  for (const query of ["pos=(1, 2)", String.raw`path="C:\\Program Files"`, "get (perfmark/tests/viewer.rs"]) {
+    await find(page, query);
+    assert.match(await details(page), /^get/, query);
+    await page.keyboard.press("Escape");
+    await page.keyboard.press("Escape");
+  }
+});
+
+onPage("a stretch of a page that has only the longest calls gives bounds and no percentiles", "large", async (page) => {
+  await page.keyboard.press("m");
+  assert.match((await column(page, 2))[0], /^>[\d,]+$/);
+  assert.deepEqual([(await column(page, 3))[0][0], await column(page, 5)], ["≥", [""]]);
+});
+
+onPage("a stretch over overwritten time says so", "troubled", async (page) => {
+  await page.keyboard.press("m");
+  assert.match(await page.innerText("#summary"), /marks of 1 thread were overwritten/);
+});
+
+onPage("the slash leaves the list of sites for the search", "frames", async (page) => {
+  await page.click("nav >> text=Calls");
+  await page.focus("#site");
+  await page.keyboard.press("/");
+  assert.equal(await page.evaluate(() => document.activeElement.id), "search");
 });

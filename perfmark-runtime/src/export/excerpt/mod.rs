@@ -95,6 +95,7 @@ fn outline(trace: &Trace, index: usize) -> Recording {
     Recording {
         program: whole.program.clone(),
         counter_refusal: whole.counter_refusal.clone(),
+        pruned: whole.pruned.clone(),
         sites: whole.sites.clone(),
         readings,
         silences: silences.cloned().collect(),

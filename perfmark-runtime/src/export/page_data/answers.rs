@@ -89,10 +89,17 @@ impl Page<'_> {
             let next = notices.len() as u64;
             page.numbers([*notices.entry(notice).or_insert(next)]);
         });
-        self.list(why.main_steps().into_iter(), |page, (step, is_cause)| {
+        self.list(why.main_steps().into_iter(), |page, main| {
+            let step = main.step;
             page.step(step);
             let by = step.by().map_or(0, |by| page.task_item(by.id));
-            page.numbers([by, Nanos::from(step.total()).0, optional(step.median()), is_cause.into()]);
+            page.numbers([
+                by,
+                Nanos::from(step.total()).0,
+                optional(step.median()),
+                main.is_cause.into(),
+                main.calls,
+            ]);
             page.text(&why.reason(step).unwrap_or_default());
         });
         let mut steps: Vec<&Step<'_>> = why.path().iter().collect();

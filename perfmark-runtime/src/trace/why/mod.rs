@@ -39,6 +39,14 @@ pub struct Why<'a> {
     cause: usize,
 }
 
+/// The longest of a group of like steps.
+pub(crate) struct MainStep<'w, 'a> {
+    pub step: &'w Step<'a>,
+    /// How many tasks have such steps.
+    pub calls: u64,
+    pub is_cause: bool,
+}
+
 impl<'a> Task<'a> {
     /// Follows its critical path through children, polls, links and wakes, and compares that with the other
     /// calls of its name. It tells most with `PERFMARK_CAUSES=on`.
@@ -103,9 +111,13 @@ impl<'a> Why<'a> {
     }
 
     /// The longest step of each of those, and whether it is the cause.
-    pub(crate) fn main_steps(&self) -> Vec<(&Step<'a>, bool)> {
+    pub(crate) fn main_steps(&self) -> Vec<MainStep<'_, 'a>> {
         let [main, _] = self.main_groups();
-        main.into_iter().map(|index| (&self.path[self.groups[index].longest], index == self.cause)).collect()
+        let of_group = |index: usize| {
+            let Group { longest, calls, .. } = self.groups[index];
+            MainStep { step: &self.path[longest], calls, is_cause: index == self.cause }
+        };
+        main.into_iter().map(of_group).collect()
     }
 }
 

@@ -5,6 +5,7 @@ use super::blame::is_most_of;
 use super::queue::ahead_of_waker;
 use super::step::{Doubt, Evidence, Piece, Step, StepKind};
 use crate::chunk::Outcome;
+use crate::trace::Task;
 use crate::trace::Thread;
 use crate::trace::model::{Model, RowId, flag};
 use crate::vocabulary::human::{self, Printable};
@@ -102,7 +103,17 @@ impl Why<'_> {
         let slept = (self.cause().piece.evidence == Evidence::WakerSlept).then(|| {
             "the thread that woke it had slept meanwhile; it would look the same had untraced code blocked it".into()
         });
-        [early, lost, off, slept, scheduler].into_iter().flatten().collect()
+        [self.say_what_else_went_on(), early, lost, off, slept, scheduler].into_iter().flatten().collect()
+    }
+
+    /// No wake tells what a call that never ended was waiting for, but its own linked work is the first place to look.
+    fn say_what_else_went_on(&self) -> Option<String> {
+        let is_open = |task: &Task<'_>| task.outcome() == Outcome::Unfinished;
+        let last = self.path.last().filter(|last| last.kind() != StepKind::Running && is_open(&self.task))?;
+        let is_elsewhere = |task: &Task<'_>| task.polls() == 0 && task.thread() != last.task().thread();
+        let inner = self.task.descendants().filter(is_open).filter(is_elsewhere).last()?;
+        let chain = self.chain(inner.id, true);
+        Some(format!("its work on another thread had not ended either: {chain}, after {}", inner.nanos()))
     }
 
     pub(super) fn model(&self) -> &Model {

@@ -7,11 +7,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 /// It has a [`Setup`]. Every crate is rebuilt when that changes.
-pub const SETUP_VARIABLE: &str = "PERFMARK_CARGO_SETUP";
+pub const SETUP_VARIABLE: &str = perfmark_runtime::command::CARGO_SETUP_VARIABLE;
 /// It is set while the runtime itself is built.
 pub const RUNTIME_VARIABLE: &str = "PERFMARK_CARGO_RUNTIME";
 /// The rustdoc that Cargo would have run.
 pub const RUSTDOC_VARIABLE: &str = "PERFMARK_CARGO_RUSTDOC";
+
+/// The user's own wrapper of rustc, for the builds that are not ours.
+pub const WRAPPER_VARIABLE: &str = "PERFMARK_CARGO_WRAPPER";
 
 /// It has the path of a [`Plan`] if the package is to be traced. The package is rebuilt when that changes.
 pub fn plan_variable(package: &str) -> String {

@@ -79,7 +79,7 @@ impl<'a> Job<'a> {
     fn attempt(&self) -> io::Result<Output> {
         let additions = Additions {
             traces: &|function| self.traces(function),
-            wraps_allocator: self.plan.counts_allocations,
+            counts_allocations: self.plan.counts_allocations,
             adds_allocator: self.adds_allocator,
         };
         // The same place each time, for the sake of incremental builds.

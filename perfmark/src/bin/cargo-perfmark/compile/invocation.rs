@@ -27,6 +27,12 @@ impl Invocation {
         command
     }
 
+    pub fn command_under(&self, wrapper: &OsStr) -> Command {
+        let mut command = Command::new(wrapper);
+        command.arg(&self.program).args(&self.arguments);
+        command
+    }
+
     pub fn push(&mut self, arguments: &[&dyn AsRef<OsStr>]) {
         self.arguments.extend(arguments.iter().map(|argument| argument.as_ref().to_owned()));
     }
@@ -67,6 +73,11 @@ impl Invocation {
         is_inside
             && tells_dependencies
             && std::env::var_os("NUM_JOBS").zip(std::env::var_os("OPT_LEVEL")).is_none()
+    }
+
+    pub fn takes_crates_from(&self, target: &Path) -> bool {
+        let mut folders = self.values_of("-L").filter_map(|folder| folder.strip_prefix("dependency="));
+        folders.any(|folder| Path::new(folder).starts_with(target))
     }
 
     fn can_link_runtime(&self, setup: &Setup) -> bool {

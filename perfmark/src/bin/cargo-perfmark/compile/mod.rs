@@ -4,7 +4,9 @@ mod attempts;
 mod invocation;
 mod shadow;
 
-use crate::plan::{Plan, RUNTIME_VARIABLE, RUSTDOC_VARIABLE, SETUP_VARIABLE, Setup, at, plan_variable};
+use crate::plan::{
+    Plan, RUNTIME_VARIABLE, RUSTDOC_VARIABLE, SETUP_VARIABLE, Setup, WRAPPER_VARIABLE, at, plan_variable,
+};
 use invocation::Invocation;
 use std::env;
 use std::ffi::OsString;
@@ -26,7 +28,9 @@ pub fn stand_in(arguments: &[OsString]) -> Option<io::Result<ExitCode>> {
     match (Path::new(arguments.first()?).file_name()?.to_str()?, &arguments[1..]) {
         (AS_RUSTDOC, rest) => {
             let mut rustdoc = Invocation::new(&env::var_os(RUSTDOC_VARIABLE)?, rest);
-            setup.iter().for_each(|setup| rustdoc.use_runtime(setup));
+            if let Some(setup) = setup.filter(|setup| rustdoc.takes_crates_from(&setup.target)) {
+                rustdoc.use_runtime(&setup);
+            }
             Some(Err(become_it(rustdoc.command())))
         }
         (AS_WRAPPER, [rustc, rest @ ..]) => Some(wrap(Invocation::new(rustc, rest), setup)),
@@ -46,7 +50,8 @@ fn wrap(mut rustc: Invocation, setup: Option<Setup>) -> io::Result<ExitCode> {
     }
     // Cargo also asks rustc questions, and a build script or a test may build something of its own.
     let Some(setup) = setup.filter(|setup| rustc.is_cargos_build_into(&setup.target)) else {
-        return Err(become_it(rustc.command()));
+        let wrapper = env::var_os(WRAPPER_VARIABLE).filter(|wrapper| !wrapper.is_empty());
+        return Err(become_it(wrapper.map_or(rustc.command(), |wrapper| rustc.command_under(&wrapper))));
     };
     rustc.use_runtime(&setup);
     let package = env::var("CARGO_PKG_NAME").unwrap_or_default();

@@ -8,7 +8,7 @@ mod signals;
 mod workspace;
 
 use crate::compile::{AS_RUSTDOC, AS_WRAPPER};
-use crate::plan::{Plan, RUSTDOC_VARIABLE, SETUP_VARIABLE, Setup, at, plan_variable};
+use crate::plan::{Plan, RUSTDOC_VARIABLE, SETUP_VARIABLE, Setup, WRAPPER_VARIABLE, at, plan_variable};
 use crate::say;
 use arguments::{Arguments, HELP};
 use prune::TooSmall;
@@ -21,6 +21,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use workspace::{LockFile, Workspace};
 
+const PANIC_STATUS: i32 = 101;
+
 pub fn run(words: &[OsString]) -> io::Result<ExitCode> {
     let Some(arguments) = Arguments::parse(words)? else {
         return io::stdout().write_all(HELP.as_bytes()).map(|()| ExitCode::SUCCESS);
@@ -29,7 +31,7 @@ pub fn run(words: &[OsString]) -> io::Result<ExitCode> {
     let workspace = Workspace::find(&arguments)?;
     let mut guard = Guard::new()?;
     let lock = LockFile::ensure(&workspace, &arguments)?;
-    let mut too_small = TooSmall::open(&workspace.own_folder, &arguments.profile(), arguments.is_fresh)?;
+    let mut too_small = TooSmall::open(&workspace, &arguments.profile(), arguments.is_fresh)?;
     let traces = tempfile::Builder::new().prefix("run-").tempdir_in(&workspace.own_folder)?;
 
     let mut command = traced_cargo(&workspace, &lock, &arguments, &too_small)?;
@@ -42,13 +44,14 @@ pub fn run(words: &[OsString]) -> io::Result<ExitCode> {
 
     let files = report::traces_in(traces.path());
     if !files.is_empty() {
+        let has_panicked = arguments.action == "run" && status.code() == Some(PANIC_STATUS);
         // The program's status matters more than ours.
-        match report::report(&files, &workspace, &arguments, &mut too_small) {
+        match report::report(&files, &workspace, &arguments, &mut too_small, has_panicked) {
             Err(error) if status.success() => return Err(error),
             reported => reported.unwrap_or_else(|error| say(&error.to_string())),
         }
     } else if status.signal().is_some() {
-        say("there is no trace, since the program was killed or aborted before it could save one");
+        say("there is no trace, since the build was stopped, or the program was killed or aborted");
     } else if status.success() && !arguments.has("--no-run") {
         say("there is no trace: no traced function ran, or the program ended without `exit`");
     }
@@ -67,14 +70,17 @@ fn traced_cargo(
     arguments: &Arguments,
     too_small: &TooSmall,
 ) -> io::Result<Command> {
-    let also: Vec<&str> =
-        arguments.also.iter().map(|name| lock.package_named(name)).collect::<io::Result<_>>()?;
+    let also: Vec<&str> = arguments
+        .also
+        .iter()
+        .map(|name| lock.package_named(workspace.package_behind(name)))
+        .collect::<io::Result<_>>()?;
     let own_folder = &workspace.own_folder;
     let wrapper = link_to_self(own_folder, AS_WRAPPER)?;
     let runtime =
         (!workspace.needs_its_own_perfmark).then(|| runtime::build(own_folder, &wrapper, arguments));
     let setup = Setup { target: own_folder.join("build"), runtime: runtime.transpose()? };
-    let plan = Plan { counts_allocations: arguments.counts_allocations, too_small: too_small.keys.clone() };
+    let plan = Plan { counts_allocations: arguments.counts_allocations, too_small: too_small.keys() };
     let plan = plan.save_in(&setup.target)?;
 
     let mut command = cargo(&arguments.action);
@@ -83,6 +89,8 @@ fn traced_cargo(
     if workspace.has_build_folder {
         command.env("CARGO_BUILD_BUILD_DIR", &setup.target);
     }
+    command
+        .envs(env::var_os("RUSTC_WRAPPER").filter(|own| *own != wrapper).map(|own| (WRAPPER_VARIABLE, own)));
     command.env("RUSTC_WRAPPER", wrapper).env(SETUP_VARIABLE, setup.to_text()?);
     let rustdoc = env::var_os(RUSTDOC_VARIABLE).or(env::var_os("RUSTDOC")).unwrap_or("rustdoc".into());
     command.env("RUSTDOC", link_to_self(own_folder, AS_RUSTDOC)?).env(RUSTDOC_VARIABLE, rustdoc);

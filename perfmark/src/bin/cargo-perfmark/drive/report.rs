@@ -26,31 +26,31 @@ pub fn report(
     workspace: &Workspace,
     arguments: &Arguments,
     too_small: &mut TooSmall,
+    has_panicked: bool,
 ) -> io::Result<()> {
     let chosen =
         |format| arguments.output.clone().filter(|path| Format::of_path(path).is_ok_and(|own| own == format));
     let trace = chosen(Format::Perfmark).unwrap_or_else(|| workspace.own_folder.join("last.perfmark"));
     let page = chosen(Format::Html).unwrap_or_else(|| workspace.own_folder.join("last.html"));
     let other = arguments.output.iter().filter(|path| ![&trace, &page].contains(path));
+    let pruned = too_small.site_names();
     let (summary, has_threads) = with_files(traces, |opened| {
+        let opened = opened.with_pruned(&pruned);
         [&trace, &page].into_iter().chain(other.clone()).try_for_each(|path| opened.trace().save(path))?;
         Ok((opened.summary()?, opened.is_large() || opened.trace().threads().count() > 1))
     })?;
 
-    let left_out = too_small.keys.len();
-    let learnt = too_small.learn(&summary, &workspace.root)?;
+    // A run that was cut short is no usual one.
+    let learnt = if has_panicked { 0 } else { too_small.learn(&summary)? };
     let sites: Vec<&SiteSummary> = summary.sites().iter().take(TOP).collect();
     _ = write!(io::stderr(), "\n{}\n", FullTable { summary: &summary, sites: &sites, is_brief: true });
     remarks(&summary, arguments, has_threads).for_each(say);
-    if left_out > 0 {
-        let file = short(too_small.file());
-        say(&format!("too small to trace, and so part of their callers: {} in {file}", functions(left_out)));
+    if !pruned.is_empty() {
+        say("if a function that was left out may have grown, --fresh traces all again");
     }
     if learnt > 0 {
-        say(&format!(
-            "run it again for truer times: the next build leaves out {} as too small",
-            functions(learnt)
-        ));
+        let noun = if learnt == 1 { "function" } else { "functions" };
+        say(&format!("run it again for truer times: the next build leaves out {learnt} {noun} as too small"));
     }
     say(&format!("for more rows: perfmark summary {}", short(&trace)));
     say(&format!("the page is {}", std::path::absolute(&page).map_err(at(&page))?.display()));
@@ -75,10 +75,6 @@ fn remarks(
         ),
     ];
     remarks.into_iter().filter(|&(applies, _)| applies).map(|(_, text)| text)
-}
-
-fn functions(count: usize) -> String {
-    format!("{count} function{}", if count == 1 { "" } else { "s" })
 }
 
 fn short(path: &Path) -> String {

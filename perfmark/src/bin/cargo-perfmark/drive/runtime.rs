@@ -1,12 +1,14 @@
 //! Building perfmark for the user's toolchain, from the sources that this command carries.
 
 use super::arguments::Arguments;
-use super::{cargo, output_of, settings};
+use super::{cargo, settings};
 use crate::plan::{RUNTIME_VARIABLE, Runtime, fingerprint, write_if_new};
 use crate::say;
 use serde_json::Value as Json;
-use std::io;
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 const PERFMARK: &str = r#"
 [workspace]
@@ -74,31 +76,27 @@ fn files() -> Vec<(PathBuf, Vec<u8>)> {
 pub fn build(own_folder: &Path, wrapper: &Path, arguments: &Arguments) -> io::Result<Runtime> {
     let (files, target) = (files(), own_folder.join("runtime/target"));
     let folder = own_folder.join("runtime").join(fingerprint(&files));
-    if !folder.exists() {
-        say("building the recorder, once for this target folder");
-    }
     files.iter().try_for_each(|(path, bytes)| write_if_new(&folder.join(path), bytes))?;
 
-    let mut build = cargo("build");
-    build.args(["--release", "--quiet", "--message-format=json-render-diagnostics", "--manifest-path"]);
-    build
-        .arg(folder.join("Cargo.toml"))
-        .arg("--target-dir")
-        .arg(&target)
-        .env("CARGO_BUILD_BUILD_DIR", &target);
     // It has a lock file of its own, which `--frozen` would not let it make.
-    build.args(settings(arguments, &["--target", "-j", "--jobs"]).into_iter().map(|flag| {
-        match flag == "--frozen" {
-            true => "--offline".into(),
-            false => flag,
-        }
-    }));
+    let own_cargo = |action: &str, more_flags: &[&str]| {
+        let unfrozen = |flag: OsString| if flag == "--frozen" { "--offline".into() } else { flag };
+        let mut command = cargo(action);
+        command.arg("--quiet").arg("--manifest-path").arg(folder.join("Cargo.toml"));
+        command.args(settings(arguments, more_flags).into_iter().map(unfrozen)).stdin(Stdio::null());
+        command
+    };
+    let mut build = own_cargo("build", &["--target", "-j", "--jobs"]);
+    // A project that vendors its dependencies has told Cargo to look nowhere else.
+    if !own_cargo("update", &[]).arg("--workspace").output()?.status.success() {
+        build.current_dir(std::env::temp_dir());
+    }
+    build.args(["--release", "--message-format=json-render-diagnostics", "--target-dir"]).arg(&target);
     // With these, a library could be linked only into programs that have the same.
     build.env("CARGO_PROFILE_RELEASE_LTO", "false").env("CARGO_PROFILE_RELEASE_PANIC", "unwind");
-    build.env("RUSTC_WRAPPER", wrapper).env(RUNTIME_VARIABLE, "1");
-    let messages = output_of(&mut build, "build the recorder")?;
+    build.env("CARGO_BUILD_BUILD_DIR", &target).env("RUSTC_WRAPPER", wrapper).env(RUNTIME_VARIABLE, "1");
+    let messages = messages_of(&mut build)?;
 
-    let messages: Vec<Json> = serde_json::Deserializer::from_slice(&messages).into_iter().flatten().collect();
     let file_of = |name: &str| {
         let artifact = messages.iter().rfind(|message| message["target"]["name"] == name);
         let file = artifact.and_then(|artifact| artifact["filenames"][0].as_str()).map(PathBuf::from);
@@ -111,4 +109,22 @@ pub fn build(own_folder: &Path, wrapper: &Path, arguments: &Arguments) -> io::Re
     let library = own_folder.join(format!("runtime/libperfmark-{}.rlib", fingerprint(&built)));
     write_if_new(&library, &built)?;
     Ok(Runtime { library, folders })
+}
+
+/// It says so once it finds that there is something to build.
+fn messages_of(build: &mut Command) -> io::Result<Vec<Json>> {
+    let mut child = build.stdout(Stdio::piped()).spawn()?;
+    let lines = child
+        .stdout
+        .take()
+        .into_iter()
+        .flat_map(|stdout| BufReader::new(stdout).lines().map_while(Result::ok));
+    let (mut messages, mut is_building) = (Vec::new(), false);
+    for message in lines.filter_map(|line| serde_json::from_str::<Json>(&line).ok()) {
+        if message["fresh"] == false && !std::mem::replace(&mut is_building, true) {
+            say("building the recorder for this target folder, toolchain and flags; it takes about a minute");
+        }
+        messages.push(message);
+    }
+    child.wait()?.success().then_some(messages).ok_or_else(|| io::Error::other("cannot build the recorder"))
 }

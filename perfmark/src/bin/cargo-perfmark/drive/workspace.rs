@@ -4,6 +4,7 @@ use super::arguments::Arguments;
 use super::{cargo, output_of, settings};
 use crate::plan::{at, write_if_new};
 use serde_json::Value as Json;
+use std::collections::HashMap;
 use std::fs;
 use std::io;
 use std::path::PathBuf;
@@ -15,6 +16,8 @@ pub struct Workspace {
     /// Cargo is set to keep intermediate files apart from the target folder, where the normal build has its own.
     pub has_build_folder: bool,
     pub members: Vec<String>,
+    /// The packages of dependencies that have another name, by that name.
+    renamed: HashMap<String, String>,
     /// A member uses more of perfmark than the runtime that this command builds has.
     pub needs_its_own_perfmark: bool,
 }
@@ -43,8 +46,20 @@ impl Workspace {
             members: list(&metadata["packages"])
                 .filter_map(|member| Some(member["name"].as_str()?.to_owned()))
                 .collect(),
+            renamed: list(&metadata["packages"])
+                .flat_map(|member| list(&member["dependencies"]))
+                .filter_map(|own| {
+                    Some((own["rename"].as_str()?.to_owned(), own["name"].as_str()?.to_owned()))
+                })
+                .collect(),
             needs_its_own_perfmark: list(&metadata["packages"]).any(uses_tracing_layer),
         })
+    }
+
+    /// People also type a dependency's own key, or add a version as for `-p`.
+    pub fn package_behind<'a>(&'a self, typed: &'a str) -> &'a str {
+        let name = typed.split('@').next().unwrap_or(typed);
+        self.renamed.get(name).map_or(name, |package| package)
     }
 }
 
@@ -69,7 +84,9 @@ pub struct LockFile {
 impl LockFile {
     pub fn ensure(workspace: &Workspace, arguments: &Arguments) -> io::Result<Self> {
         let path = workspace.root.join("Cargo.lock");
-        let mut lock = Self { is_lent: !path.exists(), path, text: String::new() };
+        let is_lent =
+            path.symlink_metadata().is_err() && !arguments.has("--locked") && !arguments.has("--frozen");
+        let mut lock = Self { is_lent, path, text: String::new() };
         // The versions of the last time save asking the registry, and building other ones.
         let kept = workspace.own_folder.join("Cargo.lock");
         let mut resolve = cargo("update");

@@ -3,7 +3,9 @@
 mod items;
 mod modules;
 
-pub use items::{Function, GlobalAllocator, Items};
+pub use items::Function;
+
+use items::{Form, GlobalAllocator, Items};
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -33,8 +35,8 @@ pub struct Sources {
 /// What to add to a crate.
 pub struct Additions<'a> {
     pub traces: &'a dyn Fn(&Function) -> bool,
-    /// Its own global allocator is to be wrapped.
-    pub wraps_allocator: bool,
+    pub counts_allocations: bool,
+    /// Otherwise only one of its own can count.
     pub adds_allocator: bool,
 }
 
@@ -90,25 +92,28 @@ impl SourceFile {
 
     /// Every line stays where it is.
     fn copy(&self, is_root: bool, additions: &Additions<'_>) -> String {
-        // The hidden option has it yield to the user's own attribute, and pass over what cannot be traced.
-        let attribute = format!("#[::{CRATE_NAME}::traced(__inherited, crate = ::{CRATE_NAME})] ");
-        let traced = self.items.functions.iter().filter(|function| (additions.traces)(function));
-        let mut edits: Vec<(Range<usize>, String)> =
-            traced.map(|function| (function.start..function.start, attribute.clone())).collect();
-        for own in self.items.allocators.iter().filter(|_| additions.wraps_allocator) {
-            let GlobalAllocator { marker, end, name, type_text, conditions } = own;
+        let mut edits: Vec<Edit> = Vec::from_iter(is_root.then(|| self.recursion_limit()));
+        for own in &self.items.allocators {
+            let GlobalAllocator { marker, end, name, type_text, counts_already, conditions } = own;
             let inner = format!("::{CRATE_NAME}::__private::InStatic");
-            let wrapper = allocator(&format!("{inner}<{type_text}>"), &format!("{inner}(&{name})"));
+            let counts = additions.counts_allocations && !counts_already;
+            let wrapper = allocator(&format!("{inner}<{type_text}>"), &format!("{inner}(&{name})"), counts);
             edits.extend([
                 (marker.clone(), "allow(unused)".to_owned()),
-                (*end..*end, format!("{conditions}{wrapper}")),
+                at(*end, format!("{conditions}{wrapper}")),
             ]);
         }
+        let traced = self.items.functions.iter().filter(|function| (additions.traces)(function));
+        edits.extend(traced.flat_map(tracing_of));
         if is_root {
-            edits.extend(self.edits_of_root(additions.adds_allocator));
+            let system = format!("::{CRATE_NAME}::__private::System");
+            let allocator =
+                if additions.adds_allocator { allocator(&system, &system, true) } else { String::new() };
+            // The edition of 2015 needs the crate to be declared.
+            edits.push(at(self.text.len(), format!("\nextern crate {CRATE_NAME};\n{allocator}")));
         }
-        // Nothing may come between a function and its attribute.
-        edits.sort_by_key(|(range, text)| (range.start, *text == attribute));
+        // Those at one place stay in the order above.
+        edits.sort_by_key(|(range, _)| range.start);
         let (mut copy, mut copied) = (String::new(), 0);
         for (range, text) in edits {
             copy.extend([&self.text[copied..range.start], &text]);
@@ -117,25 +122,49 @@ impl SourceFile {
         copy + &self.text[copied..]
     }
 
-    fn edits_of_root(&self, adds_allocator: bool) -> [(Range<usize>, String); 2] {
-        let limit = match &self.items.recursion_limit {
+    fn recursion_limit(&self) -> Edit {
+        match &self.items.recursion_limit {
             Some((place, own)) => {
                 (place.clone(), format!("\"{}\"", own.saturating_mul(8).max(RECURSION_LIMIT)))
             }
-            None => (0..0, format!("#![recursion_limit = \"{RECURSION_LIMIT}\"] ")),
-        };
-        let system = format!("::{CRATE_NAME}::__private::System");
-        let allocator = if adds_allocator { allocator(&system, &system) } else { String::new() };
-        // The edition of 2015 needs the crate to be declared.
-        [limit, (self.text.len()..self.text.len(), format!("\nextern crate {CRATE_NAME};\n{allocator}"))]
+            None => at(0, format!("#![recursion_limit = \"{RECURSION_LIMIT}\"] ")),
+        }
     }
 }
 
-fn allocator(inner_type: &str, inner: &str) -> String {
-    let wrapper = format!("::{CRATE_NAME}::Allocator");
-    format!(
-        "const _: () = {{ #[global_allocator] static __PERFMARK: {wrapper}<{inner_type}> = {wrapper}::new({inner}); }};"
-    )
+/// What to replace, and with what.
+type Edit = (Range<usize>, String);
+
+fn at(offset: usize, text: String) -> Edit {
+    (offset..offset, text)
+}
+
+fn tracing_of(function: &Function) -> Vec<Edit> {
+    let (perfmark, title) = (format!("::{CRATE_NAME}"), &function.title);
+    match &function.form {
+        // The hidden option has it yield to the user's own attribute, and pass over what cannot be traced.
+        Form::Item(start) => {
+            vec![at(*start, format!("#[{perfmark}::traced(__inherited, crate = {perfmark})] "))]
+        }
+        Form::Closure(body) => vec![
+            at(body.start, format!("{{ let __perfmark_task = {perfmark}::task!({title:?}); ")),
+            at(body.end, " }".to_owned()),
+        ],
+        Form::Future(block) => {
+            vec![
+                at(block.start, format!("{perfmark}::task_async!({title:?}; ")),
+                at(block.end, ")".to_owned()),
+            ]
+        }
+    }
+}
+
+fn allocator(inner_type: &str, inner: &str, counts: bool) -> String {
+    let definition = match counts {
+        true => format!("::{CRATE_NAME}::Allocator<{inner_type}> = ::{CRATE_NAME}::Allocator::new({inner})"),
+        false => format!("{inner_type} = {inner}"),
+    };
+    format!("const _: () = {{ #[global_allocator] static __PERFMARK: {definition}; }};")
 }
 
 /// Without `.` and `..`, as far as the text tells.

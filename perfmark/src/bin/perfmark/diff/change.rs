@@ -4,6 +4,7 @@
 pub const RUNS_NEEDED: usize = 5;
 /// In standard deviations. Equal programs go beyond it in one comparison of a hundred.
 const UNLIKELY: f64 = 2.576;
+const FAR: f64 = 1.5;
 
 /// One figure on both sides.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +19,12 @@ pub struct Change {
 impl Change {
     pub fn between(old: &[f64], new: &[f64]) -> Self {
         let can_tell = old.len().min(new.len()) >= RUNS_NEEDED;
-        Self { old: median(old), new: median(new), is_real: can_tell.then(|| are_apart(old, new)) }
+        Self {
+            old: median(old),
+            new: median(new),
+            is_real: can_tell
+                .then(|| are_apart(old, new) || is_far_above(old, new) || is_far_above(new, old)),
+        }
     }
 
     /// 0.1 for 10% more. It is infinite for a figure that was 0.
@@ -47,6 +53,12 @@ fn are_apart(old: &[f64], new: &[f64]) -> bool {
     lead.abs() / 2.0 >= UNLIKELY * (olds * news * (olds + news + 1.0) / 12.0).sqrt()
 }
 
+/// Among few runs, one that was disturbed would hide any change from that test.
+fn is_far_above(high: &[f64], low: &[f64]) -> bool {
+    let lowest_high = high.iter().copied().fold(f64::INFINITY, f64::min);
+    median(high) > FAR * median(low) && low.iter().filter(|&&run| run >= lowest_high).count() <= 1
+}
+
 #[cfg(test)]
 mod tests {
     use super::Change;
@@ -56,6 +68,7 @@ mod tests {
         let old = [100.0, 101.0, 102.0, 103.0, 104.0];
         assert_eq!(Change::between(&old, &[105.0, 110.0, 111.0, 112.0, 113.0]).is_real, Some(true));
         assert_eq!(Change::between(&old, &[103.5, 110.0, 111.0, 112.0, 113.0]).is_real, Some(false));
+        assert_eq!(Change::between(&[100.0, 101.0, 102.0, 103.0, 900.0], &[300.0; 5]).is_real, Some(true));
         assert_eq!(Change::between(&old, &[110.0; 4]).is_real, None);
         assert_eq!(Change::between(&[7.0; 5], &[7.0; 5]).is_real, Some(false));
 

@@ -1,4 +1,4 @@
-//! The differential flame graph: widths are the new side's, and colours tell the change.
+//! The differential flame graph: widths are those of both sides together, and colours tell the change.
 
 use super::change::Change;
 use super::report::{growth, time};
@@ -102,14 +102,19 @@ fn page(frames: &[Frame<'_>]) -> String {
     format!("<!doctype html>\n<meta charset=\"utf-8\">\n<title>perfmark diff</title>\n{}", svg(frames))
 }
 
+/// So a stack that has shrunk or gone is still in sight.
+fn both_sides(frame: &Frame<'_>) -> f64 {
+    mean(&frame.totals[0]) + mean(&frame.totals[1])
+}
+
 fn svg(frames: &[Frame<'_>]) -> String {
     let outermost = frames.iter().filter(|frame| frame.parent.is_none());
-    let scale = WIDTH / outermost.map(|frame| mean(&frame.totals[1])).sum::<f64>().max(1.0);
+    let scale = WIDTH / outermost.map(both_sides).sum::<f64>().max(1.0);
     // Where the next child of each frame begins.
     let mut next_left: HashMap<Option<usize>, f64> = HashMap::new();
     let (mut shapes, mut rows) = (String::new(), 0);
     for (index, frame) in frames.iter().enumerate() {
-        let width = mean(&frame.totals[1]) * scale;
+        let width = both_sides(frame) * scale;
         let next = next_left.entry(frame.parent).or_default();
         let left = std::mem::replace(next, *next + width);
         next_left.insert(Some(index), left);
@@ -122,8 +127,8 @@ fn svg(frames: &[Frame<'_>]) -> String {
     format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {height}" font-family="monospace" font-size="12">
 <rect width="100%" height="100%" fill="#fff"/>
-<text x="4" y="16">Widths are the new times. With all inside it, a red stack got slower and a blue one faster.</text>
-<text x="4" y="32">A grey one is within the noise. Stacks that are gone are not drawn. Point at one for its figures.</text>
+<text x="4" y="16">Widths are the old and new times together. With all inside it, a red stack got slower and a blue one faster.</text>
+<text x="4" y="32">A grey one is within the noise. Point at one for its figures.</text>
 {shapes}</svg>
 "##
     )
@@ -135,9 +140,13 @@ fn draw(shapes: &mut String, frame: &Frame<'_>, left: f64, width: f64) {
         |change: Change| format!("{} -> {} ({})", time(change.old), time(change.new), growth(change));
     let name = printable(frame.name);
     let tooltip = escape(format!("{name}\ntotal {}\nself {}", figures(total), figures(own)));
-    let label = format!("{name} {}", growth(total));
     let room = ((width - 6.0) / LETTER_WIDTH) as usize;
-    let label = escape(label.chars().take(if room > 2 { room } else { 0 }).collect::<String>());
+    // Half a number would be a wrong one.
+    let whole = [format!("{name} {}", growth(total)), name.clone()]
+        .into_iter()
+        .find(|text| text.chars().count() <= room);
+    let cut = || if room > 3 { name.chars().take(room - 1).chain(['…']).collect() } else { String::new() };
+    let label = escape(whole.unwrap_or_else(cut));
     let (top, height, fill) = (HEADER_HEIGHT + frame.depth * ROW_HEIGHT, ROW_HEIGHT - 1, colour(total));
     // The inner `svg` cuts off letters that are wider than usual.
     _ = writeln!(

@@ -8,14 +8,24 @@ use perfmark_runtime::command::{count_text, percent_text};
 /// A site with less of the time is noisy, and its callers show whatever matters.
 const LEAST_SHARE: f64 = 0.01;
 const MOST_NAMED: usize = 8;
+pub const MORE_PANICS: &str = "more tasks panicked on the new side";
 
 /// A sentence for each reason to fail.
 pub fn failures(comparison: &Comparison, sides: &[Side; 2], changes: &Changes) -> Vec<String> {
-    let is_gate = comparison.fail_over.is_some() || comparison.fail_on_calls;
-    if let Some(gap) = sides.iter().flat_map(|side| &side.gaps).next().filter(|_| is_gate) {
+    if comparison.fail_over.is_none() && !comparison.fail_on_calls {
+        return Vec::new();
+    }
+    if let Some(gap) = sides.iter().flat_map(Side::gaps).next() {
         return vec![format!("cannot judge the change: {gap}")];
     }
-    let mut failures = Vec::new();
+    if sides[0].left_out() != sides[1].left_out() && sides.iter().any(|side| side.high_overhead().is_some()) {
+        let advice = "run `cargo perfmark` until it asks for no more runs, and record then";
+        return vec![format!(
+            "cannot judge the change: the sides traced different functions, at a high cost; {advice}"
+        )];
+    }
+    // A run that was cut short would pass for a fast one.
+    let mut failures = Vec::from_iter(changes.all.panics.has_grown_over(0.0).then(|| MORE_PANICS.to_owned()));
     if let Some(limit) = comparison.fail_over {
         // The time of a site that is new was another's before, or else it shows in its callers'.
         let matters = |site: &&SiteChange| {
@@ -29,7 +39,9 @@ pub fn failures(comparison: &Comparison, sides: &[Side; 2], changes: &Changes) -
         );
     }
     if comparison.fail_on_calls {
-        failures.extend(changes.sites.iter().filter(|site| site.calls.has_grown_over(0.0)).map(|site| {
+        // Otherwise any new function would fail.
+        let judged = changes.sites.iter().filter(|site| site.existed);
+        failures.extend(judged.filter(|site| site.calls.has_grown_over(0.0)).map(|site| {
             let [old, new] = [site.calls.old, site.calls.new].map(|calls| count_text(calls.round() as u64));
             format!("the calls of {} went from {old} to {new}", site.title)
         }));

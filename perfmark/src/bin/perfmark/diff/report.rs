@@ -1,6 +1,7 @@
 //! The table and the JSON of `perfmark diff`. Later releases may add keys, but keep these.
 
 use super::change::{Change, RUNS_NEEDED};
+use super::gate::MORE_PANICS;
 use super::runs::Side;
 use super::sites::SiteChange;
 use crate::json;
@@ -8,9 +9,7 @@ use perfmark_runtime::command::{bytes_text, count_text, percent_text, printable,
 use serde_json::{Value as Json, json};
 use std::time::Duration;
 
-const HIGH_OVERHEAD: f64 = 0.10;
-
-fn notices(sides: &[Side; 2]) -> Vec<String> {
+fn notices(sides: &[Side; 2], all: &SiteChange) -> Vec<String> {
     let [old, new] = sides.each_ref().map(|side| side.runs.len());
     let runs = match old.min(new) >= RUNS_NEEDED {
         true => format!("the medians of {old} and {new} runs; ~ is within the noise"),
@@ -18,11 +17,35 @@ fn notices(sides: &[Side; 2]) -> Vec<String> {
             format!("a change in time may be noise; to tell, give two folders of at least {RUNS_NEEDED} runs")
         }
     };
-    let costly = sides.iter().zip(["old", "new"]).filter(|(side, _)| side.overhead_share > HIGH_OVERHEAD);
-    let costly = costly.map(|(side, name)| {
-        format!("perfmark itself took an estimated {} of the {name} side", percent_text(side.overhead_share))
-    });
-    [runs].into_iter().chain(sides.iter().flat_map(|side| side.gaps.clone())).chain(costly).collect()
+    let mut notices = vec![runs];
+    for (index, name) in ["old", "new"].into_iter().enumerate() {
+        let (side, other) = (&sides[index], &sides[1 - index]);
+        notices.extend(side.gaps().cloned());
+        if side.odd_runs > 0 {
+            let count = side.odd_runs;
+            notices.push(format!(
+                "{count} more on the {name} side traced other functions, and cannot be compared"
+            ));
+        }
+        let only_here: Vec<&str> =
+            side.left_out().difference(other.left_out()).map(|key| &*key.name).collect();
+        if let Some(first) = only_here.first() {
+            let more = if only_here.len() > 1 {
+                format!(" and {} more", only_here.len() - 1)
+            } else {
+                String::new()
+            };
+            notices.push(format!(
+                "only the {name} side left out {first}{more}, which is in the callers' self time there"
+            ));
+        }
+        let share = side.high_overhead().map(percent_text);
+        notices.extend(
+            share.map(|share| format!("perfmark itself took an estimated {share} of the {name} side")),
+        );
+    }
+    notices.extend(all.panics.has_grown_over(0.0).then(|| MORE_PANICS.to_owned()));
+    notices
 }
 
 pub fn time(nanos: f64) -> String {
@@ -68,7 +91,8 @@ pub fn table(sides: &[Side; 2], all: &SiteChange, sites: &[SiteChange]) -> Strin
     let titles = ["task", "calls", "total", "change", "self", "change", "allocs", "bytes"].map(str::to_owned);
     let mut rows: Vec<Vec<String>> = [all].into_iter().chain(sites).map(cells).collect();
     rows.insert(0, titles[..rows[0].len()].to_vec());
-    let notices: String = notices(sides).iter().map(|notice| format!("({})\n", printable(notice))).collect();
+    let notices: String =
+        notices(sides, all).iter().map(|notice| format!("({})\n", printable(notice))).collect();
     notices + &table_text(&rows, |column| column == 0)
 }
 
@@ -84,7 +108,7 @@ pub fn json(sides: &[Side; 2], all: &SiteChange, sites: &[SiteChange], failures:
     };
     json::text(&json!({
         "runs": { "old": sides[0].runs.len(), "new": sides[1].runs.len() },
-        "notices": notices(sides),
+        "notices": notices(sides, all),
         "failures": failures,
         "all": site(all),
         "sites": sites.iter().map(site).collect::<Json>(),

@@ -14,7 +14,10 @@ pub struct SiteChange {
     pub allocations: Option<[Change; 2]>,
     /// Whether it ran on the old side, and on the new.
     pub ran: [bool; 2],
+    /// Whether the old program had it at all.
+    pub existed: bool,
     pub is_too_short: bool,
+    pub panics: Change,
 }
 
 pub struct Changes {
@@ -75,6 +78,8 @@ impl Matching {
                 }
             }
         }
+        // Nothing is known of its calls on the other side.
+        found.retain(|key, _| !sides.iter().any(|side| side.left_out().contains(key)));
         let mut seen_titles = BTreeSet::new();
         let repeated: BTreeSet<&String> =
             self.titles.values().filter(|title| !seen_titles.insert(*title)).collect();
@@ -85,7 +90,8 @@ impl Matching {
             let title = Some(&self.titles[key]).filter(|title| !repeated.contains(title)).unwrap_or(&path);
             let change = SiteChange::new(title, &figures, has_allocations);
             let is_too_short = runs.iter().flatten().flatten().all(|site| site.is_too_short);
-            SiteChange { path, is_too_short, ..change }
+            let existed = change.ran[0] || sides[0].runs.iter().any(|run| run.traced.contains(key));
+            SiteChange { path, existed, is_too_short, ..change }
         };
         let mut sites: Vec<SiteChange> = found.into_iter().map(change).collect();
         let size = |site: &SiteChange| (site.self_time.new - site.self_time.old).abs();
@@ -109,7 +115,9 @@ impl SiteChange {
             self_time: change(|run| run.self_time),
             allocations: has_allocations.then(|| [change(|run| run.allocations), change(|run| run.bytes)]),
             ran: runs.each_ref().map(|runs| runs.iter().any(|run| run.calls > 0.0)),
+            existed: true,
             is_too_short: false,
+            panics: change(|run| run.panics),
         }
     }
 }

@@ -25,9 +25,7 @@ pub fn text(summary: &Summary, sites: &[&SiteSummary], answer: &Answer, remarks:
     });
     match answer {
         Answer::Sites => {}
-        Answer::Tree(rows) => document["tree"] = rows.iter().map(stack).collect(),
-        Answer::Under(rows) => document["under"] = rows.iter().map(stack).collect(),
-        Answer::Callers(rows) => document["callers"] = rows.iter().map(stack).collect(),
+        Answer::Stacks { key, rows, .. } => document[key] = rows.iter().map(stack).collect(),
         Answer::Groups(rows) => document["groups"] = rows.iter().map(group).collect(),
     }
     json::text(&document)
@@ -35,15 +33,15 @@ pub fn text(summary: &Summary, sites: &[&SiteSummary], answer: &Answer, remarks:
 
 fn stack(row: &StackSummary) -> Json {
     json!({
-        "name": row.name, "depth": row.depth, "calls": row.calls,
+        "name": row.name, "depth": row.depth, "calls": row.calls, "lower_bound": row.is_lower_bound,
         "total_ns": nanos(row.total), "self_ns": nanos(row.self_time),
     })
 }
 
 fn group(row: &GroupSummary) -> Json {
-    let [p50, p99, max] = [0, 1, 2].map(|index| row.percentiles.map(|times| nanos(times[index])));
+    let [p50, p99, max] = [row.p50, row.p99, row.max].map(|time| time.map(nanos));
     json!({
-        "group": row.group, "name": row.name, "calls": row.calls,
+        "group": row.group, "name": row.name, "calls": row.calls, "lower_bound": row.is_lower_bound,
         "total_ns": nanos(row.total), "self_ns": nanos(row.self_time), "p50_ns": p50, "p99_ns": p99, "max_ns": max,
     })
 }

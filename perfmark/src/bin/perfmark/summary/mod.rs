@@ -7,9 +7,10 @@ mod text;
 use crate::input::{Input, check_that_tasks_fit};
 use order::{Key, first_by};
 use perfmark::{GroupSummary, Grouping, SiteSummary, StackSummary, Summary};
-use perfmark_runtime::command::has_only_timeline;
+use perfmark_runtime::command::{has_only_timeline, sites_of};
 use std::io;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
 #[derive(clap::Args)]
 pub struct Question {
@@ -62,9 +63,12 @@ impl Split {
 
 enum Answer {
     Sites,
-    Tree(Vec<StackSummary>),
-    Under(Vec<StackSummary>),
-    Callers(Vec<StackSummary>),
+    /// `key` is that of the JSON, and percentages are of `whole`.
+    Stacks {
+        key: &'static str,
+        rows: Vec<StackSummary>,
+        whole: Duration,
+    },
     Groups(Vec<GroupSummary>),
 }
 
@@ -100,18 +104,26 @@ impl Question {
             remarks.extend(more.map(|more| format!("--top leaves out {more} of {rows} rows")));
         };
         let under = self.under.as_deref().map(|name| one_site(summary, name)).transpose()?;
+        let callers = self.callers.as_deref().map(|name| one_site(summary, name)).transpose()?;
+        let self_times = |rows: &[StackSummary]| rows.iter().map(|row| row.self_time).sum();
         Ok(if self.tree {
-            let rows = under.map_or_else(|| summary.tree(), |name| summary.tree_under(name));
+            let rows = under
+                .map_or_else(|| Some(summary.tree()), |name| summary.tree_under(name))
+                .unwrap_or_default();
+            let whole = if under.is_some() { self_times(&rows) } else { summary.thread_time() };
             note_cut(rows.len());
-            Answer::Tree(order::heaviest_of_tree(rows, self.top))
-        } else if let Some(name) = under {
-            let rows = summary.under(name);
+            Answer::Stacks { key: "tree", whole, rows: order::heaviest_of_tree(rows, self.top) }
+        } else if let Some(rows) = under.and_then(|name| summary.under(name)) {
             note_cut(rows.len());
-            Answer::Under(first_by(rows, self.sort, self.top)?)
-        } else if let Some(name) = &self.callers {
-            let rows = summary.callers(one_site(summary, name)?);
+            Answer::Stacks {
+                key: "under",
+                whole: self_times(&rows),
+                rows: first_by(rows, self.sort, self.top)?,
+            }
+        } else if let Some(rows) = callers.and_then(|name| summary.callers(name)) {
+            let whole = rows.iter().map(|row| row.total).sum();
             note_cut(rows.len());
-            Answer::Callers(first_by(rows, self.sort, self.top)?)
+            Answer::Stacks { key: "callers", whole, rows: first_by(rows, self.sort, self.top)? }
         } else if let Some(split) = &self.by {
             let rows = summary.by(split.grouping());
             if let Split::Tag(key) = split
@@ -138,6 +150,9 @@ fn one_site<'a>(summary: &'a Summary, typed: &str) -> io::Result<&'a str> {
     };
     match names[..] {
         [name] => Ok(name),
+        [] if sites_of(summary).iter().any(|([_, name], is_on)| name == typed && !is_on) => {
+            Err(io::Error::other(format!("{typed:?} was not traced: it was too small, or switched off")))
+        }
         [] => Err(io::Error::other(format!("no task is named {typed:?}; `perfmark summary` lists them"))),
         _ => Err(io::Error::other(format!("{typed:?} could mean {}", names.join(" or ")))),
     }

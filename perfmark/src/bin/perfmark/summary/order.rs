@@ -75,7 +75,7 @@ impl Row for GroupSummary {
 
     fn figure(&self, key: Key) -> Option<u128> {
         usual_figure(key, self.calls, self.total, self.self_time)
-            .or(percentile(key, self.percentiles.unwrap_or_default()))
+            .or(percentile(key, [self.p50, self.p99, self.max].map(Option::unwrap_or_default)))
     }
 }
 

@@ -9,14 +9,12 @@ use std::time::Duration;
 const DEEPEST_INDENT: usize = 40;
 
 pub fn text(summary: &Summary, sites: &[&SiteSummary], answer: &Answer, remarks: Vec<String>) -> String {
-    let whole = summary.thread_time();
-    let all_of = |rows: &[StackSummary]| rows.iter().map(|row| row.total).max().unwrap_or_default();
     let table = match answer {
         Answer::Sites => return FullTable { summary, sites, is_brief: false }.to_string(),
-        Answer::Tree(rows) => stacks("task", rows, whole),
-        Answer::Under(rows) => stacks("task", rows, all_of(rows)),
-        Answer::Callers(rows) => stacks("caller", rows, rows.iter().map(|row| row.total).sum()),
-        Answer::Groups(rows) => groups(rows, whole),
+        Answer::Stacks { key, rows, whole } => {
+            stacks(if *key == "callers" { "caller" } else { "task" }, rows, *whole)
+        }
+        Answer::Groups(rows) => groups(rows, summary.thread_time()),
     };
     let notices: String =
         [summary.notices(), remarks].concat().iter().map(|text| format!("({text})\n")).collect();
@@ -28,12 +26,21 @@ fn percent(part: Duration, whole: Duration) -> String {
     percent_text(part.div_duration_f64(whole.max(Duration::from_nanos(1))))
 }
 
+fn bound(time: Duration, is_lower_bound: bool) -> String {
+    format!("{}{}", if is_lower_bound { "≥" } else { "" }, time_text(time))
+}
+
 fn stacks(title: &str, rows: &[StackSummary], whole: Duration) -> String {
     let cells = |row: &StackSummary| {
         let number = if row.depth > DEEPEST_INDENT { format!("[{}] ", row.depth) } else { String::new() };
         let name = format!("{}{number}{}", "  ".repeat(row.depth.min(DEEPEST_INDENT)), printable(&row.name));
         let calls = if row.calls > 0 { count_text(row.calls) } else { String::new() };
-        let times = [row.total, row.self_time].map(|time| [time_text(time), percent(time, whole)]);
+        let [mut total, own] =
+            [row.total, row.self_time].map(|time| [bound(time, row.is_lower_bound), percent(time, whole)]);
+        if row.total.is_zero() && !row.self_time.is_zero() {
+            total = ["(nested)".to_owned(), String::new()];
+        }
+        let times = [total, own];
         [[name, calls].as_slice(), times.as_flattened()].concat()
     };
     let titles = [title, "calls", "total", "total %", "self", "self %"].map(str::to_owned).to_vec();
@@ -43,9 +50,10 @@ fn stacks(title: &str, rows: &[StackSummary], whole: Duration) -> String {
 fn groups(rows: &[GroupSummary], whole: Duration) -> String {
     let cells = |row: &GroupSummary| {
         let group = row.group.as_deref().map_or("(none)".to_owned(), printable);
-        let mut cells = vec![printable(&row.name), group, count_text(row.calls), time_text(row.total)];
-        cells.extend([time_text(row.self_time), percent(row.self_time, whole)]);
-        cells.extend(row.percentiles.map_or(["-"; 3].map(str::to_owned), |times| times.map(time_text)));
+        let mut cells = vec![printable(&row.name), group, count_text(row.calls)];
+        cells.extend([row.total, row.self_time].map(|time| bound(time, row.is_lower_bound)));
+        cells.push(percent(row.self_time, whole));
+        cells.extend([row.p50, row.p99, row.max].map(|time| time.map_or("-".to_owned(), time_text)));
         cells
     };
     let titles =
