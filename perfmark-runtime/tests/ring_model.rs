@@ -39,6 +39,34 @@ impl Shared {
     }
 }
 
+/// A draft, and then the longest group that makes no claim of its own.
+fn write_after_draft(shared: &Shared) {
+    let position = Cursor(shared.published.load(atomic::Ordering::Relaxed)).position();
+    let draft = shared.ring().draft(position, Slot { head: 0, body: 0 });
+    cells::change(draft, |_| Some(slot_at(position.0)));
+    let mut batch = shared
+        .ring()
+        .batch(Cursor::at(position + 1), &shared.cells[(position.0 % CAPACITY) as usize + 1..][..4]);
+    (0..4).for_each(|_| batch.push(slot_at(batch.cursor().position().0)));
+    batch.publish();
+}
+
+#[test]
+fn a_reader_drops_what_the_group_after_a_draft_overwrites() {
+    loom::model(|| {
+        let shared = Arc::new(Shared::default());
+        (0..CAPACITY).for_each(|_| shared.write(1, 0));
+        let for_reader = shared.clone();
+        let reader = loom::thread::spawn(move || {
+            let mut slots = Vec::new();
+            let first = for_reader.ring().copy_intact(Position(4)..Position(5), &mut slots);
+            assert!(slots.iter().all(|slot| *slot == slot_at(first.0)), "torn or stale");
+        });
+        write_after_draft(&shared);
+        reader.join().unwrap();
+    });
+}
+
 fn slot_at(position: u64) -> Slot {
     Slot { head: position + 1, body: !position }
 }

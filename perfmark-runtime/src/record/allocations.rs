@@ -3,7 +3,7 @@
 //! All those between two marks share one slot. It stays a draft that each of them adds to, and the next mark
 //! publishes it along with itself. So starts and stops know nothing of this, and pay nothing for it.
 
-use super::thread::with_free_writer;
+use super::thread::{change_draft, with_free_writer};
 use crate::os::Inside;
 use crate::vocabulary::Slot;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -28,14 +28,20 @@ pub fn without_first_mark<R>(allocate: impl FnOnce() -> R) -> R {
 }
 
 /// It neither allocates nor makes a ring.
-#[inline(never)]
+#[inline(always)]
 pub fn count_allocation(bytes: usize) {
-    let bytes = bytes as u64;
+    if change_draft(|draft| draft.with_allocation(bytes as u64)).is_none() {
+        count_first(bytes as u64);
+    }
+}
+
+/// The first since the last mark.
+#[inline(never)]
+fn count_first(bytes: u64) {
     let counted = with_free_writer(
         #[inline(always)]
         |writer| {
-            let is_added = writer.pen.change_draft(|draft| draft.with_allocation(bytes)).is_some();
-            if !is_added && !writer.ledger.open.entries().is_empty() {
+            if !writer.ledger.open.entries().is_empty() {
                 writer.pen.draft(Slot::of_allocation(bytes));
             }
         },

@@ -50,6 +50,12 @@ pub fn load(cell: &Cell) -> Slot {
     Slot { head: cell[0].load(Ordering::Relaxed), body: cell[1].load(Ordering::Relaxed) }
 }
 
+/// For a draft. It leaves it as it is if `new` gives `None`.
+#[inline(always)]
+pub fn change(draft: &Cell, new: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
+    new(load(draft)).map(|slot| store(draft, slot))
+}
+
 #[derive(Clone, Copy)]
 pub struct Cells<'a> {
     pub claimed: &'a AtomicU64,
@@ -78,18 +84,13 @@ impl<'a> Cells<'a> {
     }
 
     /// Writes the slot at the published position and leaves it unpublished, so that the writer may still
-    /// [change](Self::change_draft) it. The next batch begins after it, and publishes it too.
+    /// [change] it. The next batch begins after it, and publishes it too.
     #[inline(always)]
-    pub fn draft(self, position: Position, slot: Slot) {
+    pub fn draft(self, position: Position, slot: Slot) -> &'a Cell {
         // That batch counts on as many claimed cells as after a publishing.
         self.claimed.store(Cursor::at(position + (1 + CLAIMED_AHEAD)).0, Ordering::Relaxed);
         store(self.cell(position), slot);
-    }
-
-    #[inline(always)]
-    pub fn change_draft(self, position: Position, change: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
-        let cell = self.cell(position);
-        change(load(cell)).map(|slot| store(cell, slot))
+        self.cell(position)
     }
 
     /// The same as `peek` for a range of at most one lap, in the two pieces that the ring's end cuts it into.

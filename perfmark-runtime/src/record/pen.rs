@@ -18,6 +18,8 @@ pub struct Pen {
     fast_limit: Cursor,
     /// Equal to `cursor` just while the last slot is a draft.
     after_draft: Cursor,
+    /// The cell of the last draft.
+    draft: *const Cell,
     /// Offset by a cursor below `fast_limit`, it gives that cursor's cell.
     lap_origin: *const AtomicU64,
     header: NonNull<Header>,
@@ -36,6 +38,7 @@ impl Pen {
             cursor: Cursor::at(position),
             fast_limit: Cursor(0),
             after_draft: NO_DRAFT,
+            draft: std::ptr::null(),
             lap_origin: cells.as_ptr().cast(),
             header: block.header().into(),
             cells: cells.into(),
@@ -63,15 +66,16 @@ impl Pen {
     #[inline(always)]
     pub fn draft(&mut self, slot: Slot) {
         self.publish_draft();
-        self.cells().draft(self.position(), slot);
+        self.draft = self.cells().draft(self.position(), slot);
         self.cursor = Cursor::at(self.position() + 1);
         self.after_draft = self.cursor;
     }
 
-    /// `None` if there is no draft, or if `change` gives that.
+    /// `None` if its last slot is no draft.
     #[inline(always)]
-    pub fn change_draft(&mut self, change: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
-        self.has_draft().then(|| self.cells().change_draft(self.position().back(1), change))?
+    pub fn draft_cell(&self) -> Option<&Cell> {
+        // SAFETY: `draft` has set it, to a cell of `_block`.
+        self.has_draft().then(|| unsafe { &*self.draft })
     }
 
     #[inline(always)]

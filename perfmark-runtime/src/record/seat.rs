@@ -5,9 +5,10 @@
 //! needs one comparison for both.
 #![allow(unsafe_code)]
 
-use super::cells::Cursor;
+use super::cells::{self, Cursor};
 use super::pen::Pen;
 use super::{Group, NewTrack, Ring, Writer};
+use crate::vocabulary::Slot;
 use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::ptr::NonNull;
@@ -101,6 +102,17 @@ impl Seat {
         let result = work(writer);
         self.open(writer.pen.fast_limit().0 as i64);
         Some(result)
+    }
+
+    /// Changes the draft, if there is one and the writer is not in use. It leaves the gate open, which saves two stores:
+    /// a signal handler that marks in between only has the draft published before it is changed.
+    #[inline(always)]
+    pub fn change_draft(self, new: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
+        if self.is_shut() {
+            return None;
+        }
+        // SAFETY: the gate is open, so there is a writer, and nothing further up the stack has it.
+        cells::change(unsafe { (*self.writer()).pen.draft_cell() }?, new)
     }
 
     /// Lends a group to `write`, if that takes nothing out of the ordinary. It is published if `write`

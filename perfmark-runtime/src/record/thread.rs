@@ -5,7 +5,7 @@ use super::hooks::HOOKS;
 use super::seat::Seat;
 use super::{Group, Ring, Writer, clock, homeless, pace};
 use crate::os::{self, AtExit, Inside, warn};
-use crate::vocabulary::{Ending, Position, Ticks, TrackId};
+use crate::vocabulary::{Ending, Position, Slot, Ticks, TrackId};
 use std::cell::Cell;
 use std::io;
 use std::ptr::NonNull;
@@ -87,6 +87,12 @@ pub fn with_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
 #[inline(always)]
 pub fn with_free_writer<R>(work: impl FnOnce(&mut Writer) -> R) -> Option<R> {
     Some(seat()).filter(|seat| !seat.is_shut())?.with_writer(work)
+}
+
+/// For code that is inlined into other crates.
+#[inline(always)]
+pub fn change_draft(new: impl FnOnce(Slot) -> Option<Slot>) -> Option<()> {
+    exported_seat(|seats| &seats.seat).change_draft(new)
 }
 
 /// Runs `write`, if that takes nothing out of the ordinary. It may give up before it has written

@@ -1,9 +1,9 @@
 //! The cost of counting allocations, and that of a program under a budget.
 
 use crate::row;
-use floors::subjects::{bare, plain};
+use floors::subjects::nothing;
 use floors::turns::{Contender, take_turns, time_batch};
-use perfmark::{Allocator, Config, task};
+use perfmark::{Allocator, Config, task, traced};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::hint::black_box;
 use std::time::{Duration, Instant};
@@ -33,23 +33,31 @@ pub fn allocations() {
     row("counting a task's only allocation", (counted_alone - plain_alone) / floor, "floors", Some(0.15));
 }
 
-/// Empty calls are the worst case. It is set beside the same calls with their site switched off.
+#[inline(never)]
+#[traced]
+fn limited() {
+    nothing();
+}
+
+#[inline(never)]
+#[traced]
+fn filtered() {
+    nothing();
+}
+
+/// Empty calls are the worst case. They take turns with those of a site that is switched off.
 pub fn budget() {
-    let calls_in_turn = |call: fn()| {
-        let (start, mut calls) = (Instant::now(), 0.0);
-        while start.elapsed() < Duration::from_secs(5) {
-            (0..10_000).for_each(|_| call());
-            calls += 10_000.0;
+    Config::new().filter("-filtered").budget(0.05).install().expect("a valid setting");
+    let (start, mut times) = (Instant::now(), [0.0; 2]);
+    while start.elapsed() < Duration::from_secs(10) {
+        for (time, call) in times.iter_mut().zip([limited as fn(), filtered]) {
+            *time += time_batch(|_| black_box(call)());
         }
-        calls
-    };
-    let work: fn() = || (plain(), (0..8).for_each(|_| bare())).0;
-    perfmark::set_filter("-plain");
-    let off = calls_in_turn(work);
-    perfmark::set_filter("");
-    let unlimited = calls_in_turn(work);
-    Config::new().budget(0.05).install().expect("a valid setting");
-    let limited = calls_in_turn(work);
-    row("tiny calls, recorded", off / unlimited, "times as long", None);
-    row("tiny calls, with a budget of 5%", off / limited, "times as long", Some(1.05));
+    }
+    row(
+        "empty calls, with a budget of 5%",
+        100.0 * (times[0] - times[1]) / (times[0] + times[1]),
+        "% of the run",
+        Some(5.0),
+    );
 }
