@@ -1,5 +1,6 @@
 //! `cargo perfmark` on published programs: the slowdown of each of its first three runs, and with `--perf`, the last
-//! run's top functions beside `perf record`'s. Name programs as arguments to run only those.
+//! run's top functions beside `perf record`'s. Name programs as arguments to run only those. It takes the command
+//! from the `PATH`.
 
 mod perf;
 mod project;
@@ -10,7 +11,7 @@ use std::process::Command;
 use workloads::{PROGRAMS, Program};
 
 const RUNS: usize = 3;
-const TURNS: usize = 9;
+const TURNS: usize = 7;
 
 fn main() {
     let mut names: Vec<String> = std::env::args().skip(1).collect();

@@ -37,8 +37,6 @@ pub fn stdout(command: &mut Command) -> Vec<u8> {
 pub struct Project {
     folder: PathBuf,
     executable: &'static str,
-    /// `cargo-perfmark`.
-    command: PathBuf,
 }
 
 impl Project {
@@ -63,15 +61,7 @@ impl Project {
                 .iter()
                 .for_each(|(path, bytes)| write(&copy.join(path), bytes));
         }
-        let mut build = Command::new("cargo");
-        let build = build.args(["build", "--workspace", "--all-features", "--bins", "--message-format=json"]);
-        let messages = stdout(build.current_dir(ROOT));
-        let messages =
-            serde_json::Deserializer::from_slice(&messages).into_iter::<serde_json::Value>().flatten();
-        let mut executables =
-            messages.filter_map(|message| Some(PathBuf::from(message["executable"].as_str()?)));
-        let command = executables.find(|path| path.ends_with("cargo-perfmark")).expect("the command");
-        Self { folder: copy, executable, command }
+        Self { folder: copy, executable }
     }
 
     /// Debug information lets perf name inlined functions, and leaves the code as it is.
@@ -83,7 +73,7 @@ impl Project {
     }
 
     pub fn cargo_perfmark(&self, is_fresh: bool) -> Command {
-        let mut command = Command::new(&self.command);
+        let mut command = Command::new("cargo-perfmark");
         command.args(["run", "--release", "--target-dir", "target", "--bin", self.executable]);
         command
             .args(is_fresh.then_some("--fresh"))

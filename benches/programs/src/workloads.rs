@@ -1,6 +1,7 @@
 //! The programs, and the work that each is given.
 
 use crate::project::{ROOT, files_under, folder, stdout, write};
+use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
@@ -48,10 +49,14 @@ pub const PROGRAMS: [Program; 3] = [
     },
 ];
 
+/// Its output goes to a file, since it would wait for a pipe's reader.
 fn timed(command: &mut Command) -> Outcome {
+    let path = folder().join("output");
+    command.stdout(File::create(&path).expect("a writable folder"));
     let start = Instant::now();
-    let output = stdout(command);
-    Outcome { time: start.elapsed(), result: output.iter().map(|&byte| u64::from(byte)).sum() }
+    stdout(command);
+    let time = start.elapsed();
+    Outcome { time, result: std::fs::read(path).expect("the output").into_iter().map(u64::from).sum() }
 }
 
 /// This project's manual, 400 times over.
