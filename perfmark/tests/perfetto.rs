@@ -277,7 +277,9 @@ fn wakes_and_the_scheduler() {
         let asleep = "select count(*) row from slice where name glob 'blocked: boss *' and dur > 400000000";
         let woken = "select s.name || ' ' || display_value row from slice s join args using (arg_set_id)
             where key glob '*perfmark_woken_by'";
-        let ready = "select count(*) row from args where key glob '*perfmark_ready_ns'";
-        check(&trace, [(asleep, "1"), (woken, "ask answer"), (ready, "1"), UNCLOSED]);
+        // The future has the sum over its polls, and only one of those was woken.
+        let ready = "select count(*) || ' alike ' || count(distinct display_value) row
+            from slice join args using (arg_set_id) where key glob '*perfmark_ready_ns'";
+        check(&trace, [(asleep, "1"), (woken, "ask answer"), (ready, "2 alike 1"), UNCLOSED]);
     });
 }

@@ -131,6 +131,7 @@ impl Pending {
     }
 
     /// It changes with each poll.
+    #[cfg(unix)]
     pub fn version(&self) -> (WorkId, u32, u32) {
         let shown = self.shown().map_or(0, |shown| shown.last_number);
         (self.id, self.polls.load(Relaxed), shown)
