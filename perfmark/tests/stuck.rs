@@ -223,6 +223,31 @@ fn a_slow_future_shows_what_it_awaited_though_the_ring_lapped_meanwhile() {
     });
 }
 
+/// The ring's oldest slot moves from before the caller's start to after its end, and so past the poll.
+#[test]
+fn the_start_that_a_kept_poll_knows_stays_known_while_the_ring_has_that_poll_too() {
+    isolated(&[("PERFMARK_BUFFER", "4k")], || {
+        for earlier in [20, 30, 40, 50] {
+            perfmark::clear();
+            let _job = {
+                let _caller = perfmark::task!("caller", id = 7);
+                leaves(earlier);
+                polled(checkout(1))
+            };
+            for _ in 0..150 {
+                leaf();
+                let (trace, file) = (perfmark::dump(), folder().join("trace.perfmark"));
+                trace.save(&file).unwrap();
+                for trace in [trace, Trace::open(file).unwrap()] {
+                    let caller = only(&trace, "caller");
+                    assert!(!caller.start_is_lost() && caller.tag("id").is_some(), "{caller:?}");
+                }
+            }
+            assert!(perfmark::dump().lost_marks() > 0);
+        }
+    });
+}
+
 #[test]
 fn a_future_that_was_pending_before_the_triggers_were_armed_is_watched() {
     isolated(&[], || {

@@ -3,10 +3,11 @@
 //! Each such task is either restated by the run's first checkpoint, or stops before it. So the answer
 //! takes a look ahead as far as that checkpoint, and further only if it had no room for all.
 
-use super::{Nesting, Run};
+use super::{Chunk, Nesting, Run};
 use crate::codec::{Closes, Item, Mark, MarkKind};
 use crate::vocabulary::{Position, SiteId, Slot};
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 
 #[derive(Clone, Default)]
 pub struct Opening {
@@ -16,6 +17,8 @@ pub struct Opening {
     pub groups: Vec<OlderGroup>,
     /// The marks since the run before were all left out on purpose, and none was lost.
     pub follows_left_out: bool,
+    /// It has only what a merge has saved from chunks that it dropped. Checkpoints tell the rest.
+    pub is_partial: bool,
 }
 
 #[derive(Clone)]
@@ -51,10 +54,53 @@ impl Opening {
     }
 }
 
+impl Chunk {
+    /// Its opening, if that is all that there is to know.
+    pub fn stated_opening(&self) -> Option<&Opening> {
+        self.opening.as_deref().filter(|opening| !opening.is_partial)
+    }
+
+    /// Keeps what `inner`, which lies within it, knows of the tasks that were open around both.
+    pub fn learn_from(&mut self, inner: &Self) {
+        let mut older = inner.open_since_before(self.start);
+        if self.stated_opening().is_some() || older.is_empty() {
+            return;
+        }
+        let partial = || Arc::new(Opening { is_partial: true, ..Opening::default() });
+        let groups = &mut Arc::make_mut(self.opening.get_or_insert_with(partial)).groups;
+        groups.append(&mut older);
+        groups.sort_by_key(|group| group.position);
+        groups.dedup_by_key(|group| group.position);
+    }
+
+    /// The groups of its opening that were open at the earlier `position` too, as a checkpoint would have
+    /// them.
+    fn open_since_before(&self, position: Position) -> Vec<OlderGroup> {
+        let groups = self.opening.as_deref().map_or(&[][..], |opening| &opening.groups);
+        // An opening with guesses, or with calls that have ended, holds only for its own chunk.
+        let is_real_and_open = |group: &OlderGroup| {
+            let mark = group.first_mark();
+            mark.kind() != MarkKind::LostStart && mark.closes().is_none()
+        };
+        if !groups.iter().all(is_real_and_open) {
+            return Vec::new();
+        }
+        // A narrowed trace has each attached mark in a group of its own.
+        (groups.chunk_by(|_, next| next.first_mark().is_attached()))
+            .filter(|parts| parts[0].position < position)
+            .map(|parts| OlderGroup {
+                position: parts[0].position,
+                slots: parts.iter().flat_map(|part| &part.slots).copied().collect(),
+            })
+            .collect()
+    }
+}
+
 impl Run<'_> {
     pub fn opening(self) -> Opening {
-        let stated = self.first().opening.as_deref();
-        if let Some(stated) = stated.filter(|_| self.chunks.iter().all(|chunk| chunk.opening.is_some())) {
+        if let Some(stated) = self.first().stated_opening()
+            && self.chunks.iter().all(|chunk| chunk.stated_opening().is_some())
+        {
             return stated.clone();
         }
         let last_loose = self.chunks.iter().rfind(|chunk| chunk.has_loose_stops);
@@ -62,7 +108,9 @@ impl Run<'_> {
             return Opening::default();
         }
         let mut search = Search::new(self);
-        for group in stated.iter().flat_map(|stated| &stated.groups) {
+        let of_first = self.first().opening.iter().flat_map(|opening| opening.groups.clone());
+        let of_later = self.chunks[1..].iter().flat_map(|chunk| chunk.open_since_before(self.first().start));
+        for group in of_first.chain(of_later) {
             search.restated(group.position, &group.slots);
         }
         search.run(self, last_loose.map_or(Position(0), |chunk| chunk.end()));

@@ -82,7 +82,7 @@ impl Track {
         self.chunks.sort_by_cached_key(|chunk| {
             let extent = (chunk.start, Reverse(chunk.end()));
             // A narrowed trace states only some of what was open.
-            let stated = chunk.opening.as_ref().map(|opening| Reverse(opening.groups.len()));
+            let stated = chunk.stated_opening().map(|opening| Reverse(opening.groups.len()));
             (extent, stated, Reverse(chunk.covers_until(timebase)), chunk.excused.start)
         });
         // A narrowed trace excuses marks that another file knows to be lost.
@@ -94,7 +94,11 @@ impl Track {
         self.chunks.dedup_by(|next, kept| {
             let knows_longer =
                 next.end() == kept.end() && next.covers_until(timebase) > kept.covers_until(timebase);
-            next.end() <= kept.end() && !knows_longer
+            let is_within = next.end() <= kept.end() && !knows_longer;
+            if is_within {
+                kept.learn_from(next);
+            }
+            is_within
         });
     }
 

@@ -294,7 +294,8 @@ pub fn encode_chunk(chunk: &Chunk, byte_len: usize) -> Vec<u8> {
         .optional(until)
         .flags(&[chunk.until == Until::LaterAnchor, chunk.has_loose_stops, chunk.opening.is_some()]);
     if let Some(opening) = &chunk.opening {
-        out.optional(opening.inside.map(|start| start.0)).flags(&[opening.follows_left_out]);
+        out.optional(opening.inside.map(|start| start.0))
+            .flags(&[opening.follows_left_out, opening.is_partial]);
         out.list(&opening.groups, |out, group| {
             out.numbers(&[group.position.0]).slot_list(&group.slots);
         });
@@ -338,9 +339,12 @@ pub fn decode_chunk_head(input: &mut Decoder<'_>) -> Option<(Chunk, u64)> {
 }
 
 fn decode_opening(input: &mut Decoder<'_>) -> Option<Opening> {
+    let inside = input.optional()?.map(Position);
+    let [follows_left_out, is_partial] = input.flags()?;
     Some(Opening {
-        inside: input.optional()?.map(Position),
-        follows_left_out: input.flags::<1>()?[0],
+        inside,
+        follows_left_out,
+        is_partial,
         groups: input.list(|input| {
             let position = Position(input.number()?).min(Position::LIMIT);
             let slots = input.list(Decoder::slot).filter(|slots| !slots.is_empty())?;

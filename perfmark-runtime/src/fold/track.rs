@@ -269,7 +269,7 @@ impl<T: Copy> Fold<T> {
     /// Gets from the end of one run to the first mark of the next.
     pub(super) fn resume(&mut self, run: Run<'_>, reader: &mut Reader, visitor: &mut impl Visitor<Task = T>) {
         self.left_out.clone_from(&run.track.left_out);
-        let Opening { inside, mut groups, follows_left_out } = run.opening();
+        let Opening { inside, mut groups, follows_left_out, .. } = run.opening();
         let known = self.seen.map_or(0, |seen| groups.partition_point(|group| group.position < seen));
         let mut new = groups.split_off(known);
         let mut stand_ins: HashMap<Position, OlderGroup> = (groups.iter())
@@ -344,7 +344,7 @@ impl<T: Copy> Fold<T> {
         let cleared = about.cleared.map(|time| reader.timebase().at(time));
         let time = match self.seen {
             Some(_) => Interval { from: self.time, until: resumed },
-            None if lost_marks == 0 && first.opening.is_none() => {
+            None if lost_marks == 0 && first.stated_opening().is_none() => {
                 Interval { from: about.began.nanos, until: cleared.unwrap_or(about.began.nanos) }
             }
             None => Interval { from: cleared.unwrap_or(about.began.nanos).min(resumed), until: resumed },

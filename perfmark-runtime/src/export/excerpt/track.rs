@@ -198,7 +198,7 @@ impl Cutter {
         if end != Some(position) {
             self.flush();
             let opening =
-                Opening { inside: self.innermost_kept(), groups: Vec::new(), follows_left_out: true };
+                Opening { inside: self.innermost_kept(), follows_left_out: true, ..Opening::default() };
             self.begin_chunk(position, self.kept_until..self.next_mark, opening);
         }
         &mut self.current.get_or_insert_default().1
