@@ -6,6 +6,7 @@ mod blame;
 mod convoy;
 mod explainer;
 mod idle;
+mod innermost;
 mod queue;
 mod step;
 mod strands;

@@ -1,8 +1,9 @@
 //! The walk along a critical path, from a call's end back to its start.
 
+use super::innermost::Innermost;
 use super::step::{Doubt, Evidence, Piece, StepKind};
 use super::strands::{Strand, Strands, Survey};
-use crate::trace::model::{Kind, Missing, Model, RowId};
+use crate::trace::model::{Missing, Model, RowId};
 use crate::vocabulary::{Interval, Nanos, ThreadState};
 use std::cell::Cell;
 
@@ -20,6 +21,7 @@ pub struct Walk<'a> {
     pub(super) now: Nanos,
     /// It crosses to another strand only before the time when it last did, and so always comes to an end.
     crossed_at: Nanos,
+    innermost: Innermost,
     /// The latest first.
     pub(super) pieces: Vec<Piece>,
     /// About how many rows it has looked at.
@@ -39,6 +41,7 @@ impl<'a> Walk<'a> {
             strand: 0,
             now: time.until,
             crossed_at: Nanos::MAX,
+            innermost: Innermost::default(),
             pieces: Vec::new(),
         }
     }
@@ -135,18 +138,7 @@ impl<'a> Walk<'a> {
     /// Goes back within a slice, as far as the same task was innermost.
     fn through_slice(&mut self, outer: RowId) {
         let (model, track) = (self.model, self.model.track_of(outer));
-        let (mut slice, mut from) = (outer, model.row(outer).start);
-        // Events and links do not end a stretch.
-        let last = model.last_row_before(track, self.now).unwrap_or(outer);
-        let last = (outer..=last).rfind(|&id| model.row(id).kind == Kind::Slice).unwrap_or(outer);
-        for id in model.and_around(last).take_while(|&id| id >= outer) {
-            let is_open = model.row(id).end() >= self.now;
-            from = from.max(if is_open { model.row(id).start } else { model.row(id).end() });
-            if is_open {
-                slice = id;
-                break;
-            }
-        }
+        let (slice, from) = self.innermost.before(model, outer, self.now);
         let (task, time) = (model.task_of(slice), self.back_to(from));
         let lost =
             model.missing_in(task).iter().filter(|lost| lost.kind == Missing::InSlice && lost.row == slice);
