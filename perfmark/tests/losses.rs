@@ -71,6 +71,32 @@ fn polls_that_were_lost_inside_a_task_count_once() {
     assert_eq!(trace.summary().lost_time(), only(&trace, "host").lost_time());
 }
 
+/// The ring's oldest slot moves through the future's first poll.
+#[test]
+fn a_poll_that_has_lost_only_its_start_counts_once() {
+    isolated(&[("PERFMARK_BUFFER", "4k")], || {
+        let mut future = Box::pin(perfmark::task_async!("future"; async {
+            spin(ms(30));
+            leaves(3);
+            yield_now().await;
+        }));
+        let _host = task!("host");
+        block_on(poll_once(&mut future));
+        std::thread::sleep(ms(30));
+        let before = Instant::now();
+        std::thread::scope(|scope| _ = scope.spawn(|| block_on(future)));
+        let elsewhere = before.elapsed();
+        for _ in 0..150 {
+            leaf();
+            let trace = perfmark::dump();
+            let summary = trace.summary();
+            let own: Duration = summary.sites().iter().map(|row| row.self_time).sum();
+            assert!(own + summary.lost_time() <= only(&trace, "host").duration() + elsewhere, "{summary}");
+        }
+        assert!(only(&perfmark::dump(), "future").lost_time() >= ms(30));
+    });
+}
+
 #[test]
 fn a_future_whose_end_may_be_overwritten_is_unknown() {
     isolated(&[], || {

@@ -203,6 +203,8 @@ impl Joiner<'_> {
         };
         let mut awaits_declaration = false;
         let mut last_seen = Nanos::ZERO;
+        // A poll that has lost its start may have lost time before its row, too.
+        let mut counted_until = Nanos::ZERO;
         // Whether `span.busy` lacks nothing up to the last row.
         let mut is_exact = true;
         for (_, Poll { row: id, sighting }) in polls {
@@ -216,9 +218,10 @@ impl Joiner<'_> {
                 }
                 span.lost_start = false;
                 if progress.polls > span.polls || !is_exact {
-                    let before = Interval { from: last_seen.max(span.time.from), until: row.start };
+                    let before = Interval { from: counted_until.max(span.time.from), until: row.start };
                     self.catch_up(model, &mut span, progress, *id, before);
                 }
+                counted_until = counted_until.max(row.end());
             }
             is_exact = row.outcome != Outcome::Unknown && matches!(sighting, Sighting::Full { .. });
             add_row(&mut span, &row, is_exact, last_seen);
@@ -226,7 +229,7 @@ impl Joiner<'_> {
             model.row_mut(*id).other = model.spans.len() as u32;
             model.span_rows.push(*id);
         }
-        self.decide_end(model, &mut span, maker, polls[polls.len() - 1].1.row);
+        self.decide_end(model, &mut span, maker, polls[polls.len() - 1].1.row, counted_until);
         span.busy = span.busy.min(span.time.length());
         if span.outcome == Outcome::Unknown {
             model.unknown_ends.push(first);
@@ -254,7 +257,14 @@ impl Joiner<'_> {
     }
 
     /// For a future whose last row says that it is pending.
-    fn decide_end(&self, model: &mut Model, span: &mut Span, maker: TrackId, last: RowId) {
+    fn decide_end(
+        &self,
+        model: &mut Model,
+        span: &mut Span,
+        maker: TrackId,
+        last: RowId,
+        counted_until: Nanos,
+    ) {
         if span.outcome.is_final() || model.row(last).has(flag::OPEN) {
             return;
         }
@@ -277,7 +287,8 @@ impl Joiner<'_> {
             span.time.until = shift.apply(state.end);
             let progress =
                 Progress { polls: span.polls.max(state.polls), busy: state.busy, ..Progress::default() };
-            self.catch_up(model, span, progress, last, Interval { from: last_seen, until: span.time.until });
+            let rest = Interval { from: counted_until.max(span.time.from), until: span.time.until };
+            self.catch_up(model, span, progress, last, rest);
         }
     }
 
