@@ -1,6 +1,7 @@
 //! The programs, and the work that each is given.
 
 use crate::project::{ROOT, files_under, folder, stdout, write};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use std::fs::File;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -81,11 +82,20 @@ fn count_lines(command: &mut Command) -> Outcome {
     timed(command.arg(input))
 }
 
-/// Four clients on loopback set and get keys. The time is theirs, and Ctrl-C then ends the server.
+/// Four clients on loopback set and get keys. The time is theirs, and Ctrl-C then ends the server. They have a core
+/// to themselves, or each reply would preempt the server in the function that writes it.
 fn serve_clients(command: &mut Command) -> Outcome {
     let address = TcpListener::bind("127.0.0.1:0").and_then(|free| free.local_addr()).expect("a free port");
     command.args(["--port", &address.port().to_string()]).stdout(Stdio::null()).stderr(Stdio::null());
+    let all_cores = sched_getaffinity(None).expect("Linux");
+    let (mut server_cores, mut client_core) = (all_cores, CpuSet::new());
+    let first = (0..CpuSet::MAX_CPU).find(|&core| all_cores.is_set(core)).expect("a core");
+    server_cores.unset(first);
+    client_core.set(first);
+
+    start_next_on(&server_cores);
     let mut server = command.process_group(0).spawn().expect("the program starts");
+    start_next_on(&client_core);
     // `cargo perfmark` builds first.
     while TcpStream::connect(address).is_err() {
         assert!(server.try_wait().expect("a child").is_none(), "the server has ended");
@@ -96,9 +106,15 @@ fn serve_clients(command: &mut Command) -> Outcome {
         .map(|()| std::thread::spawn(move || client(TcpStream::connect(address).expect("the server"))));
     let result = clients.into_iter().map(|client| client.join().expect("right replies")).sum();
     let time = start.elapsed();
+    start_next_on(&all_cores);
     stdout(Command::new("sh").args(["-c", &format!("kill -INT -{}", server.id())]));
     server.wait().expect("a child");
     Outcome { time, result }
+}
+
+/// New threads and processes get the cores of the thread that starts them.
+fn start_next_on(cores: &CpuSet) {
+    sched_setaffinity(None, cores).expect("at least two cores");
 }
 
 /// Gives the number of its requests.
