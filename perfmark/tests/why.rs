@@ -57,7 +57,13 @@ fn the_steps_of_any_path_follow_each_other_and_sum_to_the_duration() {
 
 #[traced(tag = "id", tag = "user", slow = "100ms")]
 fn handle(id: u64, user: &str, millis: u64) {
-    std::thread::spawn(linked!("job", move || query(millis))).join().unwrap();
+    // No `join`: on a busy machine a thread may take so long to exit that nothing ties the wait to its job.
+    let (job, (done, is_done)) = (linked!("job", move || query(millis)), std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        job();
+        done.send(())
+    });
+    is_done.recv().unwrap();
 }
 
 #[traced]
