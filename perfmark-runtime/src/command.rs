@@ -10,7 +10,7 @@ use crate::chunk::{Reader, Recording, Site};
 use crate::error::Error;
 use crate::file::{self, Opener, files_in};
 use crate::record::name::Spelling;
-use crate::trace::{Grouping, SiteSummary, Summary, Task, Trace};
+use crate::trace::{Grouping, SiteSummary, Summary, Task, Trace, bytes_forced_into_rows};
 use crate::vocabulary::human::{self, Printable};
 use crate::vocabulary::{Interval, Nanos};
 use std::io;
@@ -126,6 +126,13 @@ pub fn with_files<R>(paths: &[PathBuf], mut work: impl FnMut(&Opened) -> io::Res
     };
     loop {
         let (recordings, remarks) = opener.open_all(paths)?;
+        let forced = bytes_forced_into_rows(&recordings);
+        if forced > MOST_BYTES_FOR_TASKS || forced > 0 && !crate::os::has_room_for(forced) {
+            return Err(io::Error::other(
+                "a file of format 1, or with marks made by hand, has all files beside it unpacked, and those \
+                 are too large for that; open it apart from them",
+            ));
+        }
         let opened = Opened(Trace::with_remarks(recordings, remarks));
         let result = work(&opened);
         let Some((path, why)) = opened.0.failure() else { return result };
@@ -196,6 +203,18 @@ impl Opened {
     pub fn first_process(&self) -> Option<(u32, Duration)> {
         let (pid, began) = self.0.outline().model.recordings.first()?.identity();
         Some((pid, began.into()))
+    }
+
+    /// Whether a file has turned out to be damaged, once this part of it has its tasks. If so, [`with_files`]
+    /// will try again.
+    pub fn is_damaged_in(&self, part: &Self) -> bool {
+        _ = part.0.tasks().next();
+        self.0.failure().is_some()
+    }
+
+    /// What there is to say of its files, such as that one was skipped.
+    pub fn remarks(&self) -> &[String] {
+        &self.0.outline().model.remarks
     }
 
     /// Whether making its tasks takes more than a moment.

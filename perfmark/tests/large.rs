@@ -88,6 +88,26 @@ fn a_receive_whose_send_is_forgotten_says_so() {
 }
 
 #[test]
+fn the_tags_of_pending_futures_are_held_only_up_to_a_limit() {
+    #[perfmark::traced(tag = "text")]
+    async fn waits(text: &str) {
+        std::future::pending::<()>().await
+    }
+    isolated(&WHOLE, || {
+        let text = "x".repeat(256);
+        let mut futures: Vec<_> = (0..30_000).map(|_| Box::pin(waits(&text))).collect();
+        let mut context = std::task::Context::from_waker(std::task::Waker::noop());
+        futures.iter_mut().for_each(|future| _ = future.as_mut().poll(&mut context));
+        fillers(60_000);
+        let mut file = Vec::new();
+        dump().write(Format::Json, &mut file).unwrap();
+        let text = String::from_utf8(file).unwrap();
+        let [given_up, kept] = ["\"unknown\"", "\"unfinished\""].map(|word| text.matches(word).count());
+        assert!(given_up > 5000 && kept > 5000 && given_up + kept == 30_000, "{given_up} and {kept}");
+    });
+}
+
+#[test]
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn saving_takes_little_memory_beyond_the_history_and_clear_gives_that_back() {
     isolated(&[("PERFMARK_KEEP", "all")], || {
@@ -173,6 +193,170 @@ mod command {
         assert_has(&of_part, "futures that were not polled in it are missing");
     }
 
+    /// Two threads wait inside a task for the whole part, and one of them did something before.
+    #[test]
+    fn threads_without_a_mark_in_a_large_part_keep_their_tracks_and_their_time() {
+        isolated(&WHOLE, || {
+            let _main = task!("main");
+            drop(task!("setup"));
+            let (to_main, from_quiet) = std::sync::mpsc::channel();
+            std::thread::spawn(move || {
+                let _quiet = task!("quiet");
+                to_main.send(()).unwrap();
+                std::thread::sleep(Duration::MAX);
+            });
+            from_quiet.recv().unwrap();
+            std::thread::sleep(ms(300));
+            let busy = std::thread::spawn(|| {
+                drop(task!("first"));
+                fillers(90_000);
+            });
+            busy.join().unwrap();
+            dump().save("run.perfmark").unwrap();
+        });
+        let trace = Trace::open(folder().join("run.perfmark")).unwrap();
+        let from = trace.named("first").next().unwrap().start() - ms(1);
+        let (length, from) = (trace.end() - from, format!("{}ns", from.as_nanos()));
+
+        run(&["export", "run.perfmark", "--from", &from, "-o", "part.json"]).unwrap();
+        let text = std::fs::read_to_string(folder().join("part.json")).unwrap();
+        let file: Value = serde_json::from_str(&text).unwrap();
+        let begins = file["traceEvents"].as_array().unwrap().iter().filter(|event| event["ph"] == "B");
+        let threads: BTreeMap<_, _> =
+            begins.map(|event| (event["tid"].to_string(), &event["name"])).collect();
+        assert_eq!(threads.len(), 3, "{threads:?}");
+        let mut events = file["traceEvents"].as_array().unwrap().iter();
+        let lost = events.find_map(|event| event["args"]["perfmark_lost_ns"].as_u64());
+        assert!(lost <= Some(length.as_nanos() as u64), "{lost:?} of {length:?}");
+
+        let part = summary(&["run.perfmark", "--from", &from]);
+        let filler_times = || trace.events().map(|event| event.time());
+        let untraced = filler_times().max().unwrap() - filler_times().min().unwrap();
+        let told = Duration::from_nanos(part["untraced_ns"].as_u64().unwrap());
+        assert!((untraced..length).contains(&told), "{told:?} for {untraced:?}");
+    }
+
+    #[test]
+    fn a_part_that_begins_or_ends_in_a_gap_counts_its_marks() {
+        isolated(&[("PERFMARK_CLOCK", "os")], || {
+            let save = |name: &str| dump().save(format!("runs/{name}.perfmark")).unwrap();
+            let make_large = || (0..60).for_each(|_| std::thread::spawn(|| fillers(1700)).join().unwrap());
+            std::fs::create_dir("runs").unwrap();
+            let _run = task!("run");
+            make_large();
+            drop(task!("last_known"));
+            save("known");
+            leaves(10_000);
+            std::thread::sleep(ms(100));
+            let _later = task!("later");
+            leaves(100_000);
+            make_large();
+            save("rest");
+        });
+        let trace = Trace::open(folder().join("runs")).unwrap();
+        assert!(trace.lost_marks() > 20_000);
+        let known = only(&trace, "last_known").start();
+        let in_gap = (known + only(&trace, "later").start()) / 2;
+        let [known, in_gap] = [known, in_gap].map(|time| format!("{}ns", time.as_nanos()));
+        let part = |flags: &[&str]| summary(&[&["runs"], flags].concat());
+        let names = |part: &Value| figures(part, &[]).into_keys().collect::<String>().replace('"', " ");
+
+        let [large, small] = [part(&["--to", &in_gap]), part(&["--from", &known, "--to", &in_gap])];
+        assert_has(&large["notices"].to_string(), "percentiles are good to 2%");
+        for part in [large, small] {
+            assert!(part["lost_marks"].as_u64() >= Some(trace.lost_marks()), "{part}");
+            assert_eq!(names(&part), " last_known  run ");
+        }
+        assert_eq!(part(&["--to", &known])["lost_marks"], 0);
+        let rest = part(&["--from", &in_gap]);
+        assert_has(&rest["notices"].to_string(), "percentiles are good to 2%");
+        assert_eq!(
+            (&rest["lost_marks"], names(&rest)),
+            (&trace.lost_marks().into(), " later  leaf  run ".into())
+        );
+    }
+
+    #[test]
+    fn any_part_of_overlapping_dumps_has_its_calls() {
+        isolated(&[("PERFMARK_CLOCK", "os"), ("PERFMARK_BUFFER", "4MiB")], || {
+            std::fs::create_dir("runs").unwrap();
+            for number in 0..9 {
+                (0..100).for_each(|_| {
+                    fillers(if number % 3 == 2 { 150 } else { 100 });
+                    leaf();
+                });
+                dump().save(format!("runs/{number}.perfmark")).unwrap();
+            }
+        });
+        let trace = Trace::open(folder().join("runs")).unwrap();
+        let starts: Vec<Duration> = trace.named("leaf").map(|leaf| leaf.start()).collect();
+        for first in (0..starts.len() - 60).step_by(97) {
+            let [from, to] = [first, first + 60].map(|index| format!("{}ns", starts[index].as_nanos()));
+            let part = summary(&["runs", "--from", &from, "--to", &to]);
+            assert_eq!(figures(&part, &["calls"])["\"leaf\""], [61], "from {first}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_chunk_head_never_moves_the_edge_of_a_part() {
+        isolated(&WHOLE, || {
+            (0..85).for_each(|_| {
+                fillers(1000);
+                leaf();
+            });
+            dump().save("run.perfmark").unwrap();
+        });
+        let (file, bad_file) = (folder().join("run.perfmark"), folder().join("bad.perfmark"));
+        let to = format!("{}ns", (Trace::open(&file).unwrap().end() * 3 / 4).as_nanos());
+        let expected = figures(&summary(&["run.perfmark", "--to", &to]), &["calls"]);
+
+        // A search by halves begins with the middle chunk. The numbers of its head have 7 bits in a byte.
+        let bytes = std::fs::read(file).unwrap();
+        let payloads = chunk_payloads(&bytes);
+        let head = payloads[payloads.len() / 2];
+        let last_bytes_of_numbers = (head..).filter(|&at| bytes[at] < 128).take(9);
+        for at in last_bytes_of_numbers {
+            let mut damaged = bytes.clone();
+            damaged[at] ^= 64;
+            std::fs::write(&bad_file, damaged).unwrap();
+            match run(&["summary", "--json", "bad.perfmark", "--to", &to]) {
+                Ok(text) => assert_eq!(figures(&serde_json::from_str(&text).unwrap(), &["calls"]), expected),
+                Err(error) => assert_has(&error, "damaged"),
+            }
+        }
+    }
+
+    /// Where those of a file's chunks begin.
+    fn chunk_payloads(file: &[u8]) -> Vec<usize> {
+        let (mut at, mut payloads) = (16, Vec::new());
+        while let Some(header) = file.get(at..at + 16) {
+            payloads.extend((header[2] == 9).then_some(at + 16));
+            at += 16 + u64::from_le_bytes(header[8..].try_into().unwrap()) as usize;
+        }
+        payloads
+    }
+
+    #[test]
+    fn list_has_each_incident_once_when_a_file_is_skipped() {
+        isolated(&[WHOLE[0], WHOLE[1], ("PERFMARK_SNAPSHOTS", "runs")], || {
+            fillers(60_000);
+            perfmark::snapshot("the reason");
+            eventually(|| Trace::open("runs").ok());
+            ["runs/copy.perfmark", "runs/bad.perfmark"].into_iter().for_each(|name| {
+                fillers(1000);
+                dump().save(name).unwrap();
+            });
+        });
+        let file = folder().join("runs/bad.perfmark");
+        let mut bytes = std::fs::read(&file).unwrap();
+        let at = chunk_payloads(&bytes).pop().unwrap() + 200;
+        bytes[at] ^= 1;
+        std::fs::write(file, bytes).unwrap();
+        let output = command(env!("CARGO_BIN_EXE_perfmark")).args(["list", "runs"]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap().matches("the reason").count(), 1);
+        assert_has(&String::from_utf8(output.stderr).unwrap(), "a file is skipped: cannot open runs/bad");
+    }
+
     #[test]
     fn it_refuses_a_part_whose_marks_are_gone() {
         isolated(&[], || {
@@ -228,7 +412,9 @@ mod command {
         let local =
             humantime::format_rfc3339_millis(std::time::UNIX_EPOCH + ms(millis + 7_200_000)).to_string();
         let local = local.trim_end_matches('Z');
-        for time in [&utc, local, &local.replace('T', " "), &local[11..], &format!("{local}+02:00")] {
+        let in_zone = utc.replace('Z', "[UTC]");
+        for time in [&utc, &in_zone, local, &local.replace('T', " "), &local[11..], &format!("{local}+02:00")]
+        {
             let names =
                 |flag| figures(&summary(&["run.perfmark", flag, time]), &[]).into_keys().collect::<String>();
             assert_eq!([names("--to"), names("--from")], ["\"before\"", "\"after\""], "{time}");

@@ -6,44 +6,107 @@ use crate::vocabulary::{Interval, Nanos, Position};
 use std::sync::Arc;
 
 impl Track {
-    /// Keeps the chunks that reach into `time`. Those before are no loss, and what follows is unknown.
-    pub fn keep_chunks_within(&mut self, time: Interval, reader: &mut Reader) {
-        let timebase = *reader.timebase();
-        let begins_by = |limit: Nanos| move |chunk: &Chunk| timebase.at(chunk.anchors[0]) <= limit;
-        let end = self.chunks.partition_point(begins_by(time.until));
+    /// With only the chunks that reach into `time`. Those before are no loss, and what follows is unknown. If
+    /// `time` ends in a gap, it has the chunk after that too, since no other tells of it.
+    pub fn with_chunks_within(&self, time: Interval, ends_in_gap: bool, reader: &mut Reader) -> Self {
+        let mut end = self.chunks_begun_by(time.until, reader);
+        if let Some(next) = self.chunks.get(end) {
+            // The search went by its time, and only reading it checks that against its checksum.
+            next.bytes.load();
+        }
+        let first = self.chunks_begun_by(time.from, reader).min(end).saturating_sub(1);
+        end += usize::from(ends_in_gap && end < self.chunks.len() && self.begins_run(end));
+        let mut part = Self {
+            about: self.about.clone(),
+            sites: self.sites.clone(),
+            chunks: self.chunks[first..end].to_vec(),
+            left_out: self.left_out.clone(),
+            ..*self
+        };
         if end < self.chunks.len() {
-            self.chunks.truncate(end);
-            self.about.ended = None;
-            self.read_at = Nanos::ZERO;
+            part.about.ended = None;
+            part.read_at = Nanos::ZERO;
         }
-        let first = self.chunks.partition_point(begins_by(time.from)).saturating_sub(1);
-        self.chunks.drain(..first);
-        self.chunks.shrink_to_fit();
-        let first_mark = self.runs().next().and_then(|run| reader.first_time(run));
+        let first_mark = part.runs().next().and_then(|run| reader.first_time(run));
         if first > 0 || first_mark.is_some_and(|first_mark| first_mark <= time.from) {
-            self.chunks[0].excused = 0..self.chunks[0].marks_before;
+            part.chunks[0].excused = 0..part.chunks[0].marks_before;
         }
+        part
+    }
+
+    fn begins_run(&self, index: usize) -> bool {
+        index == 0 || self.chunks[index].start > self.chunks[index - 1].end()
+    }
+
+    /// How many there are, found by halving.
+    fn chunks_begun_by(&self, time: Nanos, reader: &mut Reader) -> usize {
+        let (mut begun, mut not_begun) = (0, self.chunks.len());
+        while begun < not_begun {
+            let middle = begun.midpoint(not_begun);
+            if self.beginning_of(middle, reader) <= time {
+                begun = middle + 1;
+            } else {
+                not_begun = middle;
+            }
+        }
+        begun
+    }
+
+    /// The oldest chunk that a reading of a ring has is anchored where the ring began, so only its marks tell.
+    fn beginning_of(&self, index: usize, reader: &mut Reader) -> Nanos {
+        let (timebase, [before, after]) = (*reader.timebase(), self.chunks[index].anchors);
+        if index == 0 || !self.begins_run(index) && before.nanos > self.chunks[index - 1].anchors[0].nanos {
+            return timebase.at(before);
+        }
+        reader
+            .first_time(Run { track: self, chunks: &self.chunks[index..=index] })
+            .unwrap_or(timebase.at(after))
     }
 
     /// After that, drops the marks outside `time` too, but for those of the tasks that are open then.
     pub fn cut_edges(&mut self, time: Interval, reader: &mut Reader) {
-        if let Some(last) = self.chunks.last_mut() {
-            let cut = first_mark_after(last, time.until, reader);
-            if cut < last.end() || last.covers_until(reader.timebase()) > time.until {
-                *last = Chunk { until: Until::Time(time.until), ..last.ending_at(cut) };
-                self.about.ended = None;
-                self.read_at = time.until;
-            }
-        }
+        self.cut_after(time.until, reader);
         let Some(run) = self.runs().next() else { return };
         let cut = first_mark_after(run.first(), time.from - Nanos(1), reader);
         let mut rest = run.first().rest_from(cut);
         if rest.marks_before > run.first().marks_before {
+            if rest.until == Until::LastMark && rest.len == 0 {
+                reader.read(run.first(), run.first().start, |placed| rest.until = Until::Time(placed.time));
+            }
             rest.excused = 0..rest.marks_before;
             rest.opening = Some(Arc::new(open_at(run, cut, reader)));
             self.chunks[0] = rest;
         }
     }
+
+    fn cut_after(&mut self, time: Nanos, reader: &mut Reader) {
+        let (Some(run), Some(last)) = (self.runs().last(), self.chunks.last()) else { return };
+        let cut = first_mark_after(last, time, reader);
+        if cut == last.end() && last.covers_until(reader.timebase()) <= time {
+            return;
+        }
+        let mut shorter = Chunk { until: Until::Time(time), ..last.ending_at(cut) };
+        if run.chunks.len() == 1 && reader.first_time(run) > Some(time) {
+            shorter.opening = Some(Arc::new(opened_by(run, time, reader)));
+        }
+        self.chunks.pop();
+        self.chunks.push(shorter);
+        self.about.ended = None;
+        self.read_at = time;
+    }
+}
+
+/// Of what is open when a run begins, that which is known to have begun by an earlier time.
+fn opened_by(run: Run<'_>, time: Nanos, reader: &Reader) -> Opening {
+    let mut opening = run.opening();
+    let may_be_later = |group: &OlderGroup| {
+        let mut may_be = group.first_mark().kind() == MarkKind::LostStart;
+        reader
+            .read_older(run, std::slice::from_ref(group), |placed| may_be |= placed.own_time() > Some(time));
+        may_be
+    };
+    opening.groups.truncate(opening.groups.iter().position(may_be_later).unwrap_or(usize::MAX));
+    opening
 }
 
 /// Where the first group after `time` begins, or else the chunk's end.

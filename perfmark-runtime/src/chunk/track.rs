@@ -76,6 +76,13 @@ impl Track {
         self.chunks.iter().map(|chunk| chunk.len).sum()
     }
 
+    /// A thread that sat inside a task has only that task's start, which no chunk has among its slots.
+    pub fn has_marks(&self) -> bool {
+        let is_inside_task =
+            |chunk: &Chunk| chunk.opening.as_ref().is_some_and(|open| !open.groups.is_empty());
+        self.slots() > 0 || self.chunks.iter().any(is_inside_task)
+    }
+
     /// Adds chunks of the same ring. The result does not depend on their order, or on repeats.
     pub fn add_chunks(&mut self, chunks: impl IntoIterator<Item = Chunk>, timebase: &Timebase) {
         self.chunks.extend(chunks);

@@ -31,6 +31,14 @@ fn is_large(recordings: &[Recording]) -> bool {
         && !tracks.any(|track| track.is_renumbered)
 }
 
+/// The memory for the rows that a renumbered track forces on the other processes beside it.
+pub fn bytes_forced_into_rows(recordings: &[Recording]) -> u64 {
+    let (forcing, others): (Vec<&Recording>, Vec<&Recording>) =
+        recordings.iter().partition(|recording| recording.tracks.iter().any(|track| track.is_renumbered));
+    let slots: u64 = others.into_iter().map(Recording::slots).sum();
+    if forcing.is_empty() || slots <= LARGE_SLOTS { 0 } else { slots.saturating_mul(BYTES_FOR_SLOT) }
+}
+
 fn make_room_for_rows(recording: &mut Recording) {
     while !os::has_room_for(recording.slots() * BYTES_FOR_SLOT) && recording.shorten(OUT_OF_MEMORY) {}
 }
@@ -111,14 +119,19 @@ impl Trace {
 
     fn chunks_within(&self, index: usize, time: Interval) -> Recording {
         let outline = self.outline();
-        let (mut recording, shift) = (outline.model.recordings[index].clone(), outline.model.shifts[index]);
+        let (model, whole) = (&*outline.model, &outline.model.recordings[index]);
+        let shift = model.shifts[index];
         let own = Interval { from: shift.undo(time.from), until: shift.undo(time.until) };
-        let (timebase, mut reader) = (recording.timebase, Reader::new(recording.timebase));
-        recording.tracks.retain_mut(|track| {
-            let has_ended = track.about.ended.is_some_and(|end| timebase.at(end) < own.from);
-            track.keep_chunks_within(own, &mut reader);
-            !has_ended && !track.chunks.is_empty()
+        let mut reader = Reader::new(whole.timebase);
+        let first_track = model.tracks.partition_point(|track| track.recording < index);
+        let at_end = Interval { from: time.until, until: time.until };
+        let tracks = (first_track..).zip(&whole.tracks).filter_map(|(number, track)| {
+            let has_ended = track.about.ended.is_some_and(|end| whole.timebase.at(end) < own.from);
+            let ends_in_gap = model.coverage.gaps_in(number, at_end).next().is_some();
+            (!has_ended).then(|| track.with_chunks_within(own, ends_in_gap, &mut reader))
         });
+        let tracks = tracks.filter(|track| !track.chunks.is_empty()).collect();
+        let mut recording = Recording { tracks, ..whole.clone() };
         recording.incidents.retain(|incident| (own.from..=own.until).contains(&incident.time));
 
         let mut latest =

@@ -49,6 +49,7 @@ pub use allocations::Allocations;
 pub use cause_summary::CauseSummary;
 pub(crate) use causes::Stretch;
 pub use groups::{GroupSummary, Grouping};
+pub(crate) use large::bytes_forced_into_rows;
 pub(crate) use lost_time::LOST_NAME;
 pub(crate) use notices::Notice;
 pub use overhead::Overhead;

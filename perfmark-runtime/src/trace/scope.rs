@@ -107,7 +107,7 @@ impl Trace {
     pub(crate) fn tracks(&self) -> Vec<usize> {
         let mut tracks: Vec<usize> = self.losses().filter_map(|loss| loss.track).collect();
         if self.model.is_outline {
-            tracks.extend((0..self.model.tracks.len()).filter(|&track| self.model.track(track).slots() > 0));
+            tracks.extend((0..self.model.tracks.len()).filter(|&track| self.model.track(track).has_marks()));
         }
         let mut next = 0;
         while let Some(rows) = self.scope.rows.within(next..RowId::MAX).next() {

@@ -4,6 +4,7 @@ use super::Trace;
 use super::model::NONE;
 use super::overview::{Origin, Overview};
 use crate::chunk::Reader;
+use crate::fold::Beginning;
 use crate::vocabulary::{Interval, Nanos};
 
 /// What tables call it.
@@ -41,11 +42,11 @@ impl Trace {
         let of_track = |track: usize| {
             let recording = model.tracks[track].recording;
             let mut reader = Reader::new(model.recordings[recording].timebase);
-            let first_mark = reader.first_time(model.track(track).runs().next()?)?;
-            let time =
-                Interval { from: model.shifts[recording].apply(first_mark), until: self.end_of_track(track) };
+            let beginning = Beginning::of(model.track(track).runs().next()?, &mut reader);
+            let from = model.shifts[recording].apply(beginning.time);
+            let time = Interval { from, until: self.end_of_track(track) };
             let gaps: Nanos = model.coverage.gaps_in(track, time).map(|gap| gap.time.shared_with(time)).sum();
-            Some(time.length() - gaps)
+            Some(beginning.older_self_time + time.length() - gaps)
         };
         (0..model.tracks.len()).filter_map(of_track).sum()
     }

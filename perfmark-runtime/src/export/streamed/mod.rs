@@ -122,6 +122,7 @@ pub fn write(
             process,
             first_label,
             futures: HashMap::new(),
+            new_tag_slots: 0,
             sends: Default::default(),
             arrows,
         };

@@ -11,6 +11,8 @@ use std::rc::Rc;
 
 /// Beyond so many pending futures, the older half is written as if their ends were lost.
 const FUTURES_KEPT: usize = 50_000;
+/// The same beyond so many slots of their tags, which are counted each time that half as many have come.
+const TAG_SLOTS_KEPT: usize = 300_000;
 
 /// An id, whether that is a user's, and a generation.
 type LinkKey = (WorkId, bool, u32);
@@ -23,6 +25,8 @@ pub struct Shared<'a, O> {
     pub process: usize,
     pub first_label: u32,
     pub futures: HashMap<WorkId, Future>,
+    /// The slots of tags that they got since those were last counted.
+    pub new_tag_slots: usize,
     /// The newer ones first.
     pub sends: [HashMap<LinkKey, (&'a ThreadTrack, Nanos)>; 2],
     pub arrows: u64,
@@ -61,9 +65,10 @@ impl<O: Output> Shared<'_, O> {
 
     /// `time` is the present.
     pub fn future(&mut self, id: WorkId, mark: Mark<'_>, time: Nanos, is_new: bool) -> &mut Future {
-        if self.futures.len() >= FUTURES_KEPT {
+        if self.futures.len() >= FUTURES_KEPT || self.holds_too_many_tags() {
             let mut last_seen: Vec<Nanos> = self.futures.values().map(|future| future.time.until).collect();
-            self.give_up_futures(*last_seen.select_nth_unstable(FUTURES_KEPT / 2).1, None);
+            let middle = last_seen.len() / 2;
+            self.give_up_futures(*last_seen.select_nth_unstable(middle).1, None);
         }
         let name = self.name_of(mark);
         self.futures.entry(id).or_insert_with(|| Future {
@@ -76,6 +81,14 @@ impl<O: Output> Shared<'_, O> {
             slices: 0,
             is_doubtful: false,
         })
+    }
+
+    fn holds_too_many_tags(&mut self) -> bool {
+        if self.new_tag_slots < TAG_SLOTS_KEPT / 2 {
+            return false;
+        }
+        self.new_tag_slots = 0;
+        self.futures.values().map(|future| future.tags.len()).sum::<usize>() > TAG_SLOTS_KEPT
     }
 
     /// Writes and forgets those that were last seen by then. They are pending until `end`, if that is known.

@@ -153,6 +153,7 @@ impl<O: Output> Turn<'_, '_, O> {
                 self.shared.futures.get_mut(&future).filter(|future| future.tags.len() < TAGS_HELD)
         {
             future.tags.extend(tag.mark.slots());
+            self.shared.new_tag_slots += tag.mark.slots().len();
         }
         if !matches!(self.track.owner, Owner::Future(_)) {
             self.track.tags.extend(tag.mark.slots());
@@ -283,6 +284,8 @@ impl<O: Output> Visitor for Turn<'_, '_, O> {
     }
 
     fn lost_time(&mut self, (): (), time: Interval) {
-        self.track.open.last_mut().into_iter().for_each(|task| task.lost_time += time.length());
+        let own = Interval::since(self.shared.timeline.model.times[self.shared.process].from);
+        let lost = self.shared.shift.apply_to(time).shared_with(own);
+        self.track.open.last_mut().into_iter().for_each(|task| task.lost_time += lost);
     }
 }

@@ -33,11 +33,15 @@ impl Input {
 
     /// Runs `work` on the part of the trace that was asked for, and again if a file turns out to be damaged.
     pub fn with_trace<R>(&self, mut work: impl FnMut(&Opened) -> io::Result<R>) -> io::Result<R> {
+        self.with_whole(|whole| work(&self.part_of(whole)?))
+    }
+
+    fn with_whole<R>(&self, work: impl FnMut(&Opened) -> io::Result<R>) -> io::Result<R> {
         let copies = self.paths.iter().map(|path| copy_if_piped(path)).collect::<io::Result<Vec<_>>>()?;
         let pairs = || self.paths.iter().zip(&copies);
         let paths: Vec<PathBuf> =
             pairs().map(|(path, copy)| copy.as_ref().map_or(&**path, NamedTempFile::path).into()).collect();
-        with_files(&paths, |whole| work(&self.part_of(whole)?)).map_err(|error| {
+        with_files(&paths, work).map_err(|error| {
             let with_true_name = |text: String, (path, copy): (&PathBuf, &Option<NamedTempFile>)| match copy {
                 Some(copy) => text.replace(&*copy.path().to_string_lossy(), &name_of_pipe(path)),
                 None => text,
@@ -58,11 +62,16 @@ impl Input {
         let are_snapshots = files.len() > 1
             && files.iter().all(|file| file.is_file())
             && files.iter().any(|file| !triggers_in(file).is_empty());
-        let span = self.with_trace(|whole| {
-            if are_snapshots && whole.is_large() {
-                return Ok(Some([whole.span().start, whole.span().end].map(|time| whole.origin() + time)));
+        // What `work` keeps must not be from a file that is then skipped.
+        let mut work_unless_damaged = |whole: &Opened, part: &Opened| {
+            check_that_tasks_fit(part, command).map(|()| whole.is_damaged_in(part) || work(part))
+        };
+        let span = self.with_whole(|whole| {
+            let part = self.part_of(whole)?;
+            if are_snapshots && part.is_large() {
+                return Ok(Some([part.span().start, part.span().end].map(|time| part.origin() + time)));
             }
-            check_that_tasks_fit(whole, command).map(|()| _ = work(whole)).map(|()| None)
+            work_unless_damaged(whole, &part).map(|_| None)
         })?;
         let Some(span) = span else { return Ok(()) };
         let mut files: Vec<_> = files.into_iter().filter_map(|file| Some((promise(&file)?, file))).collect();
@@ -73,7 +82,7 @@ impl Input {
                 let is_narrowed = self.last.is_some() || self.from.is_some() || self.to.is_some();
                 let part = one.part(is_narrowed.then_some(from), is_narrowed.then_some(until));
                 let is_outside = is_narrowed && !(from..=until).contains(&one.span().end);
-                Ok(is_outside || check_that_tasks_fit(&part, command).map(|()| work(&part))?)
+                Ok(is_outside || work_unless_damaged(one, &part)?)
             });
             match goes_on {
                 Ok(true) => {}

@@ -110,6 +110,7 @@ pub fn run(input: &Input, as_json: bool) -> io::Result<String> {
         "list",
         |file| triggers_in(file).into_iter().max(),
         |opened| {
+            opened.remarks().iter().for_each(|remark| crate::report(remark));
             let calls_before: Vec<usize> = incidents.iter().map(|incident| incident.calls.len()).collect();
             let mut triggers: Vec<Trigger<'_>> = opened.triggers().collect();
             triggers.sort_by_key(|trigger| Reverse(took(trigger)));

@@ -26,6 +26,10 @@ impl Moment {
         if let Ok(exact) = text.parse() {
             return Ok(Self::Exact(exact));
         }
+        if text.contains('[') {
+            let zoned = text.parse::<jiff::Zoned>().map_err(|why| why.to_string());
+            return zoned.map(|zoned| Self::Exact(zoned.timestamp()));
+        }
         if let Ok(local) = text.parse::<civil::DateTime>() {
             let zoned = TimeZone::system().to_ambiguous_zoned(local).unambiguous();
             let doubt = |_| format!("the clocks changed around {local}; add its offset, as in {local}+02:00");
@@ -54,7 +58,7 @@ fn wall_times(trace: &Opened) -> [Timestamp; 2] {
         .map(|time| (trace.origin() + time).try_into().unwrap_or(Timestamp::MAX))
 }
 
-/// The one within the trace, or else the nearest to it.
+/// The one within the trace, or else the nearest on one of its days, or within an hour of it.
 fn on_day_of(trace: &Opened, time: civil::Time) -> Result<Timestamp, String> {
     let ([start, end], zone) = (wall_times(trace), TimeZone::system());
     let first_day = zone.to_datetime(start).date();
@@ -72,7 +76,13 @@ fn on_day_of(trace: &Opened, time: civil::Time) -> Result<Timestamp, String> {
             describe_span(trace)
         ));
     }
-    candidates.into_iter().min_by_key(distance).ok_or_else(|| describe_span(trace))
+    let own_days = first_day..=zone.to_datetime(end).date();
+    let is_far = |candidate: &Timestamp| {
+        !own_days.contains(&zone.to_datetime(*candidate).date())
+            && distance(candidate) > jiff::SignedDuration::from_hours(1)
+    };
+    let nearest = candidates.into_iter().min_by_key(|candidate| (is_far(candidate), distance(candidate)));
+    nearest.ok_or_else(|| describe_span(trace))
 }
 
 pub fn describe_span(trace: &Opened) -> String {
