@@ -86,6 +86,22 @@ fn it_finds_a_tenth_among_noise_and_passes_equal_runs() {
 }
 
 #[test]
+fn a_gate_says_when_noise_may_hide_a_change() {
+    for (side, times) in [("old", [100, 110, 120, 130, 140]), ("new", [110, 121, 132, 143, 154])] {
+        for (run, time) in (0..).zip(times) {
+            save_runs(side, &[("parse", 10, f64::from(time))], 1, &mut Random(0));
+            let path = folder().join(format!("{side}/run{run}.perfmark"));
+            std::fs::rename(folder().join(side).join("0.perfmark"), &path).unwrap();
+            with_pid(&path, run);
+        }
+    }
+    let (passes, _, warning) = diff("old new --fail-over 5%");
+    assert!(passes);
+    assert_has(&warning, "is 10.0% longer, but its runs vary too much");
+    assert_eq!(diff("old new --fail-over 15%").2, "");
+}
+
+#[test]
 fn single_runs_show_calls_and_what_is_new_or_gone() {
     save_runs("old", OLD, 1, &mut Random(0));
     save_runs(

@@ -27,13 +27,8 @@ pub fn failures(comparison: &Comparison, sides: &[Side; 2], changes: &Changes) -
     // A run that was cut short would pass for a fast one.
     let mut failures = Vec::from_iter(changes.all.panics.has_grown_over(0.0).then(|| MORE_PANICS.to_owned()));
     if let Some(limit) = comparison.fail_over {
-        // The time of a site that is new was another's before, or else it shows in its callers'.
-        let matters = |site: &&SiteChange| {
-            site.ran[0] && !site.is_too_short && site.total.new >= LEAST_SHARE * changes.all.total.new
-        };
-        let judged = changes.sites.iter().filter(matters).chain([&changes.all]);
         failures.extend(
-            judged
+            judged_by_time(changes)
                 .filter(|site| site.total.has_grown_over(limit))
                 .map(|site| format!("{} takes {} longer", site.title, percent_text(site.total.growth()))),
         );
@@ -50,4 +45,24 @@ pub fn failures(comparison: &Comparison, sides: &[Side; 2], changes: &Changes) -
         failures.splice(MOST_NAMED.., [format!("and {more} more")]);
     }
     failures
+}
+
+/// A gate that passes only because the runs are too noisy must say so.
+pub fn doubt(comparison: &Comparison, changes: &Changes) -> Option<String> {
+    let limit = comparison.fail_over?;
+    let hidden = judged_by_time(changes).filter(|site| site.total.growth() > limit);
+    let worst = hidden.max_by(|one, other| one.total.growth().total_cmp(&other.total.growth()))?;
+    Some(format!(
+        "the median of {} is {} longer, but its runs vary too much to be sure; more runs would tell",
+        worst.title,
+        percent_text(worst.total.growth())
+    ))
+}
+
+fn judged_by_time(changes: &Changes) -> impl Iterator<Item = &SiteChange> {
+    // The time of a site that is new was another's before, or else it shows in its callers'.
+    let matters = |site: &&SiteChange| {
+        site.ran[0] && !site.is_too_short && site.total.new >= LEAST_SHARE * changes.all.total.new
+    };
+    changes.sites.iter().filter(matters).chain([&changes.all])
 }

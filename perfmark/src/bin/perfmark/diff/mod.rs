@@ -45,6 +45,9 @@ pub fn run(comparison: &Comparison) -> io::Result<(String, io::Result<()>)> {
     graph.map(|graph| graph.save(&sides, &matching)).transpose()?;
 
     let failures = gate::failures(comparison, &sides, &changes);
+    if let Some(doubt) = gate::doubt(comparison, &changes).filter(|_| failures.is_empty()) {
+        crate::report(&doubt);
+    }
     let shown = &changes.sites[..changes.sites.len().min(comparison.top.unwrap_or(usize::MAX))];
     let text = match comparison.json {
         true => report::json(&sides, &changes.all, shown, &failures),
