@@ -6,36 +6,27 @@ use crate::vocabulary::{Interval, Nanos, Position};
 use std::sync::Arc;
 
 impl Track {
-    /// With only the chunks that reach into `time`. Those before are no loss, and what follows is unknown. If
-    /// `time` ends in a gap, it has the chunk after that too, since no other tells of it.
-    pub fn with_chunks_within(&self, time: Interval, ends_in_gap: bool, reader: &mut Reader) -> Self {
+    /// Keeps the chunks that reach into `time`. Those before are no loss, and what follows is unknown. If
+    /// `time` ends in a gap, it keeps the chunk after that too, since no other tells of it.
+    pub fn keep_chunks_within(&mut self, time: Interval, ends_in_gap: bool, reader: &mut Reader) {
         let mut end = self.chunks_begun_by(time.until, reader);
         if let Some(next) = self.chunks.get(end) {
             // The search went by its time, and only reading it checks that against its checksum.
             next.bytes.load();
         }
         let first = self.chunks_begun_by(time.from, reader).min(end).saturating_sub(1);
-        end += usize::from(ends_in_gap && end < self.chunks.len() && self.begins_run(end));
-        let mut part = Self {
-            about: self.about.clone(),
-            sites: self.sites.clone(),
-            chunks: self.chunks[first..end].to_vec(),
-            left_out: self.left_out.clone(),
-            ..*self
-        };
+        end += usize::from(ends_in_gap && end < self.chunks.len() && !self.continues_run(end));
         if end < self.chunks.len() {
-            part.about.ended = None;
-            part.read_at = Nanos::ZERO;
+            self.chunks.truncate(end);
+            self.about.ended = None;
+            self.read_at = Nanos::ZERO;
         }
-        let first_mark = part.runs().next().and_then(|run| reader.first_time(run));
+        self.chunks.drain(..first);
+        self.chunks.shrink_to_fit();
+        let first_mark = self.runs().next().and_then(|run| reader.first_time(run));
         if first > 0 || first_mark.is_some_and(|first_mark| first_mark <= time.from) {
-            part.chunks[0].excused = 0..part.chunks[0].marks_before;
+            self.chunks[0].excused = 0..self.chunks[0].marks_before;
         }
-        part
-    }
-
-    fn begins_run(&self, index: usize) -> bool {
-        index == 0 || self.chunks[index].start > self.chunks[index - 1].end()
     }
 
     /// How many there are, found by halving.
@@ -55,7 +46,7 @@ impl Track {
     /// The oldest chunk that a reading of a ring has is anchored where the ring began, so only its marks tell.
     fn beginning_of(&self, index: usize, reader: &mut Reader) -> Nanos {
         let (timebase, [before, after]) = (*reader.timebase(), self.chunks[index].anchors);
-        if index == 0 || !self.begins_run(index) && before.nanos > self.chunks[index - 1].anchors[0].nanos {
+        if index == 0 || self.continues_run(index) && before.nanos > self.chunks[index - 1].anchors[0].nanos {
             return timebase.at(before);
         }
         reader

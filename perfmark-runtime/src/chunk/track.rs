@@ -66,6 +66,11 @@ impl Track {
             .map(|chunks| Run { track: self, chunks })
     }
 
+    /// Whether the chunk at this index is in one run with the one before it.
+    pub(super) fn continues_run(&self, index: usize) -> bool {
+        index > 0 && self.chunks[index].start <= self.chunks[index - 1].end()
+    }
+
     /// Where it began, or was last cleared.
     pub fn first_position(&self) -> Position {
         if self.is_renumbered { super::builder::FIRST_POSITION } else { self.about.floor }
@@ -159,7 +164,7 @@ impl Track {
         let mut has_earlier = self.chunks[0].start <= self.about.floor;
         for index in 0..self.chunks.len() {
             let chunk = &self.chunks[index];
-            has_earlier &= index == 0 || chunk.start <= self.chunks[index - 1].end();
+            has_earlier &= index == 0 || self.continues_run(index);
             if !is_later(chunk.anchors[1]) {
                 has_earlier = true;
                 continue;

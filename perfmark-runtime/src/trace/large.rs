@@ -119,19 +119,21 @@ impl Trace {
 
     fn chunks_within(&self, index: usize, time: Interval) -> Recording {
         let outline = self.outline();
-        let (model, whole) = (&*outline.model, &outline.model.recordings[index]);
-        let shift = model.shifts[index];
+        let model = &*outline.model;
+        let (mut recording, shift) = (model.recordings[index].clone(), model.shifts[index]);
         let own = Interval { from: shift.undo(time.from), until: shift.undo(time.until) };
-        let mut reader = Reader::new(whole.timebase);
+        let (timebase, mut reader) = (recording.timebase, Reader::new(recording.timebase));
         let first_track = model.tracks.partition_point(|track| track.recording < index);
         let at_end = Interval { from: time.until, until: time.until };
-        let tracks = (first_track..).zip(&whole.tracks).filter_map(|(number, track)| {
-            let has_ended = track.about.ended.is_some_and(|end| whole.timebase.at(end) < own.from);
-            let ends_in_gap = model.coverage.gaps_in(number, at_end).next().is_some();
-            (!has_ended).then(|| track.with_chunks_within(own, ends_in_gap, &mut reader))
-        });
-        let tracks = tracks.filter(|track| !track.chunks.is_empty()).collect();
-        let mut recording = Recording { tracks, ..whole.clone() };
+        for (number, track) in (first_track..).zip(&mut recording.tracks) {
+            if track.about.ended.is_some_and(|end| timebase.at(end) < own.from) {
+                track.chunks.clear();
+            } else {
+                let ends_in_gap = model.coverage.gaps_in(number, at_end).next().is_some();
+                track.keep_chunks_within(own, ends_in_gap, &mut reader);
+            }
+        }
+        recording.tracks.retain(|track| !track.chunks.is_empty());
         recording.incidents.retain(|incident| (own.from..=own.until).contains(&incident.time));
 
         let mut latest =
