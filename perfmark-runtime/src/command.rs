@@ -10,7 +10,7 @@ use crate::chunk::{Reader, Recording, Site};
 use crate::error::Error;
 use crate::file::{self, Opener, files_in};
 use crate::record::name::Spelling;
-use crate::trace::{Grouping, SiteSummary, Summary, Task, Trace, bytes_forced_into_rows};
+use crate::trace::{Grouping, SiteSummary, Summary, Task, Trace, Why, bytes_forced_into_rows};
 use crate::vocabulary::human::{self, Printable};
 use crate::vocabulary::{Interval, Nanos};
 use std::io;
@@ -109,6 +109,62 @@ pub fn too_costly_sites(
 /// Text that stays on its line and cannot steer a terminal.
 pub fn printable(text: &str) -> String {
     Printable(text).to_string()
+}
+
+/// Whether files of other processes might add to an explanation.
+pub fn lacks_callees(why: &Why<'_>) -> bool {
+    why.lacks_callees()
+}
+
+/// Where `perfmark export --otlp` sends spans.
+#[cfg(feature = "otlp")]
+pub struct Sender {
+    collector: crate::collector::Collector,
+    /// How many spans it has sent that were taken, and that were not.
+    pub sent: u64,
+    pub dropped: u64,
+    /// What the collector said of those, or warned of.
+    pub problem: Option<String>,
+}
+
+#[cfg(feature = "otlp")]
+impl Sender {
+    /// Without a URL, it goes by OpenTelemetry's variables.
+    ///
+    /// # Errors
+    /// If the URL or a variable is invalid.
+    pub fn new(url: Option<&str>) -> io::Result<Self> {
+        use crate::collector::{Collector, Endpoint};
+        let collector = url.map_or_else(Endpoint::standard, Endpoint::parse).and_then(Collector::new);
+        Ok(Self { collector: collector.map_err(io::Error::other)?, sent: 0, dropped: 0, problem: None })
+    }
+
+    /// Without anything secret.
+    pub fn url(&self) -> String {
+        self.collector.endpoint().to_string()
+    }
+
+    /// Sends the requests of a trace's triggers, or all of it if it has none.
+    ///
+    /// # Errors
+    /// At the first request of which the collector takes nothing.
+    pub fn send(&mut self, trace: &Trace) -> io::Result<()> {
+        crate::export::otlp::for_each_batch(trace, |request| {
+            let package = self.collector.pack(&request)?;
+            let delivery = self.collector.send(&package, |time| {
+                std::thread::sleep(time);
+                true
+            });
+            self.sent += package.spans - delivery.dropped;
+            self.dropped += delivery.dropped;
+            if let Some(why) = delivery.problem.as_ref().filter(|_| delivery.dropped == package.spans) {
+                let sent = human::counted(self.sent, "span");
+                return Err(io::Error::other(format!("cannot send to {}, after {sent}: {why}", self.url())));
+            }
+            self.problem = self.problem.take().or(delivery.problem);
+            Ok(())
+        })
+    }
 }
 
 /// A trace that may be large.
@@ -241,6 +297,13 @@ impl Opened {
             until: until.map_or(Nanos::MAX, Nanos::from),
         };
         Self(if from.or(until).is_some() { self.0.part(time) } else { self.0.clone() })
+    }
+
+    /// The tasks of one trace id, and all that they caused. `None` if it has none. It makes the trace's tasks.
+    pub fn request(&self, trace_id: u128) -> Option<Self> {
+        let mut tasks =
+            self.0.tasks().filter(|task| task.trace_id() == trace_id).map(|task| task.id).peekable();
+        tasks.peek().is_some().then(|| Self(self.0.caused_by_all(tasks)))
     }
 
     /// Saving it takes bounded memory. Before asking it for tasks, see [`tasks_fit`](Self::tasks_fit).

@@ -1,13 +1,15 @@
 //! The functions that act on the whole process.
 
 use crate::chunk::Site;
+use crate::export::Exposition;
+use crate::os::PerProcessOnce;
 use crate::raw::Storage;
-use crate::record::switch;
+use crate::record::{clock, switch};
 use crate::setup;
 use crate::store;
 use crate::trace::{Summary, Trace};
 use crate::trigger::{self, Snapshot};
-use crate::vocabulary::SiteKind;
+use crate::vocabulary::{Rate, SiteKind};
 
 /// A copy of what all threads have recorded. It consumes nothing and stops nobody.
 #[must_use = "`dump` only returns the trace: call `save`, `view` or `summary` on it"]
@@ -35,6 +37,41 @@ pub fn totals() -> Summary {
         recording.remarks.push(format!("these are not totals but the figures of a dump, since {why}"));
         Trace::of_this_process(recording).summary()
     })
+}
+
+/// The totals of the calls that have ended, in the text format of Prometheus. Serve it as
+/// `text/plain; version=0.0.4`.
+///
+/// The labels are a site's `module` and `name`, and the first 32 of its sub-names as `sub`. A site with a limit also
+/// has a histogram. Without `PERFMARK_TOTALS=on` or [`Config::totals`](crate::Config::totals) there are no figures for
+/// sites, and `perfmark_totals_enabled` is 0.
+#[must_use]
+pub fn metrics() -> String {
+    /// A later reading of the clock's rate could make a counter fall, which Prometheus would take for a restart.
+    static RATE: PerProcessOnce<Rate> = PerProcessOnce::new();
+    setup::ensure();
+    let (totals, mut text) = (store::totals::read_ended(), Exposition::default());
+    text.single(
+        "totals_enabled",
+        "gauge",
+        "Whether there are figures for sites. They need PERFMARK_TOTALS=on.",
+        totals.is_some().into(),
+    );
+    totals.inspect(|totals| text.totals(totals, &store::current_sites(), *RATE.get_or_set(clock::rate)));
+    #[cfg(feature = "otlp")]
+    {
+        let trigger::outbox::Counts { sent_spans, dropped_spans, dropped_snapshots } =
+            trigger::outbox::counts();
+        text.single("otlp_sent_spans_total", "counter", "Spans that a collector took.", sent_spans);
+        text.single("otlp_dropped_spans_total", "counter", "Spans that none took.", dropped_spans);
+        text.single(
+            "otlp_dropped_snapshots_total",
+            "counter",
+            "Snapshots that were not made into spans.",
+            dropped_snapshots,
+        );
+    }
+    text.0
 }
 
 /// Makes later dumps and totals hold nothing from before now.

@@ -26,6 +26,8 @@ mod vocabulary;
 mod chunk;
 #[cfg(feature = "record")]
 mod codec;
+#[cfg(feature = "otlp")]
+mod collector;
 #[cfg(feature = "record")]
 #[doc(hidden)]
 pub mod command;
@@ -64,8 +66,8 @@ mod backend;
 #[cfg(all(feature = "record", not(perfmark_off)))]
 use record::backend;
 
-pub use front::{Allocator, Link, TaskGuard, Traced};
-pub use vocabulary::{ToTag, Value};
+pub use front::{Allocator, Link, TaskGuard, Traced, trace_parent};
+pub use vocabulary::{ParseTraceParentError, ToTag, TraceParent, Value};
 
 macro_rules! with_record {
     ($($item:item)*) => { $(#[cfg(feature = "record")] $item)* };
@@ -74,7 +76,7 @@ macro_rules! with_record {
 with_record! {
     pub use chunk::{Outcome, Site};
     pub use config::{Config, Keep};
-    pub use control::{clear, dump, is_enabled, on_snapshot, set_enabled, set_filter, sites, snapshot, totals};
+    pub use control::{clear, dump, is_enabled, metrics, on_snapshot, set_enabled, set_filter, sites, snapshot, totals};
     pub use error::{Error, ErrorKind};
     pub use export::Format;
     pub use record::clock::Clock;
@@ -90,6 +92,9 @@ with_record! {
 mod layer;
 #[cfg(feature = "tracing")]
 pub use layer::TracingLayer;
+
+#[cfg(feature = "tower")]
+pub mod tower;
 
 #[cfg(not(feature = "record"))]
 pub use backend::{is_enabled, set_enabled, snapshot};

@@ -1,7 +1,7 @@
 //! The backend when nothing is recorded. It has the shapes of `record::backend` and no behaviour.
 #![allow(missing_docs, reason = "only expansions use it")]
 
-use crate::vocabulary::{Ending, Entry, SiteKind, Value};
+use crate::vocabulary::{Ending, Entry, SiteKind, TraceParent, Value};
 use core::task::Context;
 use core::time::Duration;
 
@@ -139,7 +139,10 @@ nothing! {
     fn counter(&'static Callsite, Value<'_>);
     fn count_allocation(usize);
     fn send() -> u64 = 0;
+    fn send_to_closure() -> u64 = 0;
     fn receive(u64);
+    fn send_parent() -> Option<TraceParent> = None;
+    fn receive_parent(Option<TraceParent>);
     fn contain(&mut dyn FnMut()) -> Option<&'static str> = None;
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-const ORDER: [&str; 22] = [
+const ORDER: [&str; 24] = [
     "vocabulary",
     "os",
     "error",
@@ -19,11 +19,13 @@ const ORDER: [&str; 22] = [
     "fold",
     "trace",
     "export",
+    "collector",
     "config",
     "trigger",
     "setup",
     "raw",
     "layer",
+    "tower",
     "control",
     "command",
 ];

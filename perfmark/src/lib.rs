@@ -25,8 +25,9 @@
 //!
 //! - **Record** with [`macro@traced`], [`task!`], [`event!`], [`tag!`] and [`counter!`].
 //! - **Cross threads** with [`link!`], [`linked!`] and [`linked_async!`].
+//! - **Cross processes** with [`trace_parent`] and [`link!`], or with the layers in `tower`.
 //! - **Look** with `dump()`: a `Trace` can be asked, printed, summarised, saved or viewed.
-//! - **Count** every call of a run of any length with `totals()`, and allocations with [`Allocator`].
+//! - **Count** every call of a run of any length with `totals()` or `metrics()`, and allocations with [`Allocator`].
 //! - **Set up** triggers, a black box or a file at exit with `Config` or environment variables.
 //!
 //! # Features
@@ -37,7 +38,9 @@
 //! | `json` | yes | The `.json` and `.json.gz` formats, through `serde_json`. |
 //! | `quiet-old-rustc` | yes | Holds `inventory` below 0.3.26, which makes rustc up to 1.96 warn at each site. |
 //! | `tracing` | no | `TracingLayer`, which records other crates' spans and events. |
-//! | `cli` | no | The commands `perfmark` and `cargo perfmark`. |
+//! | `tower` | no | Layers for HTTP servers and clients. |
+//! | `otlp` | no | The `.otlp.json` format, and sending slow requests to an OpenTelemetry collector. |
+//! | `cli` | no | The commands `perfmark` and `cargo perfmark`. It includes `otlp`. |
 //!
 //! A library depends on `default-features = false`, and leaves the choice to the application.
 
@@ -81,15 +84,16 @@ pub use perfmark_macros::traced;
 pub use perfmark_macros::traced_unrecorded as traced;
 
 pub use perfmark_runtime::{
-    Allocator, Link, TaskGuard, ToTag, Traced, Value, is_enabled, set_enabled, snapshot,
+    Allocator, Link, ParseTraceParentError, TaskGuard, ToTag, TraceParent, Traced, Value, is_enabled,
+    set_enabled, snapshot, trace_parent,
 };
 
 #[cfg(feature = "record")]
 pub use perfmark_runtime::{
     Allocations, CauseSummary, Clock, Config, CounterPoint, Error, ErrorKind, Event, EventSummary, Format,
     GroupSummary, Grouping, Keep, LinkSummary, Outcome, Overhead, Site, SiteSummary, Snapshot, StackSummary,
-    Step, StepKind, SubNameSummary, Summary, Task, Thread, Trace, Why, clear, dump, on_snapshot, set_filter,
-    sites, totals,
+    Step, StepKind, SubNameSummary, Summary, Task, Thread, Trace, Why, clear, dump, metrics, on_snapshot,
+    set_filter, sites, totals,
 };
 
 #[cfg(feature = "tracing")]
@@ -100,6 +104,13 @@ pub use perfmark_runtime::TracingLayer;
 #[cfg(feature = "record")]
 pub mod raw {
     pub use perfmark_runtime::raw::*;
+}
+
+/// Layers for `tower` services of `http` requests, such as those of axum, hyper and tonic: a task for each request,
+/// and W3C Trace Context in and out.
+#[cfg(feature = "tower")]
+pub mod tower {
+    pub use perfmark_runtime::tower::*;
 }
 
 #[doc(hidden)]

@@ -77,13 +77,22 @@ macro_rules! counter {
 /// });
 /// # worker.join().unwrap();
 /// ```
+///
+/// It also receives a [`TraceParent`](crate::TraceParent) from another process, or an `Option` of one. `None`, as for
+/// a header that is missing or bad, begins a new trace.
+///
+/// ```
+/// # let header = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01";
+/// let _task = perfmark::task!("request");
+/// perfmark::link!(header.parse::<perfmark::TraceParent>().ok());
+/// ```
 #[macro_export]
 macro_rules! link {
     () => {
         $crate::__private::send()
     };
     ($link:expr $(,)?) => {
-        $crate::__private::receive($link)
+        $crate::__private::Incoming::new($link).receive()
     };
 }
 

@@ -2,7 +2,7 @@
 
 use super::timebase::Converter;
 use super::{Chunk, OlderGroup, Run, Timebase};
-use crate::codec::{Item, Items, Mark, MarkKind, Progress, Stamp, Wake};
+use crate::codec::{ContextMark, Item, Items, Mark, MarkKind, Progress, Stamp, Wake};
 use crate::vocabulary::{Interval, Nanos, Position, Slot, Ticks};
 
 /// A mark in its track.
@@ -34,6 +34,11 @@ impl<'a> Placed<'a> {
     pub fn wake(&self) -> Option<Wake<Nanos>> {
         let Wake { time, track } = self.mark.wake()?;
         Some(Wake { time: time.map(|ticks| self.converter.at(ticks).min(self.time)), track })
+    }
+
+    pub fn context(&self) -> Option<ContextMark<Nanos>> {
+        let ContextMark { role, ids, time } = self.mark.context()?;
+        Some(ContextMark { role, ids, time: self.converter.at(time) })
     }
 
     /// What a poll, or a future's end, says of the polls before it.

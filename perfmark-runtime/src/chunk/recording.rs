@@ -13,6 +13,8 @@ use std::sync::Arc;
 pub struct Recording {
     pub pid: u32,
     pub program: String,
+    /// Its `OTEL_SERVICE_NAME`, or nothing.
+    pub service: String,
     /// Added to a time, it gives nanoseconds since 1970. It wraps.
     pub to_wall: u64,
     /// The time that its trace calls 0, unless a mark is earlier.
@@ -54,6 +56,11 @@ impl Recording {
     /// Equal for two recordings of one process.
     pub fn identity(&self) -> (u32, Nanos) {
         (self.pid, self.timebase.origin.nanos)
+    }
+
+    /// That of its service, or else of its program.
+    pub fn name(&self) -> &str {
+        if self.service.is_empty() { &self.program } else { &self.service }
     }
 
     /// The time of the latest reading.

@@ -201,6 +201,8 @@ pub enum MarkKind {
     FutureEnd(Option<Ending>),
     /// By the innermost task.
     Allocated(Allocated),
+    /// [`Mark::context`] tells the rest.
+    Context,
     /// Of a later release.
     Unknown,
 }
@@ -232,6 +234,7 @@ pub enum Part {
     TagName = part::TAG_NAME,
     TagId = part::TAG_ID,
     Key = part::KEY,
+    TraceState = part::TRACE_STATE,
 }
 
 impl<'a> Mark<'a> {
@@ -273,6 +276,7 @@ impl<'a> Mark<'a> {
             kind::FUTURE_END => {
                 MarkKind::FutureEnd(self.number(part::ENDING).map(|kind| ending_of(kind as u8)))
             }
+            kind::CONTEXT if self.context().is_some() => MarkKind::Context,
             _ => first.as_allocated().map_or(MarkKind::Unknown, MarkKind::Allocated),
         }
     }

@@ -36,9 +36,11 @@ pub mod kind {
     /// Announces a copy of an older group: `aux` slots that were first written at position `body`.
     pub const RESTATE: u8 = 17;
     /// What the innermost task allocated since the mark before: a count as `aux`, and bytes as the body.
-    ///
-    /// Higher kinds are kept for marks of later releases, and the free ones below it for other slots.
     pub const ALLOCATED: u8 = 32;
+    /// Ties the innermost task to a trace of several processes. See `context.rs`.
+    ///
+    /// Higher kinds are kept for marks of later releases, and those from 18 to 31 for other slots.
+    pub const CONTEXT: u8 = 33;
 }
 
 pub mod flag {
@@ -82,6 +84,7 @@ pub mod part {
     pub const ENDING: u8 = 8;
     /// On a lost start that was a poll's: the future's short id.
     pub const FUTURE: u8 = 9;
+    pub const TRACE_STATE: u8 = 10;
 }
 
 pub const KIND_AND_FLAGS: u64 = 0xfff;

@@ -4,6 +4,7 @@
 //! slots and packed bytes are both part of the file format.
 
 mod allocated;
+mod context;
 mod decode;
 mod encode;
 mod layout;
@@ -13,6 +14,7 @@ mod rewrite;
 mod value;
 mod words;
 
+pub use context::{ContextMark, Role};
 pub use decode::{Checkpoint, Closes, Item, Items, Mark, MarkKind, Part, TagOwner};
 pub use encode::{LinkEnd, Naming, Progress, Sink, Stamp, Wake};
 pub use pack::{Packed, pack, room_to_pack, unpack};

@@ -2,6 +2,8 @@
 
 use super::values::{self, check_buffer, check_signal, check_stream_size, choose, parse_signal, parse_size};
 use super::{Config, Keep, STDERR};
+#[cfg(feature = "otlp")]
+use crate::collector::{Endpoint, endpoint_of_environment};
 use crate::export::Format;
 use crate::os::{self, warn};
 use crate::record::clock::Clock;
@@ -17,7 +19,15 @@ impl Config {
             })
         });
         let clocks = [("auto", Clock::Auto), ("os", Clock::Os), ("counter", Clock::Counter)];
+        #[cfg(not(feature = "otlp"))]
+        variable("PERFMARK_OTLP", |text| {
+            if says_off(text) { Ok(()) } else { Err("it needs the feature `otlp`".into()) }
+        });
         Self {
+            #[cfg(feature = "otlp")]
+            collector: collector("PERFMARK_OTLP"),
+            #[cfg(feature = "otlp")]
+            otlp: None,
             enabled: switch.as_ref().map(|switch| switch.0),
             filter: switch.and_then(|switch| switch.1),
             out: out_file("PERFMARK_OUT"),
@@ -46,12 +56,21 @@ impl Config {
     }
 }
 
-/// Without the spaces and quotes that `.env` files and unit files leave in. `None` if it is empty.
+/// `PERFMARK_OTLP` wins over OpenTelemetry's variables, which may be meant for another exporter. The messages have no
+/// value, since a URL may hold a password.
+#[cfg(feature = "otlp")]
+fn collector(name: &str) -> Option<Option<Endpoint>> {
+    let chosen = match trimmed(name).map(|text| text.to_string_lossy().into_owned()) {
+        None => endpoint_of_environment()?,
+        Some(text) if says_off(&text) => Ok(None),
+        Some(text) if values::on_or_off(&text).is_some() => Endpoint::standard().map(Some),
+        Some(url) => Endpoint::parse(&url).map(Some).map_err(|why| format!("{name}: {why}")),
+    };
+    chosen.inspect_err(|why| warn(format_args!("the environment names no collector: {why}"))).ok()
+}
+
 fn trimmed(name: &str) -> Option<PathBuf> {
-    let raw = std::env::var_os(name).filter(|_| !os::is_set_uid())?;
-    let path =
-        raw.to_str().map_or(PathBuf::from(&raw), |text| text.trim().trim_matches(['"', '\'']).trim().into());
-    Some(path).filter(|path| !path.as_os_str().is_empty())
+    os::setting(name).map(PathBuf::from)
 }
 
 fn variable<T>(name: &str, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {

@@ -3,6 +3,8 @@
 mod environment;
 pub mod values;
 
+#[cfg(feature = "otlp")]
+use crate::collector::Endpoint;
 use crate::error::{Error, ErrorKind};
 use crate::export::Format;
 use crate::record::clock::Clock;
@@ -35,6 +37,12 @@ pub struct Config {
     causes: Option<bool>,
     /// 0 if it is off.
     budget: Option<f64>,
+    /// As it was given, until it is checked.
+    #[cfg(feature = "otlp")]
+    otlp: Option<String>,
+    /// The inner one is `None` if a variable says `off`.
+    #[cfg(feature = "otlp")]
+    collector: Option<Option<Endpoint>>,
 }
 
 /// How much of a run to keep.
@@ -64,7 +72,13 @@ macro_rules! settings {
 
             /// These settings, and `weaker`'s where these have none.
             pub(crate) fn or(&self, weaker: &Self) -> Self {
-                Self { $($field: self.$field.as_ref().or(weaker.$field.as_ref()).cloned()),* }
+                Self {
+                    $($field: self.$field.as_ref().or(weaker.$field.as_ref()).cloned(),)*
+                    #[cfg(feature = "otlp")]
+                    otlp: None,
+                    #[cfg(feature = "otlp")]
+                    collector: self.collector.clone().or(weaker.collector.clone()),
+                }
             }
         }
     };
@@ -118,6 +132,25 @@ impl Config {
         Self::default()
     }
 
+    /// Arms the triggers, and sends each snapshot's request to the OpenTelemetry collector at this URL, such as
+    /// `http://localhost:4318`. `PERFMARK_OTLP`, or else `OTEL_EXPORTER_OTLP_ENDPOINT`.
+    #[cfg(feature = "otlp")]
+    pub fn otlp(self, url: impl Into<String>) -> Self {
+        Self { otlp: Some(url.into()), ..self }
+    }
+
+    #[cfg(feature = "otlp")]
+    pub(crate) fn otlp_endpoint(&self) -> Option<&Endpoint> {
+        self.collector.as_ref()?.as_ref()
+    }
+
+    pub(crate) fn sends_spans(&self) -> bool {
+        #[cfg(feature = "otlp")]
+        return self.otlp_endpoint().is_some();
+        #[cfg(not(feature = "otlp"))]
+        false
+    }
+
     /// The same, ready to be applied, unless a value is invalid.
     pub(crate) fn checked(mut self) -> Result<Self, Error> {
         let refuse = |setting: &str, why: String| {
@@ -129,6 +162,10 @@ impl Config {
         self.budget.map(check_budget).transpose().map_err(|why| refuse("budget", why))?;
         if self.stream.as_ref().is_some_and(|folder| folder.as_os_str() == STDERR) {
             return Err(refuse("stream", "a stream goes to a folder, not to -".into()));
+        }
+        #[cfg(feature = "otlp")]
+        if let Some(url) = self.otlp.take() {
+            self.collector = Some(Some(Endpoint::parse(&url).map_err(|why| refuse("otlp", why))?));
         }
         let prints = self.out.take_if(|out| out.as_os_str() == STDERR);
         self.out.as_deref().map(Format::of_path).transpose()?;

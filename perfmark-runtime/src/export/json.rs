@@ -136,7 +136,7 @@ impl Json<'_> {
                             .inspect(|&value| self.point(&counter, row.start, row.label, value));
                     }
                 }
-                for &ArrowEnd { row, id, outgoing } in arrows {
+                for &ArrowEnd { row, id, outgoing, .. } in arrows {
                     self.arrow_end(
                         if outgoing { &send } else { &receive },
                         model.row(row).start,

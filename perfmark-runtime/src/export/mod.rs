@@ -6,8 +6,11 @@ mod html;
 #[cfg(feature = "json")]
 mod json;
 mod native;
+#[cfg(feature = "otlp")]
+pub mod otlp;
 mod page_data;
 mod pftrace;
+mod prometheus;
 mod proto;
 mod save;
 mod scheduler;
@@ -18,6 +21,7 @@ mod timeline;
 pub use folded::frame_name;
 #[cfg(feature = "sources")]
 pub use html::viewer_files;
+pub use prometheus::Exposition;
 pub use save::save_at_exit;
 
 use crate::chunk::Progress;
@@ -46,8 +50,13 @@ pub enum Format {
     Folded,
     /// `.perfmark`: what [`Trace::open`] and the `perfmark` command read.
     Perfmark,
+    /// `.otlp.json`: OpenTelemetry's spans, with a line of JSON for each request.
+    #[cfg(feature = "otlp")]
+    #[cfg_attr(docsrs, doc(cfg(feature = "otlp")))]
+    OtlpJson,
 }
 
+/// The last that fits counts.
 const EXTENSIONS: &[(&str, Format)] = &[
     #[cfg(feature = "json")]
     (".json", Format::Json),
@@ -57,6 +66,8 @@ const EXTENSIONS: &[(&str, Format)] = &[
     (".html", Format::Html),
     (".folded", Format::Folded),
     (".perfmark", Format::Perfmark),
+    #[cfg(feature = "otlp")]
+    (".otlp.json", Format::OtlpJson),
 ];
 
 impl Format {
@@ -66,11 +77,14 @@ impl Format {
     /// If it names none. The message lists the extensions.
     pub fn of_path(path: &Path) -> Result<Self, Error> {
         let name = path.to_string_lossy().to_ascii_lowercase();
-        let found = EXTENSIONS.iter().find(|(extension, _)| name.ends_with(extension));
+        let lacks_otlp = name.ends_with(".otlp.json") && !cfg!(feature = "otlp");
+        let found = EXTENSIONS.iter().rfind(|(extension, _)| name.ends_with(extension) && !lacks_otlp);
         found.map(|&(_, format)| format).ok_or_else(|| {
             let known = EXTENSIONS.iter().map(|&(extension, _)| extension).collect::<Vec<_>>().join(", ");
             let is_json = name.ends_with(".json") || name.ends_with(".json.gz");
-            let why = if is_json {
+            let why = if lacks_otlp {
+                "OTLP needs perfmark's `otlp` feature"
+            } else if is_json {
                 "JSON needs perfmark's `json` feature"
             } else {
                 "its extension names no format"
@@ -106,6 +120,8 @@ fn write(trace: &Trace, format: Format, writer: &mut dyn Write, progress: Progre
         Format::Html => html::write(trace, writer, progress),
         Format::Folded => folded::write(trace, writer, progress),
         Format::Perfmark => native::write(trace, writer, progress),
+        #[cfg(feature = "otlp")]
+        Format::OtlpJson => otlp::write(trace, writer),
     }?;
     match trace.failure() {
         Some((path, why)) => Err(io::Error::other(format!("cannot read {}: {why}", path.display()))),

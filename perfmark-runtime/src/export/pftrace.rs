@@ -240,15 +240,15 @@ impl<'a> Writer<'a> {
     }
 
     fn thread(&mut self, thread: &ThreadTrack, writer: &mut dyn Write) -> io::Result<()> {
-        let (timeline, process) = (self.timeline, &self.timeline.processes[thread.process]);
+        let timeline = self.timeline;
         self.begin_thread(thread);
         timeline.walk(
             thread.track,
             #[inline(always)]
             |step, arrows| {
                 match step {
-                    Step::Begin(id) => self.slice(id, event::BEGIN, arrows, process),
-                    Step::Instant(id) => self.slice(id, event::INSTANT, arrows, process),
+                    Step::Begin(id) => self.slice(id, event::BEGIN, arrows),
+                    Step::Instant(id) => self.slice(id, event::INSTANT, arrows),
                     Step::End(id) => self
                         .short_event(timeline.model.row(id).end(), Packed::number(event::TYPE, event::END)),
                     Step::Counter(id) => {
@@ -266,18 +266,18 @@ impl<'a> Writer<'a> {
     }
 
     #[inline(always)]
-    fn slice(&mut self, id: RowId, ty: u64, arrows: &[ArrowEnd], process: &Process) {
+    fn slice(&mut self, id: RowId, ty: u64, arrows: &[ArrowEnd]) {
         let (timeline, row) = (self.timeline, self.timeline.model.row(id));
         let is_link = row.is_link();
         if is_link || timeline.has_args(id) || !arrows.is_empty() {
-            return self.rich_slice(id, ty, arrows, process, is_link);
+            return self.rich_slice(id, ty, arrows, is_link);
         }
         let name = self.intern(row.label);
         self.short_event(row.start, Packed::number(event::TYPE, ty).then(name));
     }
 
     #[inline(never)]
-    fn rich_slice(&mut self, id: RowId, ty: u64, arrows: &[ArrowEnd], process: &Process, is_link: bool) {
+    fn rich_slice(&mut self, id: RowId, ty: u64, arrows: &[ArrowEnd], is_link: bool) {
         let (timeline, row) = (self.timeline, self.timeline.model.row(id));
         let mut fields = Proto::default();
         if is_link {
@@ -286,11 +286,10 @@ impl<'a> Writer<'a> {
             fields.packed(self.intern(row.label));
             timeline.args(id, |key, value| self.annotate(&mut fields, key, value));
         }
-        // Every arrow lies within one process, whose salt both ends add.
         for arrow in arrows {
             fields.fixed(
                 if arrow.outgoing { event::FLOW } else { event::FLOW_END },
-                process.salt.wrapping_add(arrow.id),
+                timeline.processes[arrow.sender as usize].salt.wrapping_add(arrow.id),
             );
         }
         self.event(row.start, ty, |event| event.0.extend(fields.0));

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 impl Trace {
     /// Saves the trace in the format that the extension names: `.json`, `.json.gz`, `.pftrace`,
-    /// `.html`, `.folded` or `.perfmark`.
+    /// `.html`, `.folded`, `.perfmark`, or with the feature `otlp`, `.otlp.json`.
     ///
     /// # Errors
     /// If the extension is unknown or the file cannot be written. An older file is then unharmed,

@@ -2,7 +2,7 @@
 //! which order, and where arrows hang.
 
 use crate::chunk::{Outcome, Recording};
-use crate::trace::model::{Kind, Model, NONE, RowId, Span, flag};
+use crate::trace::model::{Kind, Model, NONE, Row, RowId, Span, flag};
 use crate::trace::{Thread, Trace};
 use crate::vocabulary::{Nanos, Value};
 use std::collections::{BTreeMap, HashSet};
@@ -31,6 +31,8 @@ pub struct ArrowEnd {
     pub row: RowId,
     /// One for each arrow, so that a send can fan out.
     pub id: u64,
+    /// The index of the process that it starts in.
+    pub sender: u32,
     pub outgoing: bool,
 }
 
@@ -231,18 +233,38 @@ fn stack_up(spans: &mut [(&Span, u32)]) {
 /// An arrow hangs on the tasks themselves, so that selecting one shows it. But Perfetto points every
 /// arrow away from the slice that starts first, so into an older task it ends on an instant.
 fn arrow_ends(trace: &Trace) -> Vec<ArrowEnd> {
-    let (model, mut ends) = (&*trace.model, Vec::new());
-    for (id, (send, receive)) in (1..).zip(trace.arrows()) {
-        let from = model.end_of_link(send);
-        if let Some(to) =
-            [model.end_of_link(receive), receive].into_iter().find(|&to| model.order(to) > model.order(from))
-        {
+    let model = &*trace.model;
+    let of_links = trace
+        .arrows()
+        .into_iter()
+        .map(|(send, receive)| (model.end_of_link(send), [model.end_of_link(receive), receive]));
+    let of_calls = trace.remote_calls().map(|call| {
+        let [from, to] = call.slices;
+        // The slice of the send may be lost, and a later one only repeat it.
+        let from = if model.order(from) < model.order(to) { from } else { call.caller };
+        (from, [to, first_slice_inside(model, to, call.received).unwrap_or(to)])
+    });
+    let mut ends = Vec::new();
+    for (id, (from, places)) in (1..).zip(of_links.chain(of_calls.filter(|&(from, _)| trace.scope.has(from))))
+    {
+        let can_end = |&to: &RowId| {
+            model.order(to) > model.order(from) && (model.row(to).is_link() || trace.scope.has(to))
+        };
+        if let Some(to) = places.into_iter().find(can_end) {
+            let sender = model.recording_of(from) as u32;
             ends.extend([
-                ArrowEnd { row: from, id, outgoing: true },
-                ArrowEnd { row: to, id, outgoing: false },
+                ArrowEnd { row: from, id, sender, outgoing: true },
+                ArrowEnd { row: to, id, sender, outgoing: false },
             ]);
         }
     }
     ends.sort_by_key(|end| end.row);
     ends
+}
+
+/// The first slice or event inside another that begins after `time`.
+fn first_slice_inside(model: &Model, slice: RowId, time: Nanos) -> Option<RowId> {
+    let next = model.last_row_before(model.track_of(slice), time)? + 1;
+    let is_inside = |row: &Row| row.parent == slice && matches!(row.kind, Kind::Slice | Kind::Event);
+    model.rows.get(next as usize).is_some_and(is_inside).then_some(next)
 }

@@ -51,7 +51,8 @@ pub fn encode_process(recording: &Recording) -> Vec<u8> {
             _ = out.numbers(&[id.0]).slot_list(slots)
         })
         .numbers(&recording.call_cost.map_or([0; 2], |cost| [cost.whole, cost.inside]))
-        .list(&recording.pruned, |out, [module, name]| _ = out.text(module).text(name));
+        .list(&recording.pruned, |out, [module, name]| _ = out.text(module).text(name))
+        .text(&recording.service);
     out.0
 }
 
@@ -76,6 +77,7 @@ pub fn decode_process(input: &mut Decoder<'_>) -> Option<Recording> {
         counts_allocations,
         call_cost: None,
         pruned: Vec::new(),
+        service: String::new(),
         notes_polls,
         to_wall: input.number()?,
         zero: input.nanos()?,
@@ -127,6 +129,7 @@ fn decode_optional_fields(input: &mut Decoder<'_>, recording: &mut Recording) ->
     let [whole, inside] = input.numbers()?;
     recording.call_cost = (whole > 0).then_some(CallCost { whole, inside });
     recording.pruned = input.list(|input| Some([input.text(usize::MAX)?, input.text(usize::MAX)?]))?;
+    recording.service = input.text(SITE_TEXT_LIMIT)?;
     Some(())
 }
 

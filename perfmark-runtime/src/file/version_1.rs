@@ -63,6 +63,7 @@ pub fn process(input: &mut Decoder<'_>) -> Option<Recording> {
         counts_allocations: false,
         call_cost: None,
         pruned: Vec::new(),
+        service: String::new(),
         notes_polls: false,
         keeping: Keeping::default(),
         sites: SiteTable::default(),

@@ -1,6 +1,7 @@
 //! Links between tasks.
 
 use crate::backend::{self, Callsite};
+use crate::vocabulary::TraceParent;
 
 /// Ties the task that made it with `link!()` to each task that passes it to `link!(link)`.
 ///
@@ -45,12 +46,20 @@ pub fn send() -> Link {
 /// Sends, if the site that would receive is on.
 #[inline(always)]
 pub fn send_from(site: &'static Callsite) -> Link {
-    if site.is_on() { send() } else { Link::default() }
+    if site.is_on() { Link::new(backend::send_to_closure()) } else { Link::default() }
 }
 
-#[inline(always)]
-pub fn receive(link: Link) {
-    backend::receive(link.id());
+/// Sends a link from the innermost task to another process. Put it in a request's `traceparent` header, and its
+/// [`state`](TraceParent::state) in `tracestate`.
+///
+/// It goes on in the trace that this task or one around it has received with `link!`, also across `.await`,
+/// `linked!` and `linked_async!`. If there is none, the trace is that of the outermost task.
+///
+/// `None` outside any recorded task.
+#[inline]
+#[must_use]
+pub fn trace_parent() -> Option<TraceParent> {
+    backend::send_parent()
 }
 
 /// Spells a link as the lengths of two slices.

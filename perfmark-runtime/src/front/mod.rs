@@ -7,9 +7,10 @@ mod format;
 mod future;
 mod guard;
 mod link;
+mod receive;
 mod result;
 
-pub use {allocator::*, boxed::*, format::*, future::*, guard::*, link::*, result::*};
+pub use {allocator::*, boxed::*, format::*, future::*, guard::*, link::*, receive::*, result::*};
 
 use crate::backend::{self, Callsite};
 use crate::vocabulary::{ToTag, Value};

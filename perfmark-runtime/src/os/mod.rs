@@ -44,6 +44,8 @@ pub use windows_exit::{at_exit, is_last_thread};
 pub(crate) use zeroed::zeroable;
 pub use zeroed::{OnDemand, Paged, Pool, Tiered, Word, Zeroable, Zeroed};
 
+use std::ffi::OsString;
+
 /// Whether there is an operating system at all: `std`'s clocks and ids panic on bare wasm.
 pub const HOSTED: bool = !cfg!(all(target_family = "wasm", target_os = "unknown"));
 
@@ -84,4 +86,18 @@ pub fn wall_nanos() -> u64 {
 pub fn program_name() -> String {
     let path = std::env::current_exe().unwrap_or_default();
     path.file_stem().map_or("program".into(), |stem| stem.to_string_lossy().into_owned())
+}
+
+/// An environment variable, without the spaces and quotes that `.env` files and unit files leave in. `None` if it is
+/// empty, or if the program has more rights than its user.
+pub fn setting(name: &str) -> Option<OsString> {
+    let raw = std::env::var_os(name).filter(|_| !is_set_uid())?;
+    let trimmed = raw.to_str().map(|text| text.trim().trim_matches(['"', '\'']).trim().into());
+    Some(trimmed.unwrap_or(raw)).filter(|value| !value.is_empty())
+}
+
+/// What OpenTelemetry's variable calls this program, or nothing.
+pub fn service_name() -> &'static str {
+    static NAME: PerProcessOnce<String> = PerProcessOnce::new();
+    NAME.get_or_set(|| setting("OTEL_SERVICE_NAME").unwrap_or_default().to_string_lossy().into_owned())
 }

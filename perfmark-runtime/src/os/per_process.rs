@@ -90,9 +90,25 @@ impl<T: Sync + 'static> PerProcessOnce<T> {
     }
 
     pub fn get(&self) -> Option<&'static T> {
-        // SAFETY: `set` only stores leaked boxes.
+        // SAFETY: only leaked boxes are stored.
         let (owner, value) = unsafe { self.0.load(Ordering::Acquire).as_ref() }?;
         (*owner == forks()).then_some(value)
+    }
+
+    /// Of two threads that come at once, one's value is dropped.
+    #[inline]
+    pub fn get_or_set(&self, mut make: impl FnMut() -> T) -> &'static T {
+        loop {
+            let seen = self.0.load(Ordering::Acquire);
+            if let Some(value) = self.get() {
+                return value;
+            }
+            let fresh = Box::into_raw(Box::new((forks(), make())));
+            if self.0.compare_exchange(seen, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+                // SAFETY: `fresh` came from `Box::into_raw` and was not published.
+                drop(unsafe { Box::from_raw(fresh) });
+            }
+        }
     }
 
     pub fn set(&self, value: T) {

@@ -71,6 +71,8 @@ pub enum Operation {
     Future,
     /// What the innermost task allocated since the mark before. A walker passes over it.
     Allocations,
+    /// The innermost task sent or received a `TraceParent`, or repeats that it did. A walker passes over it.
+    TraceContext,
 }
 
 impl Mark<'static> {
@@ -136,6 +138,7 @@ impl<'a> Mark<'a> {
             MarkKind::Tag(_) => Operation::KeyedTag,
             MarkKind::Counter => Operation::Counter,
             MarkKind::Allocated(_) => Operation::Allocations,
+            MarkKind::Context => Operation::TraceContext,
             MarkKind::Declare { .. } | MarkKind::FutureEnd(_) | MarkKind::Unknown => Operation::Future,
         }
     }

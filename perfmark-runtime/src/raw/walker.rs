@@ -101,7 +101,7 @@ impl Step<'_> {
                 Operation::Link => walker.on_link(mark),
                 Operation::Counter => walker.on_counter(mark),
                 Operation::Future => walker.on_future(mark),
-                Operation::Allocations => {}
+                Operation::Allocations | Operation::TraceContext => {}
                 _ => walker.on_attach_tag(mark),
             },
         }

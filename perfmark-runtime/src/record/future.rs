@@ -1,5 +1,6 @@
 //! What a traced future remembers between polls, and the marks that it writes.
 
+use super::carrying::Parked;
 use super::hooks::HOOKS;
 use super::kept_polls::{KeptPoll, StoppingPoll};
 use super::kept_tags::KeptTags;
@@ -8,7 +9,7 @@ use super::site::{Callsite, NOWHERE};
 use super::thread::{Edge, hand_over, record, try_record_poll, try_record_stop, with_writer};
 use super::waker::Relay;
 use super::writer::Opened;
-use super::{Group, pace, slow};
+use super::{Group, context, pace, slow};
 use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, Stamp, Wake};
 use crate::vocabulary::{Ending, Nanos, SiteKind, Slot, Ticks, Value, WorkId};
 use std::mem::ManuallyDrop;
@@ -42,6 +43,8 @@ pub(super) struct Kept {
     pub stuck_limit: Option<Nanos>,
     pub listed: Option<Listed>,
     pub relay: Option<Arc<Relay>>,
+    /// Between polls, if it has one.
+    pub context: Option<Parked>,
 }
 
 /// In place of `NONE`, it keeps a first poll off the fast path.
@@ -105,6 +108,9 @@ impl FutureTask {
         let Some((id, description)) = declared else { return Self::OFF };
         self.id = id;
         hand_over();
+        if context::is_used() && self.site.kind == SiteKind::Linked {
+            self.inherit_context();
+        }
         if self.has_limit() && !description.is_empty() && self.keeps_tags_at_once() {
             self.keep_tags(&KeptTags::at(description));
         }
@@ -237,6 +243,7 @@ impl FutureTask {
     #[inline(never)]
     fn enter_general(&mut self, wake: &Option<Wake<Ticks>>) -> Opened {
         let site = self.site;
+        let parked = self.unpark();
         let mut write = |group: &mut Group<'_>, word: SiteWord, time: Ticks| {
             let opened = Opened { token: group.open(word), time };
             if self.was_polled() {
@@ -261,14 +268,18 @@ impl FutureTask {
         if site.kind == SiteKind::Linked {
             hand_over();
         }
-        opened.unwrap_or_else(|| {
+        let opened = opened.unwrap_or_else(|| {
             if !self.was_polled() {
                 self.leave_totals();
                 self.site = &NOWHERE;
             }
             self.polls = self.polls.saturating_add(1);
             Opened::NONE
-        })
+        });
+        if let Some(context) = parked {
+            self.resume_context(context, opened);
+        }
+        opened
     }
 
     /// A poll that added tags takes the general path, since they are on top of the writer's stack.
@@ -300,6 +311,21 @@ impl FutureTask {
         if !opened.token.is_open() {
             return self.end_between_polls(Some(ending));
         }
+        self.stop_poll(opened, ending, |task, time| task.after_poll(opened, ending, time));
+    }
+
+    /// Ends a poll after which it does not wait, and so need not be listed as pending.
+    #[inline(never)]
+    pub(super) fn pause(&mut self, opened: Opened) {
+        if opened.token.is_open() {
+            self.stop_poll(opened, Ending::Pending, |task, time| task.busy.add(time.since(opened.time)));
+        }
+    }
+
+    #[inline(always)]
+    fn stop_poll(&mut self, opened: Opened, ending: Ending, afterwards: impl FnOnce(&mut Self, Ticks)) {
+        let context =
+            (context::is_used() && ending == Ending::Pending).then(|| context::suspend(opened.token));
         let stopping = (ending == Ending::Pending && self.has_limit()).then(|| self.keep_from_poll(opened));
         let written = record(Edge::Closing, 1, |group, time| {
             let (token, stop) = (group.close(opened.token), group.position());
@@ -314,7 +340,10 @@ impl FutureTask {
         {
             self.kept().earlier_polls.push(poll);
         }
-        self.after_poll(opened, ending, written.map_or(opened.time, |(_, time)| time));
+        afterwards(self, written.map_or(opened.time, |(_, time)| time));
+        if let Some(context) = context.flatten() {
+            self.park(context);
+        }
     }
 
     /// Keeps the tags of a poll that is about to stop, and gives the poll if it is to be kept too.
@@ -357,6 +386,7 @@ impl FutureTask {
         if !self.is_live() {
             return;
         }
+        self.unpark();
         if !self.was_polled() {
             return self.leave_totals();
         }

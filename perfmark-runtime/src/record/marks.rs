@@ -6,7 +6,7 @@
 use super::site::Callsite;
 use super::thread::{Edge, hand_over, record, try_record, try_record_inlined};
 use super::writer::Opened;
-use super::{Group, switch};
+use super::{Group, context, switch};
 use crate::codec::{LinkEnd, Scalar, Sink, SiteWord, Stamp, Token};
 use crate::vocabulary::{Ending, Entry, SiteKind, Ticks, Value, WorkId};
 use std::thread::panicking;
@@ -60,10 +60,14 @@ fn start_general(word: SiteWord, entry: &Entry<'_>) -> Opened {
         token: write_start(group, word, time, entry).while_unwinding(unwinding),
         time,
     });
+    let opened = opened.unwrap_or(Opened::NONE);
     if entry.owner != 0 {
         hand_over();
+        if context::is_used() {
+            context::begin_closure(WorkId(entry.owner), opened);
+        }
     }
-    opened.unwrap_or(Opened::NONE)
+    opened
 }
 
 #[inline(always)]
@@ -313,6 +317,16 @@ pub fn send() -> u64 {
         id.unwrap_or(0)
     }
     switch::word().map_or(0, write)
+}
+
+/// The same for a closure that is to belong to the sender.
+#[inline(always)]
+pub fn send_to_closure() -> u64 {
+    let id = send();
+    if context::is_used() && id != 0 {
+        context::leave_for_closure(WorkId(id));
+    }
+    id
 }
 
 #[inline(always)]

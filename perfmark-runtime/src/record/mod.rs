@@ -3,10 +3,12 @@
 pub mod about;
 pub mod allocations;
 pub mod block;
+mod carrying;
 pub mod cells;
 mod checkpoint;
 pub mod clock;
 mod contain;
+pub mod context;
 pub mod cost;
 pub mod filter;
 #[allow(missing_docs, reason = "only expansions use it")]
@@ -42,6 +44,8 @@ use std::sync::atomic;
 
 pub use checkpoint::{Backlog, Written};
 pub use contain::is_formatting_tag;
+#[cfg(feature = "tower")]
+pub use general_poll::AfterPoll;
 pub use hooks::{Hooks, set_up};
 pub use kept_polls::KeptPoll;
 pub use ring::{Ring, next_track_id};
@@ -52,6 +56,7 @@ pub mod backend {
     pub(crate) use crate::codec::{SiteWord, Token};
     pub(crate) use crate::record::allocations::{count_allocation, without_first_mark};
     pub(crate) use crate::record::contain::contain;
+    pub(crate) use crate::record::context::{receive_parent, send_parent};
     pub use crate::record::future::FutureTask;
     pub(crate) use crate::record::marks::*;
     pub use crate::record::site::Callsite;

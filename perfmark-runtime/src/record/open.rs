@@ -115,6 +115,16 @@ impl OpenStack {
         self.entries().iter().copied().rfind(|entry| entry.is_task())
     }
 
+    pub fn outermost_task(&self) -> Option<Entry> {
+        self.entries().first().copied()
+    }
+
+    /// `start` is the low half of its position.
+    #[inline]
+    pub fn has_task(&self, start: u32) -> bool {
+        self.entries().iter().rev().any(|entry| entry.start() == start)
+    }
+
     /// `None` if it is full.
     #[inline(always)]
     pub fn push(&mut self, token: Token) -> Option<Token> {

@@ -2,13 +2,13 @@
 
 use super::about::About;
 use super::block::{Block, word};
-use super::checkpoint::Checkpoints;
-use super::open::{NOTES_KEPT, OpenStack, SENDS_KEPT};
+use super::checkpoint::{Checkpoints, Located};
+use super::open::{Entry, NOTES_KEPT, OpenStack, SENDS_KEPT};
 use super::pen::{Pen, Stroke};
 use super::{Ring, clock, next_track_id, slow};
-use crate::codec::{LinkEnd, Sink, SiteWord, Stamp, Token};
+use crate::codec::{LinkEnd, Mark, MarkKind, Role, Sink, SiteWord, Stamp, Token};
 use crate::os::OsThread;
-use crate::vocabulary::{Anchor, Ending, Position, Slot, Ticks, TrackId, TrackSet, WorkId};
+use crate::vocabulary::{Anchor, Ending, Position, Slot, TaskKey, Ticks, TrackId, TrackSet, WorkId};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -90,6 +90,27 @@ impl Writer {
     /// Where the innermost task's start was written, as far as 32 bits tell.
     pub fn innermost_start(&self) -> Option<Position> {
         Some(self.pen.position().latest_with(self.ledger.open.innermost_task()?.start()))
+    }
+
+    pub fn innermost_key(&mut self) -> Option<TaskKey> {
+        Some(self.key_of(self.ledger.open.innermost_task()?))
+    }
+
+    pub fn outermost_key(&mut self) -> Option<TaskKey> {
+        Some(self.key_of(self.ledger.open.outermost_task()?))
+    }
+
+    /// It reads the task's start back from the ring, which says whether that is a poll, and whose.
+    fn key_of(&mut self, task: Entry) -> TaskKey {
+        let (track, checkpoint) = (self.ring.id(), self.checkpoints.last());
+        let group = self.group();
+        let Located { origin, slots } = group.locate(task, checkpoint, group.position());
+        let first_slots = [slots.start, slots.start + 1].map(|position| group.stroke.cells().peek(position));
+        let start = Mark::of(&first_slots);
+        match start.kind() {
+            MarkKind::Poll { .. } if !slots.is_empty() => TaskKey::of_future(start.progress().id),
+            _ => TaskKey::of_start(track, origin),
+        }
     }
 
     /// The caller runs [`prepare`](Self::prepare) first, unless the pen is fast.
@@ -211,6 +232,12 @@ impl<'a> Group<'a> {
     #[inline(always)]
     pub fn note_tag(&mut self) {
         self.ledger.open.note(self.position(), NOTES_KEPT);
+    }
+
+    /// The same for a [`ContextMark`](crate::codec::ContextMark). The task then stops on the general path.
+    #[inline(always)]
+    pub fn note_context(&mut self, role: Role) {
+        self.ledger.open.note(self.position(), if role.is_outgoing() { SENDS_KEPT } else { NOTES_KEPT });
     }
 
     /// An id that no other track gives out.

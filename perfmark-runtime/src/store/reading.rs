@@ -2,10 +2,11 @@
 
 use super::copies::{Copies, read_ring};
 use super::{Limits, causes, current_sites, guests, history, pending, registry, totals};
-use crate::chunk::{Keeping, Reading, Recording, Timebase, Totals, Track, Window};
+use crate::chunk::{Keeping, Reading, Recording, SITE_TEXT_LIMIT, Timebase, Totals, Track, Window};
 use crate::os;
 use crate::record::cost::CallCost;
 use crate::record::{Ring, allocations, clock, switch};
+use crate::vocabulary::cut;
 use crate::vocabulary::{Anchor, TrackId};
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -167,6 +168,7 @@ pub fn describe_process(reach: Reach) -> Recording {
     Recording {
         pid: os::process_id(),
         program: os::program_name(),
+        service: cut(os::service_name(), SITE_TEXT_LIMIT).to_owned(),
         to_wall: os::wall_nanos().wrapping_sub(os::monotonic_nanos()),
         zero: timebase.origin.nanos,
         timebase,

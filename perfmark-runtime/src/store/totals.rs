@@ -5,7 +5,7 @@ use crate::chunk::{Timebase, Totals};
 use crate::os::{self, Inherit, PerProcess, Zeroed, warn};
 use crate::record::{Ring, Written, clock, homeless};
 use crate::tally::{Account, Live, Sum};
-use crate::vocabulary::{Anchor, Interval, Nanos, TrackId, WorkId};
+use crate::vocabulary::{Anchor, Interval, Nanos, Ticks, TrackId, WorkId};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -112,12 +112,21 @@ pub fn clear() {
     let epoch = live.next_epoch();
     members.left_out = 0;
     drop(members);
-    _ = live.read(epoch, &with_accounts(&rings).collect::<Vec<_>>(), &mut live.begin(), clock::ticks());
+    _ = live.read(epoch, &with_accounts(&rings).collect::<Vec<_>>(), &mut live.begin(), Some(clock::ticks()));
     *so_far = SoFar { ended: Some(live.begin()), since: Nanos(os::monotonic_nanos()) };
 }
 
 /// `None` if there are none, or no memory to read them. What is going on counts until `now`.
 pub fn read(timebase: &Timebase, now: Anchor) -> Option<Totals> {
+    read_until(Some(now.ticks), timebase.at(now))
+}
+
+/// The same without what is going on, so that no figure is ever lower than it was before.
+pub fn read_ended() -> Option<Totals> {
+    read_until(None, Nanos(os::monotonic_nanos()))
+}
+
+fn read_until(now: Option<Ticks>, until: Nanos) -> Option<Totals> {
     const ROOM: u64 = 4 << 20;
     if !Limits::current().keeps_totals || !os::has_room_for(ROOM) {
         return None;
@@ -129,8 +138,8 @@ pub fn read(timebase: &Timebase, now: Anchor) -> Option<Totals> {
     let epoch = live.next_epoch();
     drop(members);
     let accounts: Vec<_> = with_accounts(&rings).collect();
-    let mut all = live.read(epoch, &accounts, so_far.ended.as_mut()?, now.ticks).ok()?;
+    let mut all = live.read(epoch, &accounts, so_far.ended.as_mut()?, now).ok()?;
     all.missed.threads += left_out;
     all.missed.marks += homeless::so_far().0;
-    Some(all.into_totals(&live.tables, true, Interval { from: so_far.since, until: timebase.at(now) }))
+    Some(all.into_totals(&live.tables, true, Interval { from: so_far.since, until }))
 }

@@ -219,13 +219,14 @@ impl Live {
         epoch
     }
 
-    /// The second half. It adds the old banks to `ended`, and gives that with all that is going on `now`.
+    /// The second half. It adds the old banks to `ended`, and gives that with all that is going on `now`, or
+    /// without it if there is no such time.
     pub fn read(
         &self,
         epoch: u64,
         accounts: &[(&Ring, &Account)],
         ended: &mut Sum,
-        now: Ticks,
+        now: Option<Ticks>,
     ) -> io::Result<Sum> {
         let passed = self.pass_all(epoch, accounts);
         let futures = Zeroed::<Futures>::new().inspect(|copy| copy.copy_from(&self.futures, epoch));
@@ -251,8 +252,10 @@ impl Live {
         let stack = Zeroed::<Stack>::new()?;
         let terms = Terms { in_ticks: true, cleared: self.cleared.load(Relaxed), ..Terms::default() };
         let (tables, longest, track) = (&self.tables, Some(&mut all.longest), Default::default());
-        Tally { tables, futures: &futures, bank: &bank, stack: &stack, longest, track, terms }
-            .end_pending(now.0, |_, _| false);
+        if let Some(now) = now {
+            Tally { tables, futures: &futures, bank: &bank, stack: &stack, longest, track, terms }
+                .end_pending(now.0, |_, _| false);
+        }
         all.take_in(&bank, &self.tables);
         Ok(all)
     }
@@ -276,7 +279,7 @@ struct Passed {
 
 impl Account {
     /// Adds what was going on to a reading's own tally.
-    fn finish(&self, tally: &mut Tally<'_>, tail: &Window, now: Ticks) {
+    fn finish(&self, tally: &mut Tally<'_>, tail: &Window, now: Option<Ticks>) {
         tally.stack.count_frames();
         let restart = self.pending_restart(tally.stack);
         let mut marks = tail.items().marks().peekable();
@@ -288,6 +291,6 @@ impl Account {
             tally.stack.restart();
         }
         marks.for_each(|(position, mark)| tally.mark(mark, position));
-        tally.end_open(now, tail.end());
+        now.inspect(|&now| tally.end_open(now, tail.end()));
     }
 }

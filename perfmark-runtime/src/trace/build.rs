@@ -5,17 +5,38 @@ use super::futures::Futures;
 use super::links;
 use super::model::{Label, Model, RowId, Shift, TrackRows, flag};
 use super::names::Names;
+use super::remote::{self, Remote};
 use super::rows::Rows;
 use crate::chunk::{Extent, Outcome, Placed, Reader, Recording, Site};
 use crate::fold::{End, Fold, Gap, Visitor};
-use crate::vocabulary::{Interval, Nanos};
+use crate::vocabulary::{Interval, Nanos, TaskKey};
 
 /// There is one recording for each process. The earliest zero becomes time 0, unless a mark is earlier
 /// still.
 pub fn build(recordings: Vec<Recording>) -> Model {
+    let as_recorded = fill(with_room_for(&recordings), recordings);
+    let Some(corrections) = remote::corrections(&as_recorded) else { return as_recorded };
+    let Model { recordings, remote: Remote { clocks, .. }, .. } = { as_recorded };
+    let mut model = with_room_for(&recordings);
+    model.remote.corrections = corrections;
+    let mut model = fill(model, recordings);
+    // They tell of the clocks as those were.
+    model.remote.clocks = clocks;
+    model
+}
+
+/// By row. Rows stand in the same order whatever their times are.
+pub fn task_keys(model: &Model) -> Vec<TaskKey> {
+    let again = Model { keys_so_far: Some(Vec::new()), ..with_room_for(&model.recordings) };
+    let mut keys = fill(again, model.recordings.clone()).keys_so_far.unwrap_or_default();
+    keys.resize(model.rows.len(), TaskKey::default());
+    keys
+}
+
+fn with_room_for(recordings: &[Recording]) -> Model {
     let slots: u64 = recordings.iter().map(Recording::slots).sum();
     // A row takes two slots, but for a few kinds. Room that stays unused is never touched.
-    fill(Model { rows: Vec::with_capacity(slots as usize / 2 + 64), ..Model::default() }, recordings)
+    Model { rows: Vec::with_capacity(slots as usize / 2 + 64), ..Model::default() }
 }
 
 /// The same without rows. It reads only a few chunks of each track.
@@ -44,7 +65,11 @@ impl Visitor for Gaps {
 }
 
 fn fill(mut model: Model, recordings: Vec<Recording>) -> Model {
-    model.origin = recordings.iter().map(wall_origin).min().unwrap_or(0);
+    model.remote.corrections.resize(recordings.len(), 0);
+    let origins = recordings.iter().zip(&model.remote.corrections);
+    let origins =
+        origins.map(|(recording, &lead)| wall_origin(recording).saturating_add_signed(lead.saturating_neg()));
+    model.origin = origins.min().unwrap_or(0);
     model.time = Interval { from: Nanos::MAX, until: Nanos::ZERO };
     let mut names = Names::default();
     for recording in &recordings {
@@ -56,6 +81,7 @@ fn fill(mut model: Model, recordings: Vec<Recording>) -> Model {
         model.tags.sort_by_key(|tag| tag.row);
     }
     index_by_task(&mut model);
+    remote::resolve(&mut model);
     model
 }
 
@@ -77,7 +103,9 @@ fn wall_origin(recording: &Recording) -> u64 {
 
 fn add_recording(model: &mut Model, names: &mut Names, recording: &Recording) {
     let index = model.shifts.len();
-    let shift = Shift(recording.to_wall.wrapping_sub(model.origin) as i64);
+    let shift = Shift(
+        (recording.to_wall.wrapping_sub(model.origin) as i64).wrapping_sub(model.remote.corrections[index]),
+    );
     let first_span = model.spans.len();
     let first_track = model.tracks.len();
     model.shifts.push(shift);

@@ -39,6 +39,10 @@ impl FocusFinder {
         self.track = track;
     }
 
+    pub fn track(&self) -> TrackId {
+        self.track
+    }
+
     /// The mark at `position` has made this row.
     #[inline(always)]
     pub fn look_at(&mut self, position: Position, row: RowId) {

@@ -100,6 +100,7 @@ fn without_marks(whole: &Recording) -> Recording {
     let latest = Reading { at: whole.read_at(), cleared, ..Reading::default() };
     Recording {
         program: whole.program.clone(),
+        service: whole.service.clone(),
         counter_refusal: None,
         pruned: whole.pruned.clone(),
         sites: whole.sites.clone(),

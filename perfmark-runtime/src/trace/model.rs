@@ -1,10 +1,11 @@
 //! The table behind a trace. It is flat, and never changes once built.
 
 use super::relations::Relations;
+use super::remote::Remote;
 use crate::chunk::{Incident, Outcome, Recording, Site, Track};
 use crate::codec::Wake;
 use crate::fold::Coverage;
-use crate::vocabulary::{Allocated, Interval, Nanos, Value, WorkId};
+use crate::vocabulary::{Allocated, Interval, Nanos, TaskKey, Value, WorkId};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -240,6 +241,7 @@ pub struct Model {
     pub receives: Vec<RowId>,
     /// The link, and the send if it survives, of each task that belongs to a sender.
     pub owners: HashMap<RowId, (WorkId, RowId)>,
+    pub remote: Remote,
     /// The polls whose wakers were watched, by row.
     pub wakes: Vec<(RowId, Wake<Nanos>)>,
     /// What each task allocated itself, by task. While the model is built, by slice and in pieces.
@@ -262,6 +264,9 @@ pub struct Model {
     pub is_outline: bool,
     pub relations: OnceLock<Relations>,
     pub self_times: OnceLock<Vec<Nanos>>,
+    /// By row. Few questions need them, so the model is built again for the first that does, with `keys_so_far`.
+    pub task_keys: OnceLock<Vec<TaskKey>>,
+    pub keys_so_far: Option<Vec<TaskKey>>,
 }
 
 impl Model {

@@ -127,6 +127,9 @@ impl Trace {
             in_every_output: false,
         }));
 
+        let clocks = self.model.remote.clocks.iter().map(|bound| bound.describe(&self.model));
+        notices.extend(clocks.map(|text| Notice { time: Nanos::ZERO, text, in_every_output: false }));
+
         for (index, recording) in self.model.recordings.iter().enumerate() {
             let aside = |(time, text)| Notice { in_every_output: false, ..self.notice(index, time, text) };
             notices.extend(self.say_what_was_off(index).into_iter().map(aside));
@@ -139,8 +142,11 @@ impl Trace {
 
     /// Among several processes, it names its own.
     fn notice(&self, recording: usize, time: Nanos, text: String) -> Notice {
-        let Recording { program, pid, .. } = &self.model.recordings[recording];
-        let text = if self.model.recordings.len() > 1 { format!("{program} {pid}: {text}") } else { text };
+        let text = if self.model.recordings.len() > 1 {
+            format!("{}: {text}", self.model.process_title(recording))
+        } else {
+            text
+        };
         Notice { time, text, in_every_output: true }
     }
 

@@ -1,6 +1,7 @@
 //! The summary of a trace's own tasks.
 
 use super::model::{Kind, NONE, RowId};
+use super::remote::Call;
 use super::summary::{Basis, NO_TASK_NAME, OTHER_NAME, ranks};
 use super::{
     Allocations, EventSummary, LinkSummary, SiteSummary, SubNameSummary, Summary, Task, Trace, site_names,
@@ -252,6 +253,12 @@ impl Trace {
             LinkSummary { from, to, count: waits.len() as u64, total: total.into(), p50, p99, max }
         };
         waits.into_iter().map(row).collect()
+    }
+
+    /// The calls between processes whose two tasks are in this trace.
+    pub(crate) fn remote_calls(&self) -> impl Iterator<Item = &Call> {
+        let is_shown = |call: &&Call| self.scope.has_task(call.caller) && self.scope.has_task(call.callee);
+        self.model.remote.calls.iter().filter(is_shown)
     }
 
     /// The send and the receive of each link whose two tasks are in this trace, by send.

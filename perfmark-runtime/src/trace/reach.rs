@@ -62,6 +62,14 @@ impl Trace {
         self.narrowed_to(reach, time)
     }
 
+    /// What these of its tasks caused.
+    pub(crate) fn caused_by_all(&self, tasks: impl Iterator<Item = RowId>) -> Self {
+        let mut reach = Reach::new(&self.model);
+        tasks.for_each(|task| reach.follow(task));
+        let time = reach.time;
+        self.narrowed_to(reach, time)
+    }
+
     fn narrowed_to(&self, reach: Reach<'_>, time: Interval) -> Self {
         let mut rows: Vec<RowId> = reach.rows.iter().copied().collect();
         rows.sort_unstable();
@@ -126,6 +134,7 @@ impl<'a> Reach<'a> {
             }
             self.note_holes(id);
             pending.extend(model.owned_by(id));
+            pending.extend(model.remote.calls_from(id).iter().map(|call| call.callee));
             if model.row(id).kind == Kind::Send {
                 pending.extend(
                     model.receives_of(id).iter().map(|&receive| model.task_of(model.end_of_link(receive))),

@@ -4,10 +4,11 @@ use super::focus::FocusFinder;
 use super::futures::{Futures, Sighting};
 use super::model::{Kind, Missing, MissingTime, Model, NONE, Row, RowId, Shift, Stored, Tag, flag};
 use super::names::Names;
+use super::remote::ContextRow;
 use crate::chunk::{Outcome, Placed, SiteTable};
-use crate::codec::{EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner, Wake};
+use crate::codec::{ContextMark, EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner, Wake};
 use crate::fold::{End, Gap, Visitor};
-use crate::vocabulary::{Interval, Nanos, SiteKind, Value};
+use crate::vocabulary::{Interval, Nanos, SiteKind, TaskKey, Value};
 
 /// What the next attached mark belongs to.
 #[derive(Clone, Copy)]
@@ -92,10 +93,29 @@ impl<'a> Rows<'a> {
         let label = self.names.label(self.model, placed.mark);
         let id = self.push(kind, placed.time, label, flags);
         self.owner = Owner::Row(id);
+        if self.model.keys_so_far.is_some() {
+            self.note_key(id, placed);
+        }
         if !placed.mark.is_bare() {
             self.add_name_and_id(placed.mark);
         }
         id
+    }
+
+    #[cold]
+    fn note_key(&mut self, id: RowId, placed: Placed<'_>) {
+        let key = match placed.mark.kind() {
+            MarkKind::Poll { .. } => TaskKey::of_future(placed.mark.progress().id),
+            _ => TaskKey::of_start(self.focus.track(), placed.position),
+        };
+        self.model.keys_so_far.iter_mut().for_each(|keys| keys.resize(id as usize + 1, key));
+    }
+
+    fn context(&mut self, placed: Placed<'_>) {
+        let Some(mark) = placed.context().filter(|_| self.open != NONE) else { return };
+        let state = placed.mark.text(Part::TraceState, &mut String::new()).map(Box::from);
+        let mark = ContextMark { time: self.shift.apply(mark.time), ..mark };
+        self.model.remote.contexts.push(ContextRow { task: self.open, slice: self.open, mark, state });
     }
 
     fn progress(&self, placed: Placed<'_>) -> Progress<Nanos> {
@@ -250,6 +270,7 @@ impl Visitor for Rows<'_> {
             }
             MarkKind::Allocated(_) if self.open == NONE => {}
             MarkKind::Allocated(allocated) => self.model.allocations.push((self.open, allocated)),
+            MarkKind::Context => self.context(placed),
             MarkKind::Send(link) => self.link(Kind::Send, placed, link, false),
             MarkKind::Receive { link, adopts } => self.link(Kind::Receive, placed, link, adopts),
             MarkKind::Declare { id, repeats } => {

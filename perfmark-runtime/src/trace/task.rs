@@ -6,9 +6,12 @@ use crate::chunk::{Outcome, Site};
 use crate::vocabulary::{Nanos, Value};
 use std::collections::HashSet;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::time::Duration;
 
 /// One call, one `task!`, or one whole future.
+///
+/// Two are equal if they are the same task of the same dump. Across dumps, compare their [`id`](Self::id)s.
 #[derive(Clone, Copy)]
 pub struct Task<'a> {
     pub(crate) trace: &'a Trace,
@@ -70,6 +73,12 @@ macro_rules! named_and_tagged {
         }
 
         impl Eq for $view<'_> {}
+
+        impl Hash for $view<'_> {
+            fn hash<H: Hasher>(&self, state: &mut H) {
+                self.id.hash(state);
+            }
+        }
     )*};
 }
 
@@ -158,18 +167,20 @@ impl<'a> Task<'a> {
         })
     }
 
-    /// The tasks that sent the links that it received.
+    /// The tasks that sent the links that it received, in any process of the trace.
     pub fn linked_from(&self) -> impl Iterator<Item = Task<'a>> + use<'a> {
         let model = &self.trace.model;
         let received = self.links(Kind::Receive).map(|receive| model.row(receive).other);
         let sends = received.chain(model.owners.get(&self.id).map(|&(_, send)| send));
-        self.trace.tasks_at(sends.filter(|&send| send != NONE))
+        let callers = model.remote.calls_to(self.id).map(|call| call.caller);
+        self.trace.tasks_at(sends.filter(|&send| send != NONE), callers)
     }
 
     /// The tasks that received the links that it sent.
     pub fn linked_to(&self) -> impl Iterator<Item = Task<'a>> + use<'a> {
         let model = &self.trace.model;
-        self.trace.tasks_at(self.links(Kind::Send).flat_map(|send| model.receives_of(send).iter().copied()))
+        let receives = self.links(Kind::Send).flat_map(|send| model.receives_of(send).iter().copied());
+        self.trace.tasks_at(receives, model.remote.calls_from(self.id).iter().map(|call| call.callee))
     }
 
     fn links(&self, kind: Kind) -> impl Iterator<Item = RowId> + use<'a> {
@@ -187,10 +198,14 @@ impl<'a> Task<'a> {
 }
 
 impl Trace {
-    /// The tasks that these links stand in, each once.
-    fn tasks_at(&self, links: impl Iterator<Item = RowId>) -> impl Iterator<Item = Task<'_>> {
+    /// The tasks that these links stand in, and the others, each once.
+    fn tasks_at(
+        &self,
+        links: impl Iterator<Item = RowId>,
+        others: impl Iterator<Item = RowId>,
+    ) -> impl Iterator<Item = Task<'_>> {
         let mut seen = HashSet::new();
-        let tasks = links.map(|link| self.model.task_of(self.model.end_of_link(link)));
+        let tasks = links.map(|link| self.model.task_of(self.model.end_of_link(link))).chain(others);
         tasks.filter(move |&task| seen.insert(task)).filter_map(|task| self.task(task))
     }
 }

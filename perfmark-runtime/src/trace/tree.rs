@@ -78,7 +78,16 @@ impl Trace {
             let send = owner.or(first_send.get(&id).copied());
             let hung = send
                 .filter(|&send| owner.is_some() || parent.is_none() && model.order(send) < model.order(id));
-            let line = match (hung, send.and_then(task_at)) {
+            let caller = model
+                .remote
+                .calls_to(id)
+                .next()
+                .map(|call| call.caller)
+                .filter(|&task| self.task(task).is_some());
+            let above = caller.filter(|&caller| {
+                model.outer_task(id) == Some(caller) && model.order(caller) < model.order(id)
+            });
+            let line = match (hung.or(above), send.and_then(task_at).or(caller)) {
                 _ if model.row(id).kind == Kind::Event => format!("* {}", self.line(id)),
                 (Some(_), _) => format!("-> {}", self.line(id)),
                 (None, Some(sender)) => {
@@ -88,7 +97,7 @@ impl Trace {
             };
             (
                 Node { id, line, place: hung.unwrap_or(id), children: Vec::new(), digest: 0 },
-                hung.and_then(task_at).or(parent),
+                hung.and_then(task_at).or(above).or(parent),
             )
         };
         ids.into_iter().map(node).collect()

@@ -71,7 +71,7 @@ pub fn set_handler(handler: Handler) {
 
 fn apply(Orders { config, handler }: &Orders) {
     static EXIT_HOOKED: AtomicBool = AtomicBool::new(false);
-    let armed = config.snapshots_folder().is_some() || handler.is_some();
+    let armed = config.snapshots_folder().is_some() || handler.is_some() || config.sends_spans();
     let saves_at_exit = config.out_path().is_some();
     let signal = config.signal.filter(|&signal| signal != 0);
     IDLE_SIGNAL.store(signal.filter(|_| !armed && os::forks() == 0).unwrap_or(0), Ordering::Relaxed);

@@ -1,4 +1,4 @@
-//! Where a snapshot goes: into the folder, and then to the handler.
+//! Where a snapshot goes: into the folder, and then to the handler; and beside that to a collector.
 
 use super::lane::Lane;
 use super::progress::{Progress, Stage};
@@ -26,6 +26,7 @@ static TO_FOLDER: Lane = Lane {
     excuse: "saving had fallen behind",
     work: save,
     without_thread: |parcel, _| save(parcel),
+    without_room: Lane::skip,
     queue: PerProcess::new(),
 };
 
@@ -36,10 +37,15 @@ static TO_HANDLER: Lane = Lane {
     without_thread: |_, cause| {
         warn(format_args!("a snapshot is not handed over, since no thread can be started: {cause}"))
     },
+    without_room: Lane::skip,
     queue: PerProcess::new(),
 };
 
 pub fn send(parcel: Parcel) {
+    #[cfg(feature = "otlp")]
+    if arm::orders().config.sends_spans() {
+        super::outbox::push(&parcel.recording, parcel.is_urgent);
+    }
     if arm::saves_snapshots() { TO_FOLDER.push(parcel) } else { pass_on(parcel) }
 }
 

@@ -31,6 +31,8 @@ pub extern "C" fn at_exit() {
         ));
     }
     out_file::save();
+    #[cfg(feature = "otlp")]
+    super::outbox::finish(!os::is_last_thread());
     #[cfg(unix)]
     super::signals::die_if_told();
 }

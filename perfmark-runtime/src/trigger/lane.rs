@@ -21,6 +21,8 @@ pub struct Lane {
     pub work: fn(Parcel),
     /// What becomes of a parcel if no thread can be started.
     pub without_thread: fn(Parcel, &std::io::Error),
+    /// The same if too many are waiting.
+    pub without_room: fn(&Self, Parcel),
     pub queue: PerProcess<Queue>,
 }
 
@@ -37,12 +39,8 @@ impl Lane {
     pub fn push(&'static self, mut parcel: Parcel) {
         let mut queue = self.queue.lock();
         if queue.parcels.len() >= LONGEST * if parcel.is_urgent { 2 } else { 1 } {
-            if !std::mem::replace(&mut queue.has_overflowed, true) {
-                warn(format_args!("snapshots are skipped, since {}", self.excuse));
-            }
-            let triggers = parcel.triggers.iter().map(|(incident, _)| 1 + incident.skipped).sum();
-            mailbox::get().inspect(|mailbox| mailbox.count_skipped(triggers));
-            return;
+            drop(queue);
+            return (self.without_room)(self, parcel);
         }
         if !queue.parcels.is_empty() && !parcel.is_urgent {
             let budget = SMALLEST_BUDGET.max(parcel.recording.slots() * size_of::<Slot>() as u64 / 2);
@@ -57,6 +55,15 @@ impl Lane {
         if let Err(cause) = worker::spawn(self.thread_name, || self.work_through(self.work)) {
             self.work_through(|parcel| (self.without_thread)(parcel, &cause));
         }
+    }
+
+    /// Counts its triggers as skipped.
+    pub fn skip(&self, parcel: Parcel) {
+        if !std::mem::replace(&mut self.queue.lock().has_overflowed, true) {
+            warn(format_args!("snapshots are skipped, since {}", self.excuse));
+        }
+        let triggers = parcel.triggers.iter().map(|(incident, _)| 1 + incident.skipped).sum();
+        mailbox::get().inspect(|mailbox| mailbox.count_skipped(triggers));
     }
 
     fn work_through(&self, work: impl Fn(Parcel)) {

@@ -14,6 +14,8 @@ mod limit;
 mod mailbox;
 mod meter;
 mod out_file;
+#[cfg(feature = "otlp")]
+pub mod outbox;
 mod own_ring;
 mod progress;
 mod request;

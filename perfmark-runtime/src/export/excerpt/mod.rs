@@ -94,6 +94,7 @@ fn outline(trace: &Trace, index: usize) -> Recording {
     let silences = whole.silences.iter().filter(|silence| is_within(whole.timebase.at(silence.from)));
     Recording {
         program: whole.program.clone(),
+        service: whole.service.clone(),
         counter_refusal: whole.counter_refusal.clone(),
         pruned: whole.pruned.clone(),
         sites: whole.sites.clone(),

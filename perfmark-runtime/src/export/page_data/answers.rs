@@ -115,7 +115,7 @@ impl Page<'_> {
     /// A task that the timeline has no room for is shown as part of the nearest one that it has.
     fn step(&mut self, step: &Step<'_>) {
         let model = self.timeline.model;
-        let outwards = std::iter::successors(Some(step.task().id), |&task| model.parent_task(task));
+        let outwards = std::iter::successors(Some(step.task().id), |&task| model.outer_task(task));
         let item = outwards.map(|task| self.task_item(task)).find(|&item| item != 0).unwrap_or(0);
         self.numbers([step.kind() as u64, item, Nanos::from(step.start()).0, Nanos::from(step.duration()).0]);
     }

@@ -146,7 +146,7 @@ impl<'a> Page<'a> {
         ];
         let flags = flags.iter().filter(|(set, _)| *set).fold(outcome as u64, |bits, (_, flag)| bits | flag);
         let label = if row.is_link() { model.labels.len() as u64 } else { row.label.into() };
-        let parent = model.parent_task(owner).map_or(0, |parent| self.task_item(parent));
+        let parent = model.outer_task(owner).map_or(0, |parent| self.task_item(parent));
         self.numbers([
             (time.from - previous).0,
             time.length().0,
@@ -224,13 +224,13 @@ impl<'a> Page<'a> {
         let model = self.timeline.model;
         let end =
             |link: RowId| Some([self.item_of(model.end_of_link(link))?.into(), model.row(link).start.0]);
-        let arrows: Vec<_> = self
-            .timeline
-            .trace
-            .arrows()
-            .into_iter()
-            .filter_map(|(send, receive)| end(send).zip(end(receive)))
-            .collect();
+        let of_task = |task: RowId, time: Nanos| Some([self.task_item(task).checked_sub(1)?, time.0]);
+        let trace = self.timeline.trace;
+        let links = trace.arrows().into_iter().filter_map(|(send, receive)| end(send).zip(end(receive)));
+        let calls = trace
+            .remote_calls()
+            .filter_map(|call| of_task(call.caller, call.sent).zip(of_task(call.callee, call.received)));
+        let arrows: Vec<_> = links.chain(calls).collect();
         self.list(arrows.into_iter(), |page, (from, to)| {
             [from, to].into_iter().for_each(|end| page.numbers(end))
         });

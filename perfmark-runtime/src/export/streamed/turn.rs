@@ -253,7 +253,7 @@ impl<O: Output> Visitor for Turn<'_, '_, O> {
         let (mark, time) = (placed.mark, self.shared.shift.apply(placed.time));
         match mark.kind() {
             MarkKind::Tag(owner) => return self.tag(placed, owner),
-            MarkKind::Allocated(_) => return,
+            MarkKind::Allocated(_) | MarkKind::Context => return,
             MarkKind::Declare { id, repeats } => {
                 let name = self.shared.name_of(mark);
                 let future = self.shared.future(id, mark, time, true);

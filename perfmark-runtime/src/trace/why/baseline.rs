@@ -1,7 +1,8 @@
 //! What a normal call does: the medians that a call's steps are set beside.
 
 use super::explainer::Explainer;
-use super::step::{Doubt, Piece, StepKind};
+use super::remote::waits_for_absent_callee;
+use super::step::{Doubt, Evidence, Piece, StepKind};
 use super::strands::time_of_call;
 use crate::chunk::Outcome;
 use crate::trace::model::{Model, RowId};
@@ -22,6 +23,9 @@ const MOST_STEPS: usize = 100_000;
 
 /// The kind, and the site of the task.
 type Key = (StepKind, u32);
+
+/// A label, and the index of a recording.
+type LabelInProcess = (u32, usize);
 
 /// The like steps of a path.
 #[derive(Clone, Copy)]
@@ -96,6 +100,8 @@ struct Sample {
     steps: usize,
     /// The kinds that stand for their whole families in it.
     coarse: Vec<StepKind>,
+    /// It called another process, and the trace lacks that one's part.
+    lacks_callee: bool,
 }
 
 impl Sample {
@@ -104,7 +110,8 @@ impl Sample {
         let totals = groups.map(|like| (key_of(model, &pieces[like.first]), like.total)).collect();
         let mut coarse = vec![StepKind::Running, StepKind::Waiting];
         coarse.retain(|&kind| pieces.iter().any(|piece| piece.kind == kind && is_coarse(piece)));
-        Self { totals, steps: pieces.len(), coarse }
+        let lacks_callee = pieces.iter().any(|piece| waits_for_absent_callee(model, piece));
+        Self { totals, steps: pieces.len(), coarse, lacks_callee }
     }
 
     fn total(&self, kinds: &[StepKind], site: u32) -> Nanos {
@@ -118,8 +125,7 @@ pub struct Usual {
     totals: OnceCell<Option<Summary>>,
     /// All tasks, by site.
     tasks: OnceCell<Vec<Vec<RowId>>>,
-    /// By label.
-    candidates: RefCell<HashMap<u32, Rc<[RowId]>>>,
+    candidates: RefCell<HashMap<LabelInProcess, Rc<[RowId]>>>,
     samples: RefCell<HashMap<RowId, Rc<Sample>>>,
 }
 
@@ -132,11 +138,15 @@ impl Usual {
     /// Calls of the task's site that have ended. If there are enough, only those with its sub-name, and only those
     /// among marks that are whole: a call that outlasted its ring's lap was kept for being long.
     fn candidates(&self, model: &Model, task: RowId) -> Rc<[RowId]> {
-        let label = model.row(task).label;
+        let (label, recording) = (model.row(task).label, model.recording_of(task));
         let choose = || {
             let of_site =
                 self.tasks.get_or_init(|| tasks_by_site(model)).get(model.label(task).site as usize);
             let mut calls = of_site.cloned().unwrap_or_default();
+            if !model.remote.contexts.is_empty() {
+                // Services share the sites of their libraries.
+                prefer(&mut calls, FEW + 1, |id| model.recording_of(id) == recording);
+            }
             prefer(&mut calls, FEW + 1, |id| model.row(id).label == label);
             let stride = calls.len().div_ceil(CANDIDATES).max(1);
             let is_whole = |&id: &RowId| model.outcome(id) == Outcome::Finished && !model.start_is_lost(id);
@@ -145,7 +155,7 @@ impl Usual {
             prefer(&mut calls, FEW + 1, |id| !has_gap(id));
             calls.into()
         };
-        self.candidates.borrow_mut().entry(label).or_insert_with(choose).clone()
+        self.candidates.borrow_mut().entry((label, recording)).or_insert_with(choose).clone()
     }
 }
 
@@ -201,6 +211,8 @@ pub struct Baseline<'a> {
     explainer: &'a Explainer<'a>,
     pub median: Option<Nanos>,
     samples: Vec<Rc<Sample>>,
+    /// That of the call.
+    recording: usize,
 }
 
 impl<'a> Baseline<'a> {
@@ -223,7 +235,7 @@ impl<'a> Baseline<'a> {
                 break;
             }
         }
-        Self { explainer, median, samples }
+        Self { explainer, median, samples, recording: model.recording_of(task) }
     }
 
     /// As [`group`], with their medians.
@@ -238,7 +250,7 @@ impl<'a> Baseline<'a> {
         largest.sort_by_key(|group| std::cmp::Reverse(group.total));
         for group in largest.into_iter().take(FEW) {
             let task = pieces[group.longest].task;
-            if self.is_seldom_on_path(model.label(task).site)
+            if self.is_seldom_on_path(&pieces[group.longest])
                 && pieces[group.longest].kind != StepKind::Queued
                 && let Some(median) = self.median_of_whole_task(group, task)
             {
@@ -252,8 +264,9 @@ impl<'a> Baseline<'a> {
     fn compare(&self, group: &mut Group, longest: &Piece, own: &Sample) {
         let (kind, site) = key_of(&self.explainer.trace.model, longest);
         let family = family(kind);
-        let of_family = || median(self.samples.iter().map(|sample| sample.total(family, site)).collect());
-        let fine = self.samples.iter().filter(|sample| !sample.coarse.contains(&family[0]));
+        let samples = || self.samples_for(longest);
+        let of_family = || median(samples().map(|sample| sample.total(family, site)).collect());
+        let fine = samples().filter(|sample| !sample.coarse.contains(&family[0]));
         group.median = match is_coarse(longest) {
             true => of_family(),
             false => median(fine.map(|sample| sample.total(&[kind], site)).collect()),
@@ -264,10 +277,20 @@ impl<'a> Baseline<'a> {
         }
     }
 
+    /// A step of a call to another process is set only beside calls whose paths lead there too.
+    fn samples_for(&self, piece: &Piece) -> impl Iterator<Item = &Rc<Sample>> {
+        let model = &*self.explainer.trace.model;
+        let is_remote = piece.doubt == Some(Doubt::Network)
+            || matches!(piece.evidence, Evidence::Replied(_))
+            || model.recording_of(piece.task) != self.recording;
+        self.samples.iter().filter(move |sample| !(is_remote && sample.lacks_callee))
+    }
+
     /// As one of many jobs is, which run side by side.
-    fn is_seldom_on_path(&self, site: u32) -> bool {
+    fn is_seldom_on_path(&self, piece: &Piece) -> bool {
+        let site = self.explainer.trace.model.label(piece.task).site;
         let has_it = |sample: &&Rc<Sample>| sample.totals.keys().any(|&(_, own)| own == site);
-        self.samples.iter().filter(has_it).count() <= self.samples.len() / 2
+        self.samples_for(piece).filter(has_it).count() <= self.samples_for(piece).count() / 2
     }
 
     /// Without like steps in other calls, those that are nearly all of one task can still be set beside that task's median.

@@ -68,7 +68,9 @@ impl Walk<'_> {
     /// Returns whether it has crossed to another strand, as the next one does.
     fn add_without_wake(&mut self, wait: Piece, next_poll: Option<RowId>) -> bool {
         let wait = Piece { doubt: wait.doubt.or(Some(Doubt::NoWake)), ..wait };
-        if next_poll.is_some() && self.cross_at_join(wait, true, time_to_join(wait.time)) {
+        if self.cross_to_callee(wait)
+            || next_poll.is_some() && self.cross_at_join(wait, true, time_to_join(wait.time))
+        {
             return true;
         }
         let held =
@@ -80,6 +82,9 @@ impl Walk<'_> {
     /// `own_poll` is the next one of the future that waits, and `next_poll` that of the strand.
     fn add_with_wake(&mut self, wait: Piece, wake: Wake<Nanos>, own_poll: RowId, next_poll: RowId) -> bool {
         let Some(woken) = wake.time else {
+            if self.cross_to_callee(wait) {
+                return true;
+            }
             self.add(Piece { evidence: self.later_evidence(wait), ..wait });
             return false;
         };
@@ -89,6 +94,9 @@ impl Walk<'_> {
         let wait = Piece { time: self.back_to(wait.time.from), ..wait };
         if wait.time.length().is_zero() {
             return false;
+        }
+        if self.cross_to_callee(wait) {
+            return true;
         }
         if is_next && self.may_be_for_rival(own_poll, next_poll) {
             self.add(Piece { evidence: self.later_evidence(wait), ..wait });

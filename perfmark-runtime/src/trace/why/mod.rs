@@ -8,6 +8,7 @@ mod explainer;
 mod idle;
 mod innermost;
 mod queue;
+mod remote;
 mod step;
 mod strands;
 mod table;

@@ -92,6 +92,8 @@ pub(super) enum Evidence {
     TakenBy(RowId),
     /// It came just after this task had ended.
     Outlasted(RowId),
+    /// This task, which it had called in another process, had ended before.
+    Replied(RowId),
     /// So many slices like this one held the thread that it needed, for most of the time.
     Behind {
         slice: RowId,
@@ -115,7 +117,11 @@ impl Evidence {
             | Self::TakenBy(row)
             | Self::After { task: row, .. } => Some(row),
             Self::PassedOn { slice, .. } | Self::Behind { slice, .. } => Some(slice),
-            Self::None | Self::WakerSlept | Self::ThreadWas { .. } | Self::PassedOnFromNowhere { .. } => None,
+            Self::None
+            | Self::Replied(_)
+            | Self::WakerSlept
+            | Self::ThreadWas { .. }
+            | Self::PassedOnFromNowhere { .. } => None,
         }
     }
 }
@@ -129,6 +135,7 @@ pub(super) enum Doubt {
     LostPolls,
     LeftOut,
     NotYetDue,
+    Network,
 }
 
 /// A stretch of a call's critical path. *Like steps* are those of one kind in the tasks of one site.
@@ -187,6 +194,9 @@ impl<'a> Step<'a> {
             Doubt::LostPolls => "polls in that time were overwritten, so part may have been other waits",
             Doubt::NotYetDue => {
                 "its executor woke it as soon as it had a CPU again, but the wake may have been due only then"
+            }
+            Doubt::Network => {
+                "that includes the network, untraced code at both ends, and any skew of their clocks"
             }
             Doubt::LeftOut => "tasks inside it were left out of this trace",
         })

@@ -2,8 +2,9 @@
 
 use super::awaited::{Awaited, Losers};
 use crate::trace::model::{Kind, Model, NONE, RowId, flag};
+use crate::trace::remote::Call;
 use crate::vocabulary::{Interval, Nanos};
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 /// What every walk in a trace needs to know of the whole.
 pub struct Survey {
@@ -56,6 +57,8 @@ pub struct Strand {
     /// When its link was sent, and in which strand. The call itself has its start, and no sender.
     pub sent: Nanos,
     pub sender: Option<usize>,
+    /// If its link was a `TraceParent`.
+    pub call: Option<Call>,
 }
 
 pub struct Strands<'a> {
@@ -94,7 +97,7 @@ impl<'a> Strands<'a> {
     fn whole_task(&self, task: RowId, sent: Nanos, sender: Option<usize>) -> Strand {
         let begin = self.model.extent(task).from;
         let is_known = self.model.row(task).start == begin && !self.model.start_is_lost(task);
-        Strand { task, begin, first_row: is_known.then_some(task), sent: sent.min(begin), sender }
+        Strand { task, begin, first_row: is_known.then_some(task), sent: sent.min(begin), sender, call: None }
     }
 
     fn look_inside(&mut self, index: usize, survey: &Survey, time: Interval) {
@@ -102,9 +105,13 @@ impl<'a> Strands<'a> {
         // A task that was there before works for others too, and so do its links.
         let is_own = strand.begin == model.extent(strand.task).from;
         let slices = model.rows_of_task(strand.task).filter(|&slice| model.row(slice).time().touches(time));
+        let mut callers = BTreeSet::from([strand.task]);
         for id in slices.flat_map(|slice| rows_inside(model, slice)) {
             let row = model.row(id);
             self.rows_seen += 1;
+            if !model.remote.calls_from(model.task_of(id)).is_empty() {
+                callers.insert(model.task_of(id));
+            }
             if row.kind == Kind::Send && is_own && row.start < time.until {
                 self.add_receivers(id, index, survey);
             } else if row.span().is_some()
@@ -114,6 +121,13 @@ impl<'a> Strands<'a> {
             {
                 self.awaited.entry(model.task_of(poll)).or_default().add(model.task_of(id));
             }
+        }
+        let calls = callers.into_iter().flat_map(|caller| model.remote.calls_from(caller));
+        // One that seems to arrive before it was sent is on a clock that nothing could correct.
+        for &call in calls.filter(|call| is_own && call.sent < time.until && call.sent <= call.received) {
+            let whole = Strand { call: Some(call), ..self.whole_task(call.callee, call.sent, Some(index)) };
+            let from_receive = Strand { begin: call.received, first_row: None, sent: call.sent, ..whole };
+            self.add(if whole.begin >= call.sent { whole } else { from_receive });
         }
     }
 

@@ -35,7 +35,11 @@ impl Why<'_> {
     /// How many other tasks of the cause's site lasted for most of its time.
     fn others_in_cause(&self) -> u64 {
         let (model, Piece { task, time, .. }) = (self.model(), self.cause().piece);
-        let is_alike = |first: RowId| first != task && model.label(first).site == model.label(task).site;
+        let is_alike = |first: RowId| {
+            first != task
+                && model.label(first).site == model.label(task).site
+                && model.recording_of(first) == model.recording_of(task)
+        };
         let spans = model.spans.iter().filter(|span| is_alike(span.first));
         spans.filter(|span| is_most_of(span.time.shared_with(time), time)).count() as u64
     }
@@ -65,7 +69,9 @@ impl Why<'_> {
         let median = group.median.map_or("-".to_owned(), |median| median.to_string());
         let times = if group.calls > 1 { format!(" ×{}", human::count(group.calls)) } else { String::new() };
         let (at, chain) = (self.path[group.first].start, self.chain(step.piece.task, group.calls == 1));
-        let place = step.task().site().location();
+        let process =
+            self.other_process(step.piece.task).map_or(String::new(), |process| format!(" in {process}"));
+        let place = step.task().site().location() + &process;
         let row = format!(
             "{at:>8} {:>8} {median:>8}  {:9}  {chain}{times}  {}",
             group.total,
@@ -98,6 +104,7 @@ impl fmt::Display for Why<'_> {
                 (human::counted(others, "other call"), Printable(self.cause().task().site().name()));
             writeln!(f, "{others} of {name} lasted through most of that time too")?;
         }
+        self.recorded_trace_id().into_iter().try_for_each(|id| writeln!(f, "its trace id is {id:032x}"))?;
         self.notices().iter().try_for_each(|notice| writeln!(f, "({notice})"))
     }
 }

@@ -54,11 +54,12 @@ impl Why<'_> {
             .filter(|step| step.piece.task == cause.piece.task && step.kind() == cause.kind());
         let is_one_task = is_most_of(own.map(|step| step.piece.time.length()).sum(), whole);
         let mut text = format!(
-            "{}{} of that {subject}{} {place} {}{}",
+            "{}{} of that {subject}{} {place} {}{}{}",
             if is_usual { "it was no slower than usual; " } else { "" },
             cause.total,
             verb(cause.piece),
             self.chain(cause.piece.task, is_one_task || calls == 1),
+            self.other_process(cause.piece.task).map_or(String::new(), |process| format!(", in {process}")),
             if is_all && self.was_cancelled_inside(cause.piece.task) { ", which was cancelled" } else { "" },
         );
         let calls = (calls > 1).then(|| human::counted(calls, "call"));
@@ -77,7 +78,7 @@ impl Why<'_> {
     /// What to know before trusting it, and what a setting would add.
     pub fn notices(&self) -> Vec<String> {
         let model = self.model();
-        let recording = &model.recordings[model.recording_of(self.task.id)];
+        let recording = &model.recordings[model.recording_of(self.cause().piece.task)];
         let has = |doubt| self.path.iter().any(|step| step.piece.doubt == Some(doubt));
         let has_lost_much = |kind| self.total_of(kind).0 > self.time.length().0 / 20;
         let lacks_scheduler = has(Doubt::NoScheduler) || has(Doubt::Sampled);
@@ -103,7 +104,8 @@ impl Why<'_> {
         let slept = (self.cause().piece.evidence == Evidence::WakerSlept).then(|| {
             "the thread that woke it had slept meanwhile; it would look the same had untraced code blocked it".into()
         });
-        [self.say_what_else_went_on(), early, lost, off, slept, scheduler].into_iter().flatten().collect()
+        let own = [self.say_what_else_went_on(), early, lost, off, slept, scheduler].into_iter().flatten();
+        self.say_of_other_processes().iter().map(|notice| Printable(notice).to_string()).chain(own).collect()
     }
 
     /// No wake tells what a call that never ended was waiting for, but its own linked work is the first place to look.
@@ -153,7 +155,7 @@ impl Why<'_> {
     /// The tasks from the call down to this one.
     pub(super) fn chain(&self, task: RowId, with_tags: bool) -> String {
         let model = self.model();
-        let outer = |&task: &RowId| model.parent_task(task).filter(|_| task != self.task.id);
+        let outer = |&task: &RowId| model.outer_task(task).filter(|_| task != self.task.id);
         let mut tasks: Vec<RowId> = std::iter::successors(Some(task), outer).collect();
         if tasks.last() != Some(&self.task.id) {
             tasks.truncate(1);
@@ -170,6 +172,12 @@ impl Why<'_> {
         }
         names.reverse();
         names.join(" > ")
+    }
+
+    /// The process of a task, unless it is the call's own.
+    pub(super) fn other_process(&self, task: RowId) -> Option<String> {
+        let [own, other] = [self.task.id, task].map(|task| self.model().recording_of(task));
+        (own != other).then(|| format!("process {}", Printable(&self.model().process_title(other))))
     }
 
     fn thread(&self, track: usize) -> String {
@@ -198,6 +206,7 @@ impl Why<'_> {
             Evidence::After { task, count } => format!("behind {}", self.jobs(task, count)),
             Evidence::TakenBy(slice) => format!("until {} got to it", name(slice)),
             Evidence::Outlasted(task) => format!("until {} had ended", name(task)),
+            Evidence::Replied(task) => format!("after {} had ended", Printable(&model.label(task).name)),
             Evidence::Behind { slice, .. } if kind == StepKind::Waiting && doubt != Some(Doubt::NoWake) => {
                 format!("while {} held {}, the thread that then woke it", name(slice), thread_of(slice))
             }

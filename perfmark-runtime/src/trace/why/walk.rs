@@ -118,7 +118,11 @@ impl<'a> Walk<'a> {
     /// thread is known to have done nothing else.
     pub(super) fn cross_at_join(&mut self, wait: Piece, is_asleep: bool, slack: Nanos) -> bool {
         let Some((end, strand)) = self.strands.ending_with(wait.time) else { return false };
-        let Strand { task, begin, .. } = self.strands.all[strand];
+        let Strand { task, begin, call, .. } = self.strands.all[strand];
+        if call.is_some_and(|call| call.awaits_reply) {
+            // Only its own client waits for it.
+            return false;
+        }
         let is_long_enough = is_asleep || wait.time.length().0 >= (end - begin).0 / 2;
         is_long_enough
             && wait.time.until - end <= slack
@@ -128,8 +132,9 @@ impl<'a> Walk<'a> {
     fn through_queue(&mut self, strand: Strand) {
         let kind = if self.model.start_is_lost(strand.task) { StepKind::Unknown } else { StepKind::Queued };
         let from = if strand.sender.is_some() { strand.sent.max(self.time.from) } else { self.time.from };
+        let wait = Piece::new(kind, strand.task, Interval { from, until: self.now });
         self.add_wait_for_thread(
-            Piece::new(kind, strand.task, Interval { from, until: self.now }),
+            Piece { doubt: strand.call.map(|_| Doubt::Network), ..wait },
             strand.first_row,
         );
         self.strand = strand.sender.unwrap_or(0);
@@ -184,7 +189,9 @@ impl<'a> Walk<'a> {
             (Some(_), _) => Nanos(20_000),
             (None, _) => time_to_join(piece.time),
         };
-        let has_crossed = self.cross_at_join(piece, state == Some(ThreadState::Blocked), slack);
+        let may_wait = matches!(state, None | Some(ThreadState::Blocked));
+        let has_crossed = may_wait && self.cross_to_callee(piece)
+            || self.cross_at_join(piece, state == Some(ThreadState::Blocked), slack);
         if !has_crossed {
             self.add(piece);
         }

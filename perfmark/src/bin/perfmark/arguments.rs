@@ -1,6 +1,7 @@
 //! The command line.
 
 use crate::diff::Comparison;
+use crate::export::Export;
 use crate::input::Input;
 use crate::summary::Question;
 use crate::why::Choice;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
     version,
     after_help = "Examples:
   perfmark why snapshots/                      why the worst call was slow
+  perfmark why front/ back/                    the same, across services
   perfmark list snapshots/                     all incidents, each with its cause
   perfmark stacks /dev/shm/app                 what each thread was inside
   perfmark summary snapshots/                  where the time went
@@ -52,15 +54,11 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Convert to another format
-    #[command(after_help = "Example:\n  perfmark export snapshots/ --last 2s -o slow.pftrace")]
-    Export {
-        #[command(flatten)]
-        input: Input,
-        /// The file to write: .json, .json.gz, .pftrace, .html, .folded or .perfmark
-        #[arg(short, long, value_name = "OUT")]
-        output: PathBuf,
-    },
+    /// Convert to another format, or send to an OpenTelemetry collector
+    #[command(after_help = "Examples:
+  perfmark export snapshots/ --last 2s -o slow.pftrace
+  perfmark export front/ back/ --otlp http://localhost:4318")]
+    Export(Export),
     /// Save the viewer's page, print its path and open it in a browser
     #[command(
         after_help = "Examples:\n  perfmark view snapshots/\n  perfmark view run.perfmark -o run.html --no-open"

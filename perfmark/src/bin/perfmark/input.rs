@@ -1,13 +1,14 @@
 //! The files that a command reads.
 
 use crate::moment::Moment;
+use perfmark::TraceParent;
 use perfmark_runtime::command::{Opened, files_of, triggers_in, with_files};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use tempfile::NamedTempFile;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Input {
     /// .perfmark files, folders of them, or - for standard input
     #[arg(required = true, value_name = "INPUT")]
@@ -22,9 +23,17 @@ pub struct Input {
     /// End at such a time
     #[arg(long, value_name = "TIME", value_parser = Moment::parse)]
     to: Option<Moment>,
+    /// Keep only the request with this trace id, in all processes. A whole traceparent header will do
+    #[arg(long, value_name = "ID", value_parser = parse_trace_id)]
+    pub trace_id: Option<u128>,
 }
 
 impl Input {
+    /// The same input, narrowed to one request.
+    pub fn of_request(&self, trace_id: u128) -> Self {
+        Self { trace_id: Some(trace_id), ..self.clone() }
+    }
+
     /// That of the first file or folder, without its extension.
     pub fn name(&self) -> &str {
         let name = self.paths.first().and_then(|path| path.file_stem()?.to_str());
@@ -33,7 +42,24 @@ impl Input {
 
     /// Runs `work` on the part of the trace that was asked for, and again if a file turns out to be damaged.
     pub fn with_trace<R>(&self, mut work: impl FnMut(&Opened) -> io::Result<R>) -> io::Result<R> {
-        self.with_whole(|whole| work(&self.part_of(whole)?))
+        self.with_files_of_request()?.with_whole(|whole| work(&self.part_of(whole)?))
+    }
+
+    /// The same files, but only those with the request that was asked for. The others could make it too large.
+    fn with_files_of_request(&self) -> io::Result<Self> {
+        let files: Vec<PathBuf> = self.paths.iter().flat_map(|path| files_of(path)).collect();
+        let Some(id) = self.trace_id.filter(|_| files.len() > 1 && files.iter().all(|file| file.is_file()))
+        else {
+            return Ok(self.clone());
+        };
+        let has_it = |file: &PathBuf| {
+            let found = with_files(std::slice::from_ref(file), |one| {
+                Ok(!one.tasks_fit() || one.request(id).is_some())
+            });
+            found.inspect_err(|error| crate::report(&format!("a file is skipped: {error}"))).unwrap_or(false)
+        };
+        let paths: Vec<PathBuf> = files.into_iter().filter(has_it).collect();
+        if paths.is_empty() { Err(no_such_request(id)) } else { Ok(Self { paths, ..self.clone() }) }
     }
 
     fn with_whole<R>(&self, work: impl FnMut(&Opened) -> io::Result<R>) -> io::Result<R> {
@@ -51,29 +77,31 @@ impl Input {
     }
 
     /// Runs `work` on a trace with its tasks. Many snapshots make a large one, so those are given one by one
-    /// instead, for as long as `work` returns true: the most promising first, and none without promise.
+    /// instead, for as long as `work` returns true: the most promising first, and none without promise. It returns
+    /// whether they were.
     pub fn with_tasks(
         &self,
         command: &str,
         promise: impl Fn(&Path) -> Option<Duration>,
         mut work: impl FnMut(&Opened) -> bool,
-    ) -> io::Result<()> {
+    ) -> io::Result<bool> {
         let files: Vec<PathBuf> = self.paths.iter().flat_map(|path| files_of(path)).collect();
         let are_snapshots = files.len() > 1
+            && self.trace_id.is_none()
             && files.iter().all(|file| file.is_file())
             && files.iter().any(|file| !triggers_in(file).is_empty());
         // What `work` keeps must not be from a file that is then skipped.
         let mut work_unless_damaged = |whole: &Opened, part: &Opened| {
             check_that_tasks_fit(part, command).map(|()| whole.is_damaged_in(part) || work(part))
         };
-        let span = self.with_whole(|whole| {
+        let span = self.with_files_of_request()?.with_whole(|whole| {
             let part = self.part_of(whole)?;
             if are_snapshots && part.is_large() {
                 return Ok(Some([part.span().start, part.span().end].map(|time| part.origin() + time)));
             }
             work_unless_damaged(whole, &part).map(|_| None)
         })?;
-        let Some(span) = span else { return Ok(()) };
+        let Some(span) = span else { return Ok(false) };
         let mut files: Vec<_> = files.into_iter().filter_map(|file| Some((promise(&file)?, file))).collect();
         files.sort_by(|one, other| other.cmp(one));
         for (_, file) in files {
@@ -90,10 +118,17 @@ impl Input {
                 Err(error) => crate::report(&format!("a file is skipped: {error}")),
             }
         }
-        Ok(())
+        Ok(true)
     }
 
     fn part_of(&self, whole: &Opened) -> io::Result<Opened> {
+        let part = self.stretch_of(whole)?;
+        let Some(id) = self.trace_id else { return Ok(part) };
+        check_that_tasks_fit(&part, "--trace-id")?;
+        part.request(id).ok_or_else(|| no_such_request(id))
+    }
+
+    fn stretch_of(&self, whole: &Opened) -> io::Result<Opened> {
         let resolve = |flag: &str, moment: &Option<Moment>| {
             let time = moment.as_ref().map(|moment| moment.since_origin(whole)).transpose();
             time.map_err(|why| io::Error::other(format!("{flag}: {why}")))
@@ -147,4 +182,22 @@ fn name_of_pipe(path: &Path) -> String {
 fn parse_duration(text: &str) -> Result<Duration, String> {
     humantime::parse_duration(&text.to_lowercase())
         .map_err(|why| format!("{why}; write a time such as 2s or 500ms"))
+}
+
+fn no_such_request(trace_id: u128) -> io::Error {
+    io::Error::other(format!(
+        "no task has the trace id {trace_id:032x}; a request is kept only while it is in a ring or a snapshot"
+    ))
+}
+
+/// Some tools leave out its first zeroes, or write it as a UUID.
+fn parse_trace_id(text: &str) -> Result<u128, String> {
+    let text = text.trim().to_ascii_lowercase();
+    let digits = text.trim_start_matches("0x").replace('-', "");
+    let id = text
+        .parse()
+        .map(|parent: TraceParent| parent.trace_id())
+        .ok()
+        .or(u128::from_str_radix(&digits, 16).ok());
+    id.filter(|&id| id != 0).ok_or("write its 32 hexadecimal digits".into())
 }

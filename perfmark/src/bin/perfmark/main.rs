@@ -2,6 +2,7 @@
 
 mod arguments;
 mod diff;
+mod export;
 mod input;
 mod json;
 mod list;
@@ -13,14 +14,13 @@ mod why;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
-use perfmark::Format;
 use perfmark_runtime::command::Opened;
 use progress::with_progress;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    match run(Arguments::parse().command) {
+    match run(Arguments::parse_from(export::with_url_joined(std::env::args_os())).command) {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             report(&error.to_string());
             ExitCode::FAILURE
@@ -40,13 +40,7 @@ fn run(command: Command) -> io::Result<()> {
             print(&with_progress("reading", || why::run(&input, &choice, json))?)
         }
         Command::List { input, json } => print(&with_progress("reading", || list::run(&input, json))?),
-        Command::Export { input, output } => {
-            Format::of_path(&output)?;
-            let save =
-                |opened: &Opened| opened.trace().save(&output).map(|()| opened.notices()).map_err(Into::into);
-            with_progress("converting", || input.with_trace(save))?.iter().for_each(|notice| report(notice));
-            Ok(())
-        }
+        Command::Export(export) => export::run(&export),
         Command::View { input, output, no_open } => {
             output.as_deref().map(page::check_name).transpose()?;
             let save = |opened: &Opened| page::save(opened.trace(), output.clone(), input.name());

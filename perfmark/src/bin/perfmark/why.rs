@@ -3,7 +3,7 @@
 use crate::input::Input;
 use crate::json::{self, nanos, tags};
 use perfmark::{Step, Task, Why};
-use perfmark_runtime::command::{Opened, triggers_in};
+use perfmark_runtime::command::{Opened, lacks_callees, triggers_in};
 use serde_json::{Value as Json, json};
 use std::io;
 use std::time::Duration;
@@ -81,27 +81,56 @@ impl Choice {
     }
 }
 
+/// The explanation of the worst call so far.
+struct Found {
+    duration: Duration,
+    text: String,
+    /// Its trace id and its own, if other processes' files may have more of it.
+    goes_on_elsewhere: Option<(u128, u64)>,
+}
+
 pub fn run(input: &Input, choice: &Choice, as_json: bool) -> io::Result<String> {
-    let mut worst: Option<(Duration, String)> = None;
+    let printed = |why: &Why<'_>| if as_json { json::text(&document(why)) } else { why.to_string() };
+    let mut worst: Option<Found> = None;
     let mut not_found = None;
     let promise = |file: &std::path::Path| match choice.is_trigger() {
         true => triggers_in(file).into_iter().max(),
         false => Some(Duration::MAX),
     };
-    input.with_tasks("why", promise, |opened| {
-        let Some(task) = choice.among(opened) else {
+    let were_apart = input.with_tasks("why", promise, |opened| {
+        let whole_request = || opened.trace().tasks().filter(|task| Some(task.trace_id()) == input.trace_id);
+        let task = match input.trace_id.is_some() && choice.is_trigger() {
+            true => first_of(whole_request()),
+            false => choice.among(opened),
+        };
+        let Some(task) = task else {
             not_found.get_or_insert_with(|| choice.say_not_found(opened));
             return true;
         };
-        if worst.as_ref().is_none_or(|(longest, _)| task.duration() > *longest) {
+        if worst.as_ref().is_none_or(|worst| task.duration() > worst.duration) {
             let why = task.why();
-            worst =
-                Some((task.duration(), if as_json { json::text(&document(&why)) } else { why.to_string() }));
+            let goes_on_elsewhere = lacks_callees(&why).then(|| (task.trace_id(), task.id()));
+            worst = Some(Found { duration: task.duration(), text: printed(&why), goes_on_elsewhere });
         }
         !choice.is_trigger()
     })?;
     let none = "there is no trigger; choose a call with --task NAME";
-    worst.map(|(_, text)| text).ok_or_else(|| io::Error::other(not_found.unwrap_or(none.into())))
+    let Found { text, goes_on_elsewhere, .. } =
+        worst.ok_or_else(|| io::Error::other(not_found.unwrap_or(none.into())))?;
+    let Some((trace_id, id)) = goes_on_elsewhere.filter(|_| were_apart) else { return Ok(text) };
+    let joined = input.of_request(trace_id).with_trace(|opened| {
+        Ok(opened.trace().tasks().find(|task| task.id() == id).map(|task| printed(&task.why())))
+    });
+    let say = |error: &io::Error| crate::report(&format!("the other processes' files are left out: {error}"));
+    Ok(joined.inspect_err(say).ok().flatten().unwrap_or(text))
+}
+
+/// The longest of those that no other one called. A caller may give up before its callee ends.
+fn first_of<'a>(tasks: impl Iterator<Item = Task<'a>>) -> Option<Task<'a>> {
+    let is_first = |task: &Task<'a>| {
+        task.parent().into_iter().chain(task.linked_from()).all(|outer| outer.trace_id() != task.trace_id())
+    };
+    tasks.max_by_key(|task| (is_first(task), task.duration()))
 }
 
 fn document(why: &Why<'_>) -> Json {
@@ -110,6 +139,7 @@ fn document(why: &Why<'_>) -> Json {
         "task": {
             "name": task.name(), "tags": tags(task), "duration_ns": nanos(why.duration()),
             "outcome": task.outcome().to_string(), "start_is_lost": task.start_is_lost(),
+            "trace_id": format!("{:032x}", task.trace_id()),
         },
         "median_ns": why.median().map(nanos),
         "sentence": why.sentence(),

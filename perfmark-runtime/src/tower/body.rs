@@ -1,0 +1,104 @@
+//! A response's body, with which its request's task ends.
+
+use super::exchange::{Exchange, Side};
+use crate::record::AfterPoll;
+use bytes::Buf;
+use http::Response;
+use http::header::CONTENT_LENGTH;
+use http_body::{Body, Frame, SizeHint};
+use std::fmt::{self, Display};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+pin_project_lite::pin_project! {
+    /// The body of a traced response. It yields what the body inside it does.
+    pub struct TracedBody<B> {
+        #[pin]
+        body: B,
+        end: End,
+    }
+}
+
+struct End {
+    exchange: Exchange,
+    /// A server stops polling once it has sent as many bytes as its header says.
+    bytes_left: Option<u64>,
+}
+
+impl Drop for End {
+    /// A client need not read a body. But if a server drops one, its client has gone.
+    #[inline]
+    fn drop(&mut self) {
+        if self.exchange.side() == Side::Client || self.bytes_left == Some(0) {
+            self.exchange.finish();
+        }
+    }
+}
+
+impl<B: Body> TracedBody<B> {
+    pub(super) fn around(response: Response<B>, exchange: Exchange) -> Response<Self> {
+        let stated = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
+        let bytes_left = response.body().size_hint().exact().or_else(stated);
+        response.map(|body| Self { body, end: End { exchange, bytes_left } })
+    }
+}
+
+impl<B: Body<Error: Display>> Body for TracedBody<B> {
+    type Data = B::Data;
+    type Error = B::Error;
+
+    fn poll_frame(
+        self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
+        let this = self.project();
+        let (mut body, End { exchange, bytes_left }) = (this.body, this.end);
+        let side = exchange.side();
+        exchange.poll(cx, |cx| {
+            let poll = body.as_mut().poll_frame(cx);
+            let after = match &poll {
+                Poll::Pending => AfterPoll::Waits,
+                Poll::Ready(Some(Ok(frame))) => {
+                    let bytes = frame.data_ref().map_or(0, Buf::remaining) as u64;
+                    *bytes_left = bytes_left.map(|left| left.saturating_sub(bytes));
+                    frame.trailers_ref().inspect(|trailers| side.note_grpc_status(trailers));
+                    if frame.is_trailers() || body.is_end_stream() {
+                        AfterPoll::Ends
+                    } else {
+                        AfterPoll::GoesOn
+                    }
+                }
+                Poll::Ready(Some(Err(error))) => {
+                    side.note_error(error);
+                    AfterPoll::Ends
+                }
+                Poll::Ready(None) => AfterPoll::Ends,
+            };
+            (poll, after)
+        })
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}
+
+/// For middleware further out that makes up a response.
+impl<B: Default> Default for TracedBody<B> {
+    fn default() -> Self {
+        Self {
+            body: B::default(),
+            end: End { exchange: Exchange::unrecorded(Side::Server, None), bytes_left: None },
+        }
+    }
+}
+
+impl<B: fmt::Debug> fmt::Debug for TracedBody<B> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TracedBody").field(&self.body).finish()
+    }
+}
