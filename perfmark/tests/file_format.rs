@@ -158,23 +158,6 @@ fn foreign_newer_and_damaged_files_name_the_cause() {
     }
 }
 
-/// Mends the checksums, so that a mutation reaches the code behind them.
-fn reseal(bytes: &mut [u8]) {
-    let mut at = 16;
-    while let Some((header, rest)) = bytes.get_mut(at..).and_then(|rest| rest.split_at_mut_checked(16)) {
-        let len = u64::from_le_bytes(header[8..].try_into().unwrap()).min(rest.len() as u64) as usize;
-        let crc = |bytes: &[u8]| {
-            let mut crc = flate2::Crc::new();
-            crc.update(bytes);
-            crc.sum().to_le_bytes()
-        };
-        header[4..8].copy_from_slice(&crc(&rest[..len]));
-        let check = crc(&header[2..]);
-        header[..2].copy_from_slice(&check[..2]);
-        at += 16 + len;
-    }
-}
-
 #[test]
 fn mutated_files_open_or_are_refused_and_never_panic() {
     let (mut random, mut opened) = (Random(1), 0);

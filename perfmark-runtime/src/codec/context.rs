@@ -7,7 +7,7 @@
 //! ```
 
 use super::encode::push_part;
-use super::layout::{kind, part};
+use super::layout::{flag, flag_if, kind, part};
 use super::{Mark, Sink, SiteWord};
 use crate::vocabulary::{Slot, SpanIds, TEXT_LIMIT, Ticks, Value};
 
@@ -45,9 +45,12 @@ pub struct ContextMark<Time = Ticks> {
 impl ContextMark {
     /// A `state` that is too long for a text is left out, since a cut one would be wrong.
     #[inline(always)]
-    pub fn encode(self, sink: &mut impl Sink, word: SiteWord, state: Option<&str>) {
+    pub fn encode(self, sink: &mut impl Sink, word: SiteWord, is_attached: bool, state: Option<&str>) {
         let SpanIds { trace, span, flags } = self.ids;
-        sink.push_mark(Slot { head: word.siteless_head(kind::CONTEXT), body: self.time.0 });
+        sink.push_mark(Slot {
+            head: word.siteless_head(kind::CONTEXT) | flag_if(is_attached, flag::ATTACHED),
+            body: self.time.0,
+        });
         sink.push_other(Slot::more(
             span >> 32 << 16 | (self.role as u64) << 8 | u64::from(flags),
             (trace >> 64) as u64,

@@ -83,7 +83,7 @@ impl<'a> Timeline<'a> {
             let (pid, began) = recording.identity();
             Process {
                 pid: pids.take(0, pid.into()),
-                name: recording.program.clone(),
+                name: recording.name().to_owned(),
                 clock: if recording.uses_counter { "clock: CPU counter" } else { "clock: OS" },
                 salt: (began.0 ^ u64::from(pid) << 40).wrapping_mul(0x9e37_79b9_7f4a_7c15),
             }

@@ -9,7 +9,7 @@ use crate::vocabulary::SiteKind;
 const TOO_MANY_POLLS: u32 = u32::MAX;
 
 pub(super) struct Parked {
-    context: Context,
+    context: Box<Context>,
     /// The true count.
     polls: u32,
 }
@@ -22,13 +22,13 @@ impl FutureTask {
     }
 
     /// A poll has stayed pending.
-    pub(super) fn park(&mut self, context: Context) {
+    pub(super) fn park(&mut self, context: Box<Context>) {
         let polls = std::mem::replace(&mut self.polls, TOO_MANY_POLLS);
         self.kept().context = Some(Parked { context, polls });
     }
 
     #[inline(always)]
-    pub(super) fn unpark(&mut self) -> Option<Context> {
+    pub(super) fn unpark(&mut self) -> Option<Box<Context>> {
         let Parked { context, polls } = self.kept.as_mut()?.context.take()?;
         self.polls = polls;
         Some(context)
@@ -36,7 +36,7 @@ impl FutureTask {
 
     /// A poll has begun.
     #[inline(never)]
-    pub(super) fn resume_context(&mut self, context: Context, opened: Opened) {
+    pub(super) fn resume_context(&mut self, context: Box<Context>, opened: Opened) {
         match opened.token.is_open() {
             false => self.park(context),
             true if self.polls == 1 && self.site.kind == SiteKind::Linked => {

@@ -47,6 +47,16 @@ pub(super) struct Kept {
     pub context: Option<Parked>,
 }
 
+#[cfg(feature = "tower")]
+impl Kept {
+    /// It keeps the memory of its tags.
+    pub fn clear(&mut self) {
+        let mut tags = std::mem::take(&mut self.tags);
+        tags.clear();
+        *self = Self { tags, ..Self::default() };
+    }
+}
+
 /// In place of `NONE`, it keeps a first poll off the fast path.
 const NOT_DECLARED: WorkId = WorkId(u64::MAX);
 
@@ -224,7 +234,7 @@ impl FutureTask {
     }
 
     #[inline(always)]
-    fn write_later_poll(
+    pub(super) fn write_later_poll(
         &mut self,
         group: &mut Group<'_>,
         word: SiteWord,
@@ -314,16 +324,13 @@ impl FutureTask {
         self.stop_poll(opened, ending, |task, time| task.after_poll(opened, ending, time));
     }
 
-    /// Ends a poll after which it does not wait, and so need not be listed as pending.
-    #[inline(never)]
-    pub(super) fn pause(&mut self, opened: Opened) {
-        if opened.token.is_open() {
-            self.stop_poll(opened, Ending::Pending, |task, time| task.busy.add(time.since(opened.time)));
-        }
-    }
-
     #[inline(always)]
-    fn stop_poll(&mut self, opened: Opened, ending: Ending, afterwards: impl FnOnce(&mut Self, Ticks)) {
+    pub(super) fn stop_poll(
+        &mut self,
+        opened: Opened,
+        ending: Ending,
+        afterwards: impl FnOnce(&mut Self, Ticks),
+    ) {
         let context =
             (context::is_used() && ending == Ending::Pending).then(|| context::suspend(opened.token));
         let stopping = (ending == Ending::Pending && self.has_limit()).then(|| self.keep_from_poll(opened));
@@ -429,7 +436,7 @@ impl FutureTask {
     }
 
     #[cold]
-    fn repeat_tags(&self) {
+    pub(super) fn repeat_tags(&self) {
         if let Some(kept) = self.kept.as_ref().filter(|kept| !kept.tags.is_empty()) {
             record(Edge::Closing, 0, |group, _| {
                 group.declare(self.site.word_even_if_off(), self.id, true);

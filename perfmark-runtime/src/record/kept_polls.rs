@@ -11,6 +11,8 @@ use std::ops::Range;
 /// Slots for the tasks around a poll, and for the poll. Of a longer poll, only its own marks are kept.
 const ROOM_FOR_OPEN_TASKS: usize = 96;
 const ROOM_FOR_MARKS: usize = 96;
+/// Enough for a poll with a few futures inside.
+const USUAL_SLOTS: usize = 24;
 
 #[derive(Clone, Default)]
 pub struct KeptPoll {
@@ -92,6 +94,9 @@ impl StoppingPoll {
 impl KeptPoll {
     /// Becomes the poll that has just stayed pending, in its own memory. If it cannot, it is left without slots.
     pub(super) fn become_last(&mut self, token: Token, future: ShortId) -> Option<()> {
+        if self.slots.capacity() == 0 {
+            self.slots.try_reserve_exact(USUAL_SLOTS).ok()?;
+        }
         // The first try may only find out how much room it takes.
         for _ in 0..2 {
             let mut out = Reserved { slots: std::mem::take(&mut self.slots), wanted: 0 };
@@ -143,10 +148,17 @@ fn restate_last_polls(cells: Cells<'_>, range: Range<Position>, out: &mut Reserv
         };
         let Some(poll) = (next.0..first_stop.0).map(Position).find(is_its_poll) else { break };
         let copied_from = cells.peek(poll.back(1)).as_restatement().filter(|&(_, len)| len > 0);
-        let rest =
-            (1..first_stop.since(poll)).take_while(|&offset| cells.peek(poll + offset).continues_group());
-        let group = (0..1 + rest.count()).map(|offset| cells.peek(poll + offset as u64));
-        out.restate(copied_from.map_or(poll, |(origin, _)| origin), group);
+        let group_at = |first: Position| {
+            let rest = (1..first_stop.since(first))
+                .take_while(|&offset| cells.peek(first + offset).continues_group());
+            (0..1 + rest.count()).map(move |offset| cells.peek(first + offset as u64))
+        };
+        out.restate(copied_from.map_or(poll, |(origin, _)| origin), group_at(poll));
+        // An `async fn` writes its tags just after its first poll's start, as a group of their own.
+        let after = poll + group_at(poll).len() as u64;
+        if copied_from.is_none() && after < first_stop && cells.peek(after).is_tag() {
+            out.restate(after, group_at(after));
+        }
         (first_stop, next) = (first_stop.back(1), poll + 1);
     }
     (first_stop < range.end).then_some(first_stop)

@@ -64,7 +64,7 @@ impl KeptTags {
 
     /// Adds as many whole marks as fit beside those. They are ready to follow a declaration.
     pub fn append_to(&self, kept: &mut Vec<Slot>) {
-        let (own, room) = (&self.slots[..self.len], ROOM - kept.len());
+        let (own, room) = (&self.slots[..self.len], ROOM.saturating_sub(kept.len()));
         let is_cut = |len: usize| own.get(len).is_some_and(|next| !next.is_mark());
         let len = (0..=room.min(self.len)).rfind(|&len| !is_cut(len)).unwrap_or(0);
         kept.extend_from_slice(&own[..len]);

@@ -25,6 +25,8 @@ mod open;
 pub mod pace;
 mod pen;
 pub mod pending;
+#[cfg(feature = "tower")]
+pub mod request;
 mod ring;
 mod seat;
 pub mod silence;
@@ -44,8 +46,6 @@ use std::sync::atomic;
 
 pub use checkpoint::{Backlog, Written};
 pub use contain::is_formatting_tag;
-#[cfg(feature = "tower")]
-pub use general_poll::AfterPoll;
 pub use hooks::{Hooks, set_up};
 pub use kept_polls::KeptPoll;
 pub use ring::{Ring, next_track_id};

@@ -1,7 +1,7 @@
 //! A response's body, with which its request's task ends.
 
-use super::exchange::{Exchange, Side};
-use crate::record::AfterPoll;
+use super::exchange::{Side, note_error};
+use crate::record::request::{Next, Request};
 use bytes::Buf;
 use http::Response;
 use http::header::CONTENT_LENGTH;
@@ -20,7 +20,8 @@ pin_project_lite::pin_project! {
 }
 
 struct End {
-    exchange: Exchange,
+    task: Request,
+    side: Side,
     /// A server stops polling once it has sent as many bytes as its header says.
     bytes_left: Option<u64>,
 }
@@ -29,17 +30,17 @@ impl Drop for End {
     /// A client need not read a body. But if a server drops one, its client has gone.
     #[inline]
     fn drop(&mut self) {
-        if self.exchange.side() == Side::Client || self.bytes_left == Some(0) {
-            self.exchange.finish();
+        if self.side == Side::Client || self.bytes_left == Some(0) {
+            self.task.finish();
         }
     }
 }
 
 impl<B: Body> TracedBody<B> {
-    pub(super) fn around(response: Response<B>, exchange: Exchange) -> Response<Self> {
+    pub(super) fn around(response: Response<B>, task: Request, side: Side) -> Response<Self> {
         let stated = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
         let bytes_left = response.body().size_hint().exact().or_else(stated);
-        response.map(|body| Self { body, end: End { exchange, bytes_left } })
+        response.map(|body| Self { body, end: End { task, side, bytes_left } })
     }
 }
 
@@ -52,30 +53,25 @@ impl<B: Body<Error: Display>> Body for TracedBody<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let this = self.project();
-        let (mut body, End { exchange, bytes_left }) = (this.body, this.end);
-        let side = exchange.side();
-        exchange.poll(cx, |cx| {
-            let poll = body.as_mut().poll_frame(cx);
-            let after = match &poll {
-                Poll::Pending => AfterPoll::Waits,
-                Poll::Ready(Some(Ok(frame))) => {
-                    let bytes = frame.data_ref().map_or(0, Buf::remaining) as u64;
-                    *bytes_left = bytes_left.map(|left| left.saturating_sub(bytes));
-                    frame.trailers_ref().inspect(|trailers| side.note_grpc_status(trailers));
-                    if frame.is_trailers() || body.is_end_stream() {
-                        AfterPoll::Ends
-                    } else {
-                        AfterPoll::GoesOn
-                    }
-                }
-                Poll::Ready(Some(Err(error))) => {
-                    side.note_error(error);
-                    AfterPoll::Ends
-                }
-                Poll::Ready(None) => AfterPoll::Ends,
-            };
-            (poll, after)
-        })
+        let (mut body, End { task, side, bytes_left }) = (this.body, this.end);
+        let mut slice = task.enter();
+        let poll = slice.poll(cx, |cx| body.as_mut().poll_frame(cx));
+        let next = match &poll {
+            Poll::Pending => Next::Waits,
+            Poll::Ready(Some(Ok(frame))) => {
+                let bytes = frame.data_ref().map_or(0, Buf::remaining) as u64;
+                *bytes_left = bytes_left.map(|left| left.saturating_sub(bytes));
+                frame.trailers_ref().inspect(|trailers| side.note_grpc_status(&mut slice, trailers));
+                if frame.is_trailers() || body.is_end_stream() { Next::Ends } else { Next::GoesOn }
+            }
+            Poll::Ready(Some(Err(error))) => {
+                note_error(&mut slice, error);
+                Next::Ends
+            }
+            Poll::Ready(None) => Next::Ends,
+        };
+        slice.end(next);
+        poll
     }
 
     fn is_end_stream(&self) -> bool {
@@ -90,10 +86,7 @@ impl<B: Body<Error: Display>> Body for TracedBody<B> {
 /// For middleware further out that makes up a response.
 impl<B: Default> Default for TracedBody<B> {
     fn default() -> Self {
-        Self {
-            body: B::default(),
-            end: End { exchange: Exchange::unrecorded(Side::Server, None), bytes_left: None },
-        }
+        Self { body: B::default(), end: End { task: Request::NONE, side: Side::Server, bytes_left: None } }
     }
 }
 

@@ -1,10 +1,10 @@
 //! The layer for clients.
 
-use super::exchange::{Exchange, Side};
-use super::options::{NO_LIMIT, Options};
+use super::exchange::{self, Side};
+use super::options::Options;
 use super::{TracedBody, TracedResponse, headers};
-use crate::codec::Role;
-use crate::record::context;
+use crate::record::context::{self, Origin};
+use crate::record::request::{NO_LIMIT, Next, Request as Task};
 use http::{Method, Request, Response};
 use std::fmt::Display;
 use std::task::{Context, Poll};
@@ -78,31 +78,14 @@ where
     }
 
     fn call(&mut self, mut request: Request<Out>) -> Self::Future {
-        let (is_recorded, is_head) = (Side::Client.is_recorded(), request.method() == Method::HEAD);
-        let mut exchange = match is_recorded {
-            true => Exchange::begin(
-                Side::Client,
-                &self.options,
-                request.method(),
-                request.uri(),
-                request.extensions(),
-            ),
-            false => Exchange::unrecorded(Side::Client, None),
-        };
-        let future = exchange.call(|| {
-            Side::Client.note_host(request.uri());
-            let of_others = (!context::has_trace()).then(|| headers::read(request.headers())).flatten();
-            let parent = match (is_recorded, of_others) {
-                (true, of_others) => {
-                    of_others.into_iter().for_each(|parent| context::receive_parent(Some(parent)));
-                    context::send(Role::Called)
-                }
-                (false, None) => context::send(Role::Sent),
-                (false, Some(_)) => None,
-            };
-            parent.inspect(|parent| headers::write(request.headers_mut(), parent));
-            self.inner.call(request)
-        });
-        TracedResponse::new(future, exchange, is_head)
+        let (mut task, is_head) = (Task::NONE, request.method() == Method::HEAD);
+        let origin =
+            Origin::Client((!context::has_trace()).then(|| headers::read(request.headers())).flatten());
+        let head = (request.method(), request.uri(), request.extensions());
+        let (slice, parent) = exchange::begin(&mut task, &self.options, origin, head);
+        parent.inspect(|parent| headers::write(request.headers_mut(), parent));
+        let future = self.inner.call(request);
+        slice.end(Next::GoesOn);
+        TracedResponse::new(future, task, Side::Client, is_head)
     }
 }

@@ -5,8 +5,6 @@ use std::time::Duration;
 
 pub type FindRoute = for<'a> fn(&'a Uri, &'a Extensions) -> Option<&'a str>;
 
-pub const NO_LIMIT: Duration = Duration::MAX;
-
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub slow: Duration,

@@ -1,13 +1,13 @@
 //! The future of a response. It hands its task on to the body.
 
 use super::TracedBody;
-use super::exchange::Exchange;
-use crate::record::AfterPoll;
+use super::exchange::{Side, note_error};
+use crate::record::request::{Next, Request};
 use http::{Response, StatusCode};
 use http_body::Body;
 use std::fmt::{self, Display};
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 
 pin_project_lite::pin_project! {
     /// The future of a [`TracedServer`](super::TracedServer) or a [`TracedClient`](super::TracedClient).
@@ -16,14 +16,15 @@ pin_project_lite::pin_project! {
         // Dropped first, so that a cancelled task ends after its children.
         #[pin]
         future: F,
-        exchange: Exchange,
+        task: Request,
+        side: Side,
         is_head: bool,
     }
 }
 
 impl<F> TracedResponse<F> {
-    pub(super) fn new(future: F, exchange: Exchange, is_head: bool) -> Self {
-        Self { future, exchange, is_head }
+    pub(super) fn new(future: F, task: Request, side: Side, is_head: bool) -> Self {
+        Self { future, task, side, is_head }
     }
 }
 
@@ -32,24 +33,28 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E: Display> Future for
 
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let side = this.exchange.side();
-        let response = ready!(this.exchange.poll(cx, |cx| {
-            let poll = this.future.poll(cx);
-            let after = match &poll {
-                Poll::Pending => AfterPoll::Waits,
-                Poll::Ready(Ok(response)) => {
-                    side.note_response(response.status(), response.headers());
-                    if *this.is_head || has_no_body(response) { AfterPoll::Ends } else { AfterPoll::GoesOn }
+        let mut slice = this.task.enter();
+        let poll = slice.poll(cx, |cx| this.future.poll(cx));
+        let next = match &poll {
+            Poll::Pending => Next::Waits,
+            Poll::Ready(Ok(response)) => {
+                this.side.note_response(&mut slice, response.status());
+                if *this.is_head || has_no_body(response) {
+                    this.side.note_grpc_status(&mut slice, response.headers());
+                    Next::Ends
+                } else {
+                    Next::GoesOn
                 }
-                Poll::Ready(Err(error)) => {
-                    side.note_error(error);
-                    AfterPoll::Ends
-                }
-            };
-            (poll, after)
-        }))?;
-        let exchange = std::mem::replace(this.exchange, Exchange::unrecorded(side, None));
-        Poll::Ready(Ok(TracedBody::around(response, exchange)))
+            }
+            Poll::Ready(Err(error)) => {
+                note_error(&mut slice, error);
+                Next::Ends
+            }
+        };
+        slice.end(next);
+        poll.map_ok(|response| {
+            TracedBody::around(response, std::mem::replace(this.task, Request::NONE), *this.side)
+        })
     }
 }
 

@@ -1,9 +1,10 @@
 //! The layer for servers.
 
-use super::exchange::{Exchange, Side};
-use super::options::{FindRoute, NO_LIMIT, Options};
+use super::exchange::{self, Side};
+use super::options::{FindRoute, Options};
 use super::{TracedBody, TracedResponse, headers};
-use crate::record::context;
+use crate::record::context::Origin;
+use crate::record::request::{NO_LIMIT, Next, Request as Task};
 use axum::extract::MatchedPath;
 use http::{Method, Request, Response};
 use std::fmt::Display;
@@ -14,8 +15,8 @@ use tower_service::Service;
 
 /// Makes each request that a server gets a task, from the call of the service until the response's body ends.
 ///
-/// The task is named `http.server`, with the method and the route as its sub-name. It has the tags `method`, `path`,
-/// `route`, `status`, `grpc_status` and `err`, as far as they apply. It receives the request's `traceparent` and
+/// The task is named `http.server`, with the method and the route as its sub-name. It has the tags `path`,
+/// `status`, `grpc_status` and `err`, as far as they apply. It receives the request's `traceparent` and
 /// `tracestate`, or else begins a trace.
 #[derive(Clone, Debug)]
 #[must_use]
@@ -79,22 +80,12 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (parent, is_head) = (headers::read(request.headers()), request.method() == Method::HEAD);
-        if !Side::Server.is_recorded() {
-            let mut exchange = Exchange::unrecorded(Side::Server, parent);
-            return TracedResponse::new(exchange.call(|| self.inner.call(request)), exchange, is_head);
-        }
-        let mut exchange = Exchange::begin(
-            Side::Server,
-            &self.options,
-            request.method(),
-            request.uri(),
-            request.extensions(),
-        );
-        let future = exchange.call(|| {
-            context::receive_parent(parent);
-            self.inner.call(request)
-        });
-        TracedResponse::new(future, exchange, is_head)
+        let (mut task, is_head) = (Task::NONE, request.method() == Method::HEAD);
+        let origin = Origin::Server(headers::read(request.headers()));
+        let head = (request.method(), request.uri(), request.extensions());
+        let (slice, _) = exchange::begin(&mut task, &self.options, origin, head);
+        let future = self.inner.call(request);
+        slice.end(Next::GoesOn);
+        TracedResponse::new(future, task, Side::Server, is_head)
     }
 }

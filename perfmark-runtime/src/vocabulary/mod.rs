@@ -1,6 +1,7 @@
 //! The words that all other folders use. It depends on nothing.
 
 mod entry;
+mod hex;
 mod text;
 mod trace_parent;
 mod trace_state;
@@ -8,7 +9,7 @@ mod value;
 
 #[cfg(feature = "record")]
 mod allocated;
-#[cfg(any(feature = "tower", feature = "otlp"))]
+#[cfg(feature = "record")]
 mod http_sites;
 #[cfg(feature = "record")]
 pub mod human;
@@ -25,13 +26,14 @@ mod time;
 
 pub use entry::{Ending, Entry, SiteKind};
 #[cfg(any(feature = "tower", feature = "otlp"))]
-pub use http_sites::{CLIENT_NAME, HTTP_MODULE, SERVER_NAME};
+pub use http_sites::{CLIENT_NAME, SERVER_NAME};
 pub use text::{TEXT_LIMIT, cut};
 pub use trace_parent::{ParseTraceParentError, TraceParent};
 pub use value::{ToTag, Value};
 #[cfg(feature = "record")]
 pub use {
     allocated::Allocated,
+    http_sites::HTTP_MODULE,
     ids::{ShortId, SiteId, TrackId, TrackSet, WorkId},
     slot::{Position, Slot},
     task_id::{Salt, TaskKey},

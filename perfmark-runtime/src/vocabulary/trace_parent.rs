@@ -1,5 +1,6 @@
 //! The `traceparent` header of W3C Trace Context.
 
+use super::hex;
 use super::trace_state::State;
 use core::fmt;
 use core::str::FromStr;
@@ -51,11 +52,11 @@ impl TraceParent {
     pub(crate) fn to_bytes(&self) -> [u8; LENGTH] {
         let mut bytes = [b'-'; LENGTH];
         let SpanIds { trace, span, flags } = self.ids;
-        write_hex(&mut bytes[..2], 0);
-        write_hex(&mut bytes[3..19], (trace >> 64) as u64);
-        write_hex(&mut bytes[19..35], trace as u64);
-        write_hex(&mut bytes[36..52], span);
-        write_hex(&mut bytes[53..], flags.into());
+        hex::write(&mut bytes[..2], 0);
+        hex::write(&mut bytes[3..19], (trace >> 64) as u64);
+        hex::write(&mut bytes[19..35], trace as u64);
+        hex::write(&mut bytes[36..52], span);
+        hex::write(&mut bytes[53..], flags.into());
         bytes
     }
 
@@ -67,8 +68,13 @@ impl TraceParent {
         if [bytes[2], bytes[35], bytes[52]] != *b"---" {
             return refuse("its parts do not have 2, 32, 16 and 2 digits, with dashes between");
         }
-        let parts = [&bytes[..2], &bytes[3..19], &bytes[19..35], &bytes[36..52], &bytes[53..]];
-        let [Some(version), Some(high), Some(low), Some(span), Some(flags)] = parts.map(read_hex) else {
+        let (Some(version), Some(high), Some(low), Some(span), Some(flags)) = (
+            hex::read(&bytes[..2]),
+            hex::read(&bytes[3..19]),
+            hex::read(&bytes[19..35]),
+            hex::read(&bytes[36..52]),
+            hex::read(&bytes[53..]),
+        ) else {
             return refuse("its digits are not all lowercase hexadecimal");
         };
         let trace = u128::from(high) << 64 | u128::from(low);
@@ -83,37 +89,6 @@ impl TraceParent {
             _ => refuse("it goes on after its flags"),
         }
     }
-}
-
-const DIGITS: &[u8; 16] = b"0123456789abcdef";
-
-#[inline(always)]
-fn write_hex(digits: &mut [u8], mut number: u64) {
-    for digit in digits.iter_mut().rev() {
-        *digit = DIGITS[number as usize % 16];
-        number /= 16;
-    }
-}
-
-/// `from_str_radix` would also take capitals and a sign. Random digits make a branch for each too slow.
-#[inline(always)]
-fn read_hex(digits: &[u8]) -> Option<u64> {
-    const NO_DIGIT: u8 = 16;
-    const VALUES: [u8; 256] = {
-        let (mut values, mut value) = ([NO_DIGIT; 256], 0);
-        while value < DIGITS.len() {
-            values[DIGITS[value] as usize] = value as u8;
-            value += 1;
-        }
-        values
-    };
-    let (mut number, mut seen) = (0, 0);
-    for &digit in digits {
-        let value = VALUES[usize::from(digit)];
-        number = number << 4 | u64::from(value);
-        seen |= value;
-    }
-    (seen < NO_DIGIT).then_some(number)
 }
 
 impl FromStr for TraceParent {

@@ -176,3 +176,20 @@ pub fn fillers(count: usize) {
 pub fn leaves(count: usize) {
     (0..count).for_each(|_| leaf());
 }
+
+/// Mends the checksums, so that a mutation reaches the code behind them.
+pub fn reseal(bytes: &mut [u8]) {
+    let mut at = 16;
+    while let Some((header, rest)) = bytes.get_mut(at..).and_then(|rest| rest.split_at_mut_checked(16)) {
+        let len = u64::from_le_bytes(header[8..].try_into().unwrap()).min(rest.len() as u64) as usize;
+        let crc = |bytes: &[u8]| {
+            let mut crc = flate2::Crc::new();
+            crc.update(bytes);
+            crc.sum().to_le_bytes()
+        };
+        header[4..8].copy_from_slice(&crc(&rest[..len]));
+        let check = crc(&header[2..]);
+        header[..2].copy_from_slice(&check[..2]);
+        at += 16 + len;
+    }
+}

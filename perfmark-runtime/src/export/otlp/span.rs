@@ -17,10 +17,8 @@ use std::collections::{HashMap, HashSet};
 const MOST_EXPLAINED: usize = 100;
 
 /// The tags of the `tower` layers, as OpenTelemetry's conventions name them.
-const HTTP_KEYS: [(&str, &str); 7] = [
-    ("method", "http.request.method"),
+const HTTP_KEYS: [(&str, &str); 5] = [
     ("path", "url.path"),
-    ("route", "http.route"),
     ("host", "server.address"),
     ("status", "http.response.status_code"),
     ("grpc_status", "rpc.grpc.status_code"),
@@ -137,6 +135,12 @@ impl<'a> SpanMaker<'a> {
             attributes.set("perfmark.busy_ns", Value::Duration(task.busy()));
             attributes.set("perfmark.polls", Value::U64(task.polls()));
         }
+        if let Some(name) = request_name(task) {
+            let (method, route) =
+                name.split_once(' ').map_or((name, None), |(method, route)| (method, Some(route)));
+            attributes.text("http.request.method", method);
+            route.inspect(|route| attributes.text("http.route", route));
+        }
         for (key, value) in task.tags() {
             let usual = HTTP_KEYS.iter().find(|&&(own, _)| own == key && is_http(task));
             attributes.set(usual.map_or(key, |&(_, usual)| usual), value);
@@ -207,10 +211,13 @@ fn is_http(task: Task<'_>) -> bool {
     task.site().module() == HTTP_MODULE
 }
 
-/// A request's is its method and its route.
+/// Its method and its route.
+fn request_name(task: Task<'_>) -> Option<&str> {
+    task.name().get(task.site().name().len() + 1..).filter(|_| is_http(task))
+}
+
 fn name(task: Task<'_>) -> String {
-    let sub_name = task.name().get(task.site().name().len() + 1..).filter(|_| is_http(task));
-    sub_name.map_or_else(|| task.name().to_owned(), |name| name.replacen("_OTHER", "HTTP", 1))
+    request_name(task).map_or_else(|| task.name().to_owned(), |name| name.replacen("_OTHER", "HTTP", 1))
 }
 
 fn status(task: Task<'_>) -> Option<Status> {

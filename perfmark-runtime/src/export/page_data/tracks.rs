@@ -83,7 +83,7 @@ impl<'a> Page<'a> {
     pub(super) fn processes(&mut self) {
         let model = self.timeline.model;
         self.list(model.recordings.iter().enumerate(), |page, (index, recording)| {
-            page.text(&recording.program);
+            page.text(recording.name());
             page.numbers([recording.pid.into()]);
             let off = model.coverage.off_times(index).iter().filter(|off| off.sites == Silenced::All);
             page.list(Vec::from_iter(off).into_iter(), |page, off| {

@@ -14,6 +14,7 @@ const OWN_FLAGS: u8 = 1;
 
 /// A task's place in a trace.
 #[derive(Clone, Copy)]
+#[cfg_attr(not(feature = "otlp"), allow(dead_code))]
 pub struct Member {
     /// The span is its parent's, or 0.
     pub ids: SpanIds,

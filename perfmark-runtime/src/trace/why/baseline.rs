@@ -7,7 +7,7 @@ use super::strands::time_of_call;
 use crate::chunk::Outcome;
 use crate::trace::model::{Model, RowId};
 use crate::trace::{Summary, Task};
-use crate::vocabulary::{Interval, Nanos};
+use crate::vocabulary::{HTTP_MODULE, Interval, Nanos};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -143,9 +143,10 @@ impl Usual {
             let of_site =
                 self.tasks.get_or_init(|| tasks_by_site(model)).get(model.label(task).site as usize);
             let mut calls = of_site.cloned().unwrap_or_default();
-            if !model.remote.contexts.is_empty() {
-                // Services share the sites of their libraries.
-                prefer(&mut calls, FEW + 1, |id| model.recording_of(id) == recording);
+            if model.site(task).module() == HTTP_MODULE {
+                // All routes of all services share a layer's site, and have nothing else in common.
+                let service = |id| model.recordings[model.recording_of(id)].name();
+                calls.retain(|&id| model.row(id).label == label && service(id) == service(task));
             }
             prefer(&mut calls, FEW + 1, |id| model.row(id).label == label);
             let stride = calls.len().div_ceil(CANDIDATES).max(1);
@@ -182,7 +183,7 @@ impl Explainer<'_> {
         let own = model.extent(task);
         // A recursive call shares its time with those inside it.
         let is_within = |inner, outer| {
-            std::iter::successors(Some(inner), |&id| model.parent_task(id)).any(|id| id == outer)
+            std::iter::successors(Some(inner), |&id| model.outer_task(id)).any(|id| id == outer)
         };
         others.retain(|&id| !(model.extent(id).touches(own) && (is_within(id, task) || is_within(task, id))));
         prefer(&mut others, FEW, |id| !model.extent(id).touches(own));

@@ -1,0 +1,352 @@
+//! Requests that cross processes: joining their files, clocks that differ, and other tracers in between.
+#![cfg(all(target_os = "linux", target_arch = "x86_64", feature = "cli", feature = "tower"))]
+
+#[path = "common/collector.rs"]
+mod collector;
+mod common;
+#[path = "common/peers.rs"]
+mod peers;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::Path;
+use axum::http::Request;
+use axum::routing::get;
+use collector::{Collector, attribute, span, tree};
+use common::*;
+use peers::*;
+use perfmark::tower::ServerLayer;
+use perfmark::{StepKind, Trace, TraceParent, link, task, trace_parent, traced};
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+use std::time::Duration;
+
+const SECOND: i64 = 1_000_000_000;
+
+fn perfmark(arguments: &[&str]) -> Result<String, String> {
+    let output = command(env!("CARGO_BIN_EXE_perfmark")).args(arguments).output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
+}
+
+fn joined() -> Trace {
+    Trace::open_all(["front", "back"].map(|name| folder().join(name))).unwrap()
+}
+
+/// The wall clock of its process had been ahead by so many nanoseconds more.
+fn move_clock(name: &str, lead: i64) {
+    for file in files_in(name) {
+        let mut bytes = std::fs::read(&file).unwrap();
+        let to_wall = bytes[48..].first_chunk_mut().unwrap();
+        *to_wall = u64::from_le_bytes(*to_wall).wrapping_add_signed(lead).to_le_bytes();
+        reseal(&mut bytes);
+        std::fs::write(file, bytes).unwrap();
+    }
+}
+
+#[traced(tag = "millis")]
+async fn query(millis: u64) {
+    if millis > 0 {
+        tokio::time::sleep(ms(millis)).await;
+    }
+}
+
+fn back_end() -> Router {
+    let stock = async |Path(millis)| (leaves(300), query(millis).await, "3").2;
+    Router::new().route("/stock/{millis}", get(stock)).layer(ServerLayer::new().slow(ms(250)))
+}
+
+#[traced]
+async fn order(back: String, millis: u64, patience: u64) {
+    leaves(300);
+    let calls = async {
+        tokio::join!(fetch(format!("{back}/stock/{millis}")), fetch(format!("{back}/stock/{}", millis / 4)))
+    };
+    _ = tokio::time::timeout(ms(patience), calls).await;
+}
+
+/// One request takes 400 ms in the back end, while others lap the rings of both.
+fn run_shop(variables: &[(&str, &str)], patience: u64) {
+    let front = move |back: String| {
+        let handler = async move |Path(millis)| order(back, millis, patience).await;
+        Router::new().route("/order/{millis}", get(handler)).layer(ServerLayer::new().slow(ms(250)))
+    };
+    run_services(variables, back_end, front, async |front| {
+        let slow = tokio::spawn(fetch(format!("{front}/order/400")));
+        while !slow.is_finished() {
+            fetch(format!("{front}/order/0")).await;
+        }
+    });
+}
+
+#[track_caller]
+fn assert_blames_the_query(trace: &Trace) -> String {
+    let order =
+        trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == "/order/400"));
+    let why = order.unwrap().why();
+    let cause = why.cause();
+    assert_eq!(
+        (cause.task().name(), cause.task().tag("millis").unwrap().as_u64(), cause.kind()),
+        ("query", Some(400), StepKind::Waiting),
+        "{why}"
+    );
+    assert_ne!(cause.task().thread().process_id(), why.task().thread().process_id());
+    assert_eq!(why.path().iter().map(|step| step.duration()).sum::<Duration>(), why.duration());
+    assert!(cause.total() >= why.duration() / 2, "{why}");
+    why.to_string()
+}
+
+#[test]
+fn why_follows_a_request_into_the_back_end_whatever_its_clock_says() {
+    run_shop(&[], 60_000);
+    assert!(Trace::open(folder().join("back")).unwrap().lost_marks() > 0);
+    let text = assert_blames_the_query(&joined());
+    assert!(
+        text.contains(", in process back ")
+            && text.contains("(clock skew: by ")
+            && !text.contains("is shown"),
+        "{text}"
+    );
+    assert_has(
+        &perfmark(&["why", "front"]).unwrap(),
+        "it had called another process, whose part is not in these files",
+    );
+
+    for (step, message) in
+        [(5 * SECOND, "is shown 5.00 s earlier"), (-3605 * SECOND, "later than its clock said")]
+    {
+        move_clock("back", step);
+        let text = assert_blames_the_query(&joined());
+        // The process that began first keeps its clock.
+        assert!(
+            text.contains(message)
+                || text.contains("5.00 s later")
+                || text.contains("earlier than its clock said"),
+            "{text}"
+        );
+        let trace = joined();
+        let (client, server) = trace
+            .named("http.client")
+            .filter_map(|client| Some((client, client.linked_to().next()?)))
+            .max_by_key(|pair| pair.0.duration())
+            .unwrap();
+        assert!(
+            client.start() <= server.start()
+                && server.start() + server.duration() <= client.start() + client.duration()
+        );
+    }
+}
+
+#[test]
+fn with_causes_too_and_into_a_call_that_its_caller_gave_up_on() {
+    run_shop(&[("PERFMARK_CAUSES", "on")], 300);
+    assert_blames_the_query(&joined());
+}
+
+#[test]
+fn the_command_picks_a_request_by_its_trace_id_among_many_files() {
+    run_shop(&[], 60_000);
+    let json: serde_json::Value =
+        serde_json::from_str(&perfmark(&["why", "front", "back", "--json"]).unwrap()).unwrap();
+    let id = json["task"]["trace_id"].as_str().unwrap();
+    assert_eq!(json["cause"]["task"], "query");
+
+    // Too large to be read together with the others.
+    let mut bulky = child(|| ());
+    bulky.env(ROLE, "bulky").env("PERFMARK_KEEP", "all");
+    succeeds(&mut bulky);
+    let header = format!("00-{id}-00f067aa0ba902b7-01");
+    for choice in [&[][..], &["--trace-id", &id.to_uppercase()], &["--trace-id", &header]] {
+        let text = perfmark(&[&["why", "front", "back", "bulky.perfmark"], choice].concat()).unwrap();
+        assert!(
+            text.starts_with("http.server.GET /order/{millis}")
+                && text.contains("query millis=400, in process back")
+                && text.contains(id),
+            "{text}"
+        );
+    }
+    perfmark(&["export", "front", "back", "bulky.perfmark", "--trace-id", id, "-o", "one.perfmark"]).unwrap();
+    let one = Trace::open(folder().join("one.perfmark")).unwrap();
+    assert_eq!(one.named("order").count(), 1);
+    assert_blames_the_query(&one);
+    assert_has(
+        &perfmark(&["why", "front", "back", "--trace-id", "abc"]).unwrap_err(),
+        "no task has the trace id 00000000000000000000000000000abc",
+    );
+    assert_has(&perfmark(&["why", "front", "--trace-id", "xyz"]).unwrap_err(), "32 hexadecimal digits");
+}
+
+/// The front end sends a header over a socket by hand, and takes 300 ms. The back end begins its work after `delay`.
+fn run_by_hand(has_reply: bool, delay: u64, work: u64) {
+    let save = |name: &str| {
+        (std::fs::create_dir(name).unwrap(), perfmark::dump().save(format!("{name}/all.perfmark")).unwrap()).1
+    };
+    let mut back = child(|| {
+        if let Ok(address) = std::env::var("BACK") {
+            let mut socket = TcpStream::connect(address).unwrap();
+            let call = task!("call");
+            writeln!(socket, "{}", trace_parent().unwrap()).unwrap();
+            if has_reply {
+                drop(BufReader::new(socket).lines().next())
+            } else {
+                std::thread::sleep(ms(300))
+            }
+            drop(call);
+            return save("front");
+        }
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        publish_address("back", listener.local_addr().unwrap().to_string());
+        let (socket, _) = listener.accept().unwrap();
+        let header = BufReader::new(&socket).lines().next().unwrap().unwrap();
+        std::thread::sleep(ms(delay));
+        let handle = task!("handle");
+        link!(header.parse::<TraceParent>().unwrap());
+        drop((task!("work"), std::thread::sleep(ms(work)), handle));
+        drop(socket);
+        save("back");
+    });
+    let mut running = back.spawn().unwrap();
+    succeeds(back.env("BACK", address_of("back")));
+    assert!(running.wait().unwrap().success());
+}
+
+#[test]
+fn a_call_by_hand_is_followed_and_bounds_the_clocks_under_a_stated_assumption() {
+    run_by_hand(true, 0, 300);
+    for lead in [0, 2 * SECOND, -4 * SECOND] {
+        move_clock("back", lead);
+        let trace = joined();
+        let why = only(&trace, "call").why();
+        assert_eq!(why.cause().task().name(), "work", "{why}");
+        assert_has(&notices(&trace), ", if callers waited for replies");
+        assert_has(&trace.to_string(), "call\n  -> handle\n    work\n");
+    }
+}
+
+#[test]
+fn a_message_without_a_reply_is_on_no_path_and_moves_no_clock() {
+    run_by_hand(false, 100, 20);
+    for lead in [0, 2 * SECOND] {
+        move_clock("back", lead);
+        let trace = joined();
+        assert!(only(&trace, "call").why().path().iter().all(|step| step.task().name() == "call"));
+        assert_eq!(only(&trace, "handle").linked_from().next(), Some(only(&trace, "call")));
+        assert!(
+            notices(&trace).contains(", or any time ") && !notices(&trace).contains("is shown"),
+            "{}",
+            notices(&trace)
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs PERFETTO_QUERY and Chromium"]
+fn arrows_cross_processes_in_perfetto_and_in_the_page() {
+    run_shop(&[], 60_000);
+    move_clock("back", -2 * SECOND);
+    let arrows = "select count(*) > 0 and min(a.name like 'http.client%' and b.name like 'http.server%') row from flow
+        join thread_slice a on slice_out = a.id join thread_slice b on slice_in = b.id where a.upid != b.upid and b.ts > a.ts";
+    let module = "include perfetto module slices.with_context;";
+    for name in ["both.json", "both.pftrace", "both.html"] {
+        perfmark(&["export", "front", "back", "-o", name]).unwrap();
+    }
+    for name in ["both.json", "both.pftrace"] {
+        let output = command(std::env::var_os("PERFETTO_QUERY").unwrap())
+            .args(["--strict", name, &format!("{module} {arrows}")])
+            .output()
+            .unwrap();
+        let text = String::from_utf8_lossy(&output.stdout).replace(' ', "")
+            + &String::from_utf8_lossy(&output.stderr);
+        assert!(output.status.success() && text.contains("\"row\":1"), "{name}: {text}");
+    }
+    run_browser_tests("services.test.js");
+}
+
+/// A request goes from the official SDK through perfmark's front end to a service on that SDK, and from there to
+/// perfmark's back end. Gives the spans of all.
+fn run_with_the_sdk() -> Vec<(String, opentelemetry_proto::tonic::trace::v1::Span)> {
+    let front = |_| {
+        let handler = async |request: Request<Body>| {
+            fetch(request.headers()["x-next"].to_str().unwrap().to_owned()).await
+        };
+        Router::new().route("/order", get(handler)).layer(ServerLayer::new().slow(ms(250)))
+    };
+    let collector = Collector::start();
+    let sdk = Sdk::new("pricing");
+    let variables = [("OTEL_EXPORTER_OTLP_ENDPOINT", &*collector.url)];
+    run_services(&variables, back_end, front, async |front| {
+        let (middle, back) = (sdk.clone(), address_of("back"));
+        let price = async move |request: Request<Body>| {
+            middle.relay("price", request.headers(), format!("{back}/stock/300"), "").await
+        };
+        let pricing = serve(Router::new().route("/price", get(price))).await;
+        let first = [
+            ("traceparent", "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"),
+            ("tracestate", "vendor=1"),
+        ];
+        let headers =
+            first.into_iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        sdk.relay("checkout", &headers, format!("{front}/order"), &format!("{pricing}/price")).await;
+    });
+    [collector.spans(), sdk.spans()].concat()
+}
+
+const WHOLE_TRACE: &str = "
+    checkout
+      GET /order
+        GET
+          price
+            GET /stock/{millis}
+              query
+";
+
+#[test]
+fn a_trace_stays_whole_through_the_official_sdk_and_back() {
+    let mut spans = run_with_the_sdk();
+    assert!(
+        spans.iter().all(|(_, span)| span.trace_state == "vendor=1" && span.trace_id[..2] == [0x4b, 0xf9])
+    );
+    spans.retain(|(_, span)| span.name != "leaf");
+    assert_eq!(tree(&spans), unindent(WHOLE_TRACE));
+    let (server, client) = (span(&spans, "GET /order"), span(&spans, "GET"));
+    assert_eq!((server.kind, client.kind), (2, 3));
+    let values = ["http.request.method", "http.route", "http.response.status_code"]
+        .map(|key| attribute(&server.attributes, key).unwrap());
+    assert_eq!(values, ["GET", "/order", "IntValue(200)"]);
+}
+
+#[test]
+#[ignore = "needs Jaeger's program in JAEGER"]
+fn jaeger_shows_the_joined_trace() {
+    let mut spans = run_with_the_sdk();
+    spans.retain(|(_, span)| span.name != "leaf");
+    let jaeger = Jaeger::start();
+    jaeger.feed(&spans);
+    let trace = eventually(|| {
+        jaeger
+            .trace("4bf92f3577b34da6a3ce929d0e0e4736")
+            .filter(|trace| trace["spans"].as_array().unwrap().len() == spans.len())
+    });
+    let stored = trace["spans"].as_array().unwrap();
+    let parent_of = |span: &&serde_json::Value| {
+        stored.iter().find(|other| other["spanID"] == span["references"][0]["spanID"])
+    };
+    let caption = |span: &serde_json::Value| {
+        let service = &trace["processes"][span["processID"].as_str().unwrap()]["serviceName"];
+        format!("{}: {}", service.as_str().unwrap(), span["operationName"].as_str().unwrap())
+    };
+    let query = stored.iter().find(|span| span["operationName"] == "query");
+    let outwards: Vec<String> = std::iter::successors(query, parent_of).map(caption).collect();
+    assert_eq!(
+        outwards,
+        [
+            "back: query",
+            "back: GET /stock/{millis}",
+            "pricing: price",
+            "front: GET",
+            "front: GET /order",
+            "pricing: checkout"
+        ]
+    );
+    assert_has(&trace.to_string(), "query millis=300");
+}
