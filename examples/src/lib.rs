@@ -30,6 +30,7 @@ pages! {
     profiling: "docs/profiling.md",
     raw: "docs/raw.md",
     recording: "docs/recording.md",
+    services: "docs/services.md",
     switching: "docs/switching.md",
     testing: "docs/testing.md",
     traces: "docs/traces.md",

@@ -52,7 +52,7 @@ impl Workspace {
                     Some((own["rename"].as_str()?.to_owned(), own["name"].as_str()?.to_owned()))
                 })
                 .collect(),
-            needs_its_own_perfmark: list(&metadata["packages"]).any(uses_tracing_layer),
+            needs_its_own_perfmark: list(&metadata["packages"]).any(uses_other_features),
         })
     }
 
@@ -63,14 +63,18 @@ impl Workspace {
     }
 }
 
-fn uses_tracing_layer(member: &Json) -> bool {
+fn uses_other_features(member: &Json) -> bool {
+    ["tracing", "tower", "otlp", "cli"].into_iter().any(|feature| uses_feature(member, feature))
+}
+
+fn uses_feature(member: &Json, wanted: &str) -> bool {
     list(&member["dependencies"]).filter(|dependency| dependency["name"] == "perfmark").any(|perfmark| {
         let name = perfmark["rename"].as_str().unwrap_or("perfmark");
         let enabled_by_features =
             member["features"].as_object().into_iter().flatten().flat_map(|(_, all)| list(all));
         let mut enabled_by_features = enabled_by_features.filter_map(Json::as_str);
-        list(&perfmark["features"]).any(|feature| feature == "tracing")
-            || enabled_by_features.any(|feature| feature.replace('?', "") == format!("{name}/tracing"))
+        list(&perfmark["features"]).any(|feature| feature == wanted)
+            || enabled_by_features.any(|feature| feature.replace('?', "") == format!("{name}/{wanted}"))
     })
 }
 
