@@ -139,7 +139,6 @@ nothing! {
     fn counter(&'static Callsite, Value<'_>);
     fn count_allocation(usize);
     fn send() -> u64 = 0;
-    fn send_to_closure() -> u64 = 0;
     fn receive(u64);
     fn send_parent() -> Option<TraceParent> = None;
     fn receive_parent(Option<TraceParent>);

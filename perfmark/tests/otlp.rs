@@ -195,6 +195,17 @@ fn only_the_slow_request_is_sent_and_the_standard_variables_say_how() {
 }
 
 #[test]
+fn the_headers_of_one_collector_never_go_to_another() {
+    let mut program = child(|| (one_slow_order(), assert_eq!(wait_for_delivery(), [2, 0])).1);
+    let [theirs, ours] = [(); 2].map(|()| Collector::start());
+    program.env("OTEL_EXPORTER_OTLP_HEADERS", "api-key=secret").env("PERFMARK_OTLP", &ours.url);
+    succeeds(&mut program);
+    succeeds(program.env("OTEL_EXPORTER_OTLP_ENDPOINT", &theirs.url));
+    let have_key: Vec<bool> = ours.posts().iter().map(|post| post.headers.contains_key("api-key")).collect();
+    assert_eq!((have_key, theirs.posts().len()), (vec![true, false], 0));
+}
+
+#[test]
 fn nothing_is_sent_unless_asked() {
     let mut program = child(|| {
         let next_snapshot = listen();

@@ -302,3 +302,26 @@ fn a_request_that_hangs_is_found_stuck() {
         assert_eq!(next_snapshot().task().unwrap().name(), "http.client.POST /a.B/C");
     });
 }
+
+#[test]
+fn a_client_that_gives_up_on_a_body_is_cancelled() {
+    let endless = || StreamBody::new(stream::pending::<Result<Frame<Bytes>, Infallible>>());
+    let client =
+        ClientLayer::new().layer(service_fn(|_| async { Ok::<_, Infallible>(Response::new(endless())) }));
+    let response = block_on(client.oneshot(request("GET", "/", &[]))).unwrap();
+    assert!(block_on(poll_once(response.into_body().collect())).is_none());
+    assert_eq!(only(&mine(), "http.client").outcome(), Outcome::Cancelled);
+}
+
+#[test]
+fn a_spawn_stays_in_the_trace_of_a_request_that_is_filtered_out() {
+    isolated(&[("PERFMARK", "-http.server")], || {
+        let handler = service_fn(|_: Request<Body>| async {
+            let call = perfmark::linked!("spawned", || trace_parent().unwrap().trace_id());
+            assert_eq!(std::thread::spawn(call).join().unwrap(), TRACE_ID);
+            Ok::<_, Infallible>(Response::new(Body::empty()))
+        });
+        read_all(ServerLayer::new().layer(handler), request("GET", "/", &[("traceparent", HEADER)]));
+        assert_eq!(perfmark::dump().named("http.server").count(), 0);
+    });
+}

@@ -323,3 +323,33 @@ fn the_origin_puts_tasks_on_the_wall_clock() {
     let (start, slack) = (trace.origin() + only(&trace, "call").start(), Duration::from_millis(20));
     assert!(before - slack <= start && start <= after + slack);
 }
+
+#[test]
+fn a_worker_works_for_the_sender_of_each_link_and_not_for_the_request_that_started_it() {
+    let (queue, jobs) = std::sync::mpsc::channel::<Link>();
+    let first = task!("request");
+    link!(header(1));
+    let run = |link| {
+        let _job = task!("job");
+        link!(link);
+        call()
+    };
+    let worker = std::thread::spawn(linked!("worker", move || jobs.into_iter().map(run).collect::<Vec<_>>()));
+    let own = link!();
+    drop(first);
+    let second = task!("request");
+    link!(header(2));
+    // A request keeps its trace, whoever it hears from.
+    link!(own);
+    [own, link!()].into_iter().for_each(|link| queue.send(link).unwrap());
+    drop(second);
+    queue.send(link!()).unwrap();
+    drop(queue);
+
+    let sent = worker.join().unwrap();
+    assert_in_trace(&sent[0], 1);
+    assert_in_trace(&sent[1], 2);
+    assert!(sent[2].trace_id() > 2 && sent[2].state().is_none());
+    let in_dump: Vec<u128> = mine().named("job").map(|job| job.trace_id()).collect();
+    assert_eq!(in_dump, Vec::from_iter(sent.iter().map(TraceParent::trace_id)));
+}

@@ -57,9 +57,13 @@ impl Collector {
         let mut config =
             Agent::config_builder().http_status_as_error(false).max_redirects(0).user_agent(USER_AGENT);
         if endpoint.0.scheme_str() == Some("https") {
-            config = config.tls_config(settings::tls()?);
+            config = config.tls_config(settings::tls(!endpoint.is_foreign())?);
         }
-        Ok(Self { endpoint, settings: Settings::from_environment()?, agent: config.build().new_agent() })
+        let mut settings = Settings::from_environment()?;
+        if endpoint.is_foreign() {
+            settings.headers.clear();
+        }
+        Ok(Self { endpoint, settings, agent: config.build().new_agent() })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -112,8 +116,13 @@ impl Collector {
             .content_type(kind)
             .send(&package.body[..])
             .map_err(|error| Failure::Passing(error.to_string(), None))?;
-        let answer =
-            response.body_mut().with_config().limit(LONGEST_ANSWER).read_to_vec().unwrap_or_default();
+        let answer = match response.body_mut().with_config().limit(LONGEST_ANSWER).read_to_vec() {
+            // It may have said that it rejected them.
+            Err(error) if response.status().is_success() => {
+                return Err(Failure::Final(format!("its answer cannot be read: {error}")));
+            }
+            answer => answer.unwrap_or_default(),
+        };
         let why = || format!("it answered {}{}", response.status(), self.message_in_status(&answer));
         match response.status() {
             status if status.is_success() => Ok(self.partial_success(&answer, package.spans)),

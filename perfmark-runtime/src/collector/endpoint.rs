@@ -31,6 +31,16 @@ impl Endpoint {
         Self::under(url.strip_suffix(TRACES_PATH).unwrap_or(url))
     }
 
+    /// Whether OpenTelemetry's variables name another collector. Their credentials are then that one's.
+    pub(super) fn is_foreign(&self) -> bool {
+        let is_this = |url: &str| {
+            Self::exactly(url).is_ok_and(|named| {
+                (named.0.scheme(), named.0.authority()) == (self.0.scheme(), self.0.authority())
+            })
+        };
+        exporter_variable("ENDPOINT").is_some_and(|(_, url)| !is_this(&url))
+    }
+
     /// The one that OpenTelemetry's variables name, or its default.
     pub fn standard() -> Result<Self, String> {
         if let Some((name, _)) =

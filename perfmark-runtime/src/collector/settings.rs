@@ -70,7 +70,7 @@ fn header((name, value): &(String, String)) -> Result<(HeaderName, HeaderValue),
 }
 
 /// For an `https` endpoint.
-pub fn tls() -> Result<TlsConfig, String> {
+pub fn tls(shows_own_certificate: bool) -> Result<TlsConfig, String> {
     let provider = CryptoProvider::get_default().ok_or(
         "for https, the program must choose its cryptography with rustls's CryptoProvider::install_default",
     )?;
@@ -86,6 +86,7 @@ pub fn tls() -> Result<TlsConfig, String> {
     let roots =
         parsed("CERTIFICATE", certificates)?.map(|roots| RootCerts::new_with_certs(&for_ureq(&roots)));
     let own = match (parsed("CLIENT_CERTIFICATE", certificates)?, parsed("CLIENT_KEY", read)?) {
+        _ if !shows_own_certificate => None,
         (None, None) => None,
         (Some(chain), Some(pem)) => {
             // ureq would panic.

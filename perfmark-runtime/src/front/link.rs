@@ -46,16 +46,16 @@ pub fn send() -> Link {
 /// Sends, if the site that would receive is on.
 #[inline(always)]
 pub fn send_from(site: &'static Callsite) -> Link {
-    if site.is_on() { Link::new(backend::send_to_closure()) } else { Link::default() }
+    if site.is_on() { send() } else { Link::default() }
 }
 
 /// Sends a link from the innermost task to another process. Put it in a request's `traceparent` header, and its
 /// [`state`](TraceParent::state) in `tracestate`.
 ///
 /// It goes on in the trace that this task or one around it has received with `link!`, also across `.await`,
-/// `linked!` and `linked_async!`. If there is none, the trace is that of the outermost task.
+/// `linked!`, `linked_async!` and a `Link`. If there is none, the trace is that of the outermost task.
 ///
-/// `None` outside any recorded task.
+/// Outside any recorded task it gives what a server's layer has received, or else `None`.
 #[inline]
 #[must_use]
 pub fn trace_parent() -> Option<TraceParent> {

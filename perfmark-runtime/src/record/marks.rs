@@ -314,19 +314,12 @@ pub fn send() -> u64 {
             id.0
         });
         hand_over();
+        if let Some(id) = id.filter(|_| context::is_used()) {
+            context::leave_for_receiver(WorkId(id));
+        }
         id.unwrap_or(0)
     }
     switch::word().map_or(0, write)
-}
-
-/// The same for a closure that is to belong to the sender.
-#[inline(always)]
-pub fn send_to_closure() -> u64 {
-    let id = send();
-    if context::is_used() && id != 0 {
-        context::leave_for_closure(WorkId(id));
-    }
-    id
 }
 
 #[inline(always)]
@@ -336,6 +329,9 @@ pub fn receive(id: u64) {
         let link = LinkEnd { id, by_user: false };
         record(Edge::Opening, 1, |group, time| group.receive_link(word, link, Stamp::Ticks(time)));
         hand_over();
+        if context::is_used() {
+            context::follow_sender(id);
+        }
     }
     if id != 0
         && let Some(word) = switch::word()

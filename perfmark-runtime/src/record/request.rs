@@ -147,13 +147,16 @@ impl Request {
         Slice { request: self, opened, has_context, relay }
     }
 
+    #[inline]
+    pub fn goes_on(&self) -> bool {
+        self.context.is_some()
+    }
+
     /// It is done, although it has no slice that says so.
     #[inline]
     pub fn finish(&mut self) {
-        if self.context.is_some() {
-            self.task.end_between_polls(Some(Ending::Returned));
-            self.leave_memory();
-        }
+        self.task.end_between_polls(Some(Ending::Returned));
+        self.leave_memory();
     }
 
     #[inline(never)]

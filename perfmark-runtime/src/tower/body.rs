@@ -24,14 +24,21 @@ struct End {
     side: Side,
     /// A server stops polling once it has sent as many bytes as its header says.
     bytes_left: Option<u64>,
+    is_awaited: bool,
 }
 
 impl Drop for End {
-    /// A client need not read a body. But if a server drops one, its client has gone.
+    /// A client need not read a body, but one that was waiting for it has given up. If a server drops one, its client
+    /// has gone.
     #[inline]
     fn drop(&mut self) {
-        if self.side == Side::Client || self.bytes_left == Some(0) {
-            self.task.finish();
+        match (self.side, self.bytes_left == Some(0)) {
+            _ if !self.task.goes_on() => {}
+            // An end inside a slice tells a reader that the whole reply had come.
+            (Side::Client, true) => self.task.enter().end(Next::Ends),
+            (Side::Client, false) if !self.is_awaited => self.task.finish(),
+            (Side::Server, true) => self.task.finish(),
+            _ => {}
         }
     }
 }
@@ -40,7 +47,7 @@ impl<B: Body> TracedBody<B> {
     pub(super) fn around(response: Response<B>, task: Request, side: Side) -> Response<Self> {
         let stated = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
         let bytes_left = response.body().size_hint().exact().or_else(stated);
-        response.map(|body| Self { body, end: End { task, side, bytes_left } })
+        response.map(|body| Self { body, end: End { task, side, bytes_left, is_awaited: false } })
     }
 }
 
@@ -53,7 +60,7 @@ impl<B: Body<Error: Display>> Body for TracedBody<B> {
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<B::Data>, B::Error>>> {
         let this = self.project();
-        let (mut body, End { task, side, bytes_left }) = (this.body, this.end);
+        let (mut body, End { task, side, bytes_left, is_awaited }) = (this.body, this.end);
         let mut slice = task.enter();
         let poll = slice.poll(cx, |cx| body.as_mut().poll_frame(cx));
         let next = match &poll {
@@ -70,6 +77,7 @@ impl<B: Body<Error: Display>> Body for TracedBody<B> {
             }
             Poll::Ready(None) => Next::Ends,
         };
+        *is_awaited = poll.is_pending();
         slice.end(next);
         poll
     }
@@ -86,7 +94,10 @@ impl<B: Body<Error: Display>> Body for TracedBody<B> {
 /// For middleware further out that makes up a response.
 impl<B: Default> Default for TracedBody<B> {
     fn default() -> Self {
-        Self { body: B::default(), end: End { task: Request::NONE, side: Side::Server, bytes_left: None } }
+        Self {
+            body: B::default(),
+            end: End { task: Request::NONE, side: Side::Server, bytes_left: None, is_awaited: false },
+        }
     }
 }
 

@@ -24,6 +24,8 @@ pub struct ClientLayer(Options);
 impl ClientLayer {
     /// Without a limit or routes.
     pub fn new() -> Self {
+        // Work that is spawned before the first request is then in its sender's trace too.
+        context::note_use();
         Self(Options { slow: NO_LIMIT, stuck: NO_LIMIT, route: |_, _| None })
     }
 

@@ -7,6 +7,7 @@ pub mod variables;
 
 use crate::trace::model::RowId;
 use crate::trace::{Task, Trace};
+use crate::vocabulary::Interval;
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -108,12 +109,13 @@ pub fn for_each_batch(
 fn tasks_of_triggers(trace: &Trace) -> Vec<Task<'_>> {
     let model = &*trace.model;
     let roots: HashSet<RowId> = trace.incident_tasks().map(|task| model.member(task.id).root).collect();
-    let ids: HashSet<u128> = trace.incident_tasks().map(|task| task.trace_id()).collect();
-    // Without a header, requests under one long task share its trace, and only the slow one is wanted.
+    let slow: Vec<(u128, Interval)> =
+        roots.iter().map(|&root| (model.member(root).ids.trace, model.extent(root))).collect();
+    // One trace may have any number of requests, and only those that the slow one has to do with are wanted.
     let is_wanted = |task: &Task<'_>| {
         let root = model.member(task.id).root;
         roots.contains(&root)
-            || ids.contains(&task.trace_id())
+            || slow.iter().any(|&(id, time)| id == task.trace_id() && time.touches(model.extent(root)))
                 && !model.remote.contexts_of(root).iter().all(|row| row.mark.role.is_outgoing())
     };
     trace.tasks().filter(is_wanted).collect()

@@ -143,6 +143,9 @@ impl<'a> SpanMaker<'a> {
         }
         for (key, value) in task.tags() {
             let usual = HTTP_KEYS.iter().find(|&&(own, _)| own == key && is_http(task));
+            // A type must be one of a few. The span's status has the error's text.
+            let is_free_text = key == "err" && value.as_str().is_none_or(|text| text.parse::<u16>().is_err());
+            let value = if usual.is_some() && is_free_text { Value::Text("_OTHER") } else { value };
             attributes.set(usual.map_or(key, |&(_, usual)| usual), value);
         }
         attributes

@@ -1,7 +1,7 @@
-//! The traces of the latest `linked!` closures.
+//! The traces of the latest links.
 //!
-//! Such a closure holds only its link, and may be copied or never run, so nothing says when an entry can go. The
-//! oldest does, and a closure that has waited that long begins a new trace.
+//! A link may be copied or never received, so nothing says when an entry can go. The oldest does, and work that has
+//! waited that long begins a new trace.
 
 use super::Joined;
 use crate::os::PerProcessOnce;

@@ -33,7 +33,7 @@ pub fn is_used() -> bool {
 }
 
 #[inline]
-fn note_use() {
+pub fn note_use() {
     if !is_used() {
         IS_USED.store(true, Relaxed);
     }
@@ -116,7 +116,10 @@ fn write_now(mark: ContextMark, state: Option<&str>) -> Option<(ContextMark, Hol
 pub fn receive_parent(parent: Option<TraceParent>) {
     note_use();
     let new_trace = || innermost_id().map(|id| Joined::new_trace(salt(), id));
-    let Some(Joined { mark, state }) = parent.map(Joined::received).or_else(new_trace) else { return };
+    parent.map(Joined::received).or_else(new_trace).into_iter().for_each(join);
+}
+
+fn join(Joined { mark, state }: Joined) {
     if let Some((mark, holder)) = write_now(mark, state.text()) {
         with_stack(|stack| stack.context_of(holder).joined = Some(Joined { mark, state }));
     }
@@ -136,16 +139,45 @@ pub fn send_parent() -> Option<TraceParent> {
     })
 }
 
+/// The trace for work that the innermost task hands out. An unrecorded request hands on what it received.
+fn heritage() -> Option<Joined> {
+    current(Role::Inherited).or_else(|| with_stack(|stack| stack.joined().cloned())?)
+}
+
 /// What a task gets that belongs to the innermost one. It is empty outside any task.
 #[cold]
 pub fn bequest() -> Box<Context> {
-    Box::new(Context { joined: current(Role::Inherited), first_send: None })
+    Box::new(Context { joined: heritage(), first_send: None })
 }
 
-/// The innermost task has sent this link for a closure.
+/// The innermost task has sent this link.
 #[cold]
-pub fn leave_for_closure(link: WorkId) {
-    current(Role::Inherited).into_iter().for_each(|joined| handover::put(link, joined));
+pub fn leave_for_receiver(link: WorkId) {
+    heritage().into_iter().for_each(|joined| handover::put(link, joined));
+}
+
+/// The innermost task has received this link. A request stays in its own trace. Any other task now works for the
+/// sender, and not for whoever happened to start its thread.
+#[cold]
+pub fn follow_sender(link: WorkId) {
+    let Some(own) = with_stack(|stack| stack.joined().map(|joined| joined.mark)) else { return };
+    if own.is_some_and(|own| own.role != Role::Inherited) {
+        return;
+    }
+    let own_trace = || own.or_else(|| Some(outermost_trace()?.mark)).map(|own| own.ids.trace);
+    match handover::get(link) {
+        Some(sent) if own_trace() == Some(sent.mark.ids.trace) => {}
+        Some(sent) => join(sent),
+        None if own.is_some() => unrelated_trace().into_iter().for_each(join),
+        None => {}
+    }
+}
+
+/// It counts as inherited, so that the next link replaces it.
+fn unrelated_trace() -> Option<Joined> {
+    let mut new = Joined::new_trace(salt(), innermost_id()?);
+    new.mark.role = Role::Inherited;
+    Some(new)
 }
 
 /// A closure has begun, inside whatever its thread was doing.
@@ -158,7 +190,7 @@ pub fn begin_closure(link: WorkId, opened: Opened) {
 
 /// A linked task has begun. Without a trace from its sender, it has one of its own.
 pub fn begin_linked(mut context: Box<Context>, opened: Opened) {
-    let Some(joined) = &mut context.joined else { return receive_parent(None) };
+    let Some(joined) = &mut context.joined else { return unrelated_trace().into_iter().for_each(join) };
     joined.mark.time = opened.time;
     resume(context, opened);
 }

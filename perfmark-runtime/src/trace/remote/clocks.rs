@@ -5,10 +5,10 @@
 
 use super::Call;
 use crate::chunk::Outcome;
-use crate::trace::model::Model;
+use crate::trace::model::{Kind, Model};
 use crate::vocabulary::{Nanos, human};
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BinaryHeap};
 
 /// Processes whose hosts booted within so many nanoseconds of each other are taken to have one clock.
 const SAME_BOOT: u64 = 1_000_000;
@@ -30,6 +30,14 @@ impl Lead {
         let both =
             Self { least: self.least.max(other.least), most: self.most.into_iter().chain(other.most).min() };
         both.least.zip(both.most).is_none_or(|(least, most)| least <= most).then_some(both)
+    }
+
+    fn allows(self, lead: i64) -> bool {
+        self.and(Self { least: Some(lead), most: Some(lead) }).is_some()
+    }
+
+    fn width(self) -> u64 {
+        self.least.zip(self.most).map_or(u64::MAX, |(least, most)| most.abs_diff(least))
     }
 
     /// The lead to assume: none if that fits, and otherwise the middle, or the only end.
@@ -64,7 +72,10 @@ fn lengths(model: &Model, call: &Call) -> Option<[Nanos; 2]> {
     let of_callee = model.extent(call.callee).until - call.received;
     let have_finished =
         [call.caller, call.callee].iter().all(|&task| model.outcome(task) == Outcome::Finished);
-    (have_finished && of_callee <= of_caller).then_some([of_caller, of_callee])
+    // A client that drops a body unread ends outside its slices, and perhaps before the server does.
+    let has_left_early =
+        model.rows_of_task(call.caller).last().is_some_and(|row| model.row(row).kind == Kind::SpanEnd);
+    (have_finished && !has_left_early && of_callee <= of_caller).then_some([of_caller, of_callee])
 }
 
 /// Of the callee's clock.
@@ -120,19 +131,23 @@ fn bound_pair(model: &Model, recordings: [usize; 2], mut calls: Vec<&Call>) -> C
     }
 }
 
-/// By recording. Of each set of processes that call each other, the first keeps its clock.
+/// By recording. Of each set of processes that call each other, the first keeps its clock. The others are placed by
+/// the tightest bounds that lead to them.
 pub fn corrections(model: &Model) -> Vec<i64> {
     let mut known: Vec<Option<i64>> = vec![None; model.recordings.len()];
     for first in 0..known.len() {
-        let mut reached = Vec::from_iter(known[first].is_none().then_some((first, 0_i64)));
-        while let Some((own, correction)) = reached.pop() {
+        let mut reached = BinaryHeap::from([(Reverse(0), first, 0_i64)]);
+        while let Some((_, own, correction)) = reached.pop() {
             if known[own].is_some() {
                 continue;
             }
             known[own] = Some(correction);
-            for ClockBound { recordings: [one, other], lead, .. } in &model.remote.clocks {
-                reached.extend((*one == own).then(|| (*other, correction.saturating_add(lead.choice()))));
-                reached.extend((*other == own).then(|| (*one, correction.saturating_sub(lead.choice()))));
+            for &ClockBound { recordings: [one, other], lead, .. } in &model.remote.clocks {
+                let width = Reverse(lead.width());
+                reached
+                    .extend((one == own).then(|| (width, other, correction.saturating_add(lead.choice()))));
+                reached
+                    .extend((other == own).then(|| (width, one, correction.saturating_sub(lead.choice()))));
             }
         }
     }
@@ -167,6 +182,9 @@ impl ClockBound {
         if moved != 0 {
             let way = if moved > 0 { "earlier" } else { "later" };
             text += &format!("; it is shown {} {way} than its clock said", Nanos(moved.unsigned_abs()));
+        }
+        if !self.lead.allows(moved) {
+            text += "; it is shown outside that range, to fit other processes";
         }
         text
     }

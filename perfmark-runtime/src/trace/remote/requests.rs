@@ -118,20 +118,22 @@ impl Model {
             return Member { ids, has_remote_parent: false, other_origin: None, ..*of_parent };
         };
         let has_remote_parent = latest.mark.role == Role::Received;
-        let ids =
-            SpanIds { span: if has_remote_parent { latest.mark.ids.span } else { 0 }, ..latest.mark.ids };
+        let span = if latest.mark.role.is_outgoing() { 0 } else { latest.mark.ids.span };
+        let ids = SpanIds { span, ..latest.mark.ids };
         Member { ids, has_remote_parent, root: task, state: None, other_origin: Some(parent) }
     }
 
     fn corrected_by_marks(&self, task: RowId, member: Member, origin: Option<RowId>) -> Member {
         if let Some((index, row)) = self.joinings(task).next() {
             let is_inherited = row.mark.role == Role::Inherited;
+            let goes_on = is_inherited && row.mark.ids.trace == member.ids.trace;
             return Member {
                 ids: row.mark.ids,
                 has_remote_parent: row.mark.role == Role::Received,
-                root: member.root,
-                state: if is_inherited { member.state } else { Some(index) },
-                other_origin: origin.filter(|_| !is_inherited),
+                // A link may have taken it out of the request that it stands in.
+                root: if is_inherited && !goes_on { task } else { member.root },
+                state: if goes_on { member.state } else { Some(index) },
+                other_origin: origin.filter(|_| !goes_on),
             };
         }
         match self.remote.contexts_of(task).first().filter(|send| send.mark.ids.trace != member.ids.trace) {
