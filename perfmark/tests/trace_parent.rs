@@ -353,3 +353,15 @@ fn a_worker_works_for_the_sender_of_each_link_and_not_for_the_request_that_start
     let in_dump: Vec<u128> = mine().named("job").map(|job| job.trace_id()).collect();
     assert_eq!(in_dump, Vec::from_iter(sent.iter().map(TraceParent::trace_id)));
 }
+
+#[test]
+fn every_run_of_a_closure_on_many_threads_is_in_its_trace() {
+    let _request = task!("request");
+    link!(header(3));
+    let run = linked!("run", || call().trace_id());
+    let count_strays = || (0..20_000).filter(|_| run() != 3).count();
+    std::thread::scope(|scope| {
+        let threads = [(); 6].map(|()| scope.spawn(count_strays));
+        assert_eq!(threads.map(|thread| thread.join().unwrap()), [0; 6]);
+    });
+}

@@ -267,3 +267,27 @@ fn a_call_that_never_ended_names_its_work_that_did_not_either() {
         );
     });
 }
+
+#[test]
+fn a_detour_that_only_slow_calls_take_is_the_cause_however_often_it_happens() {
+    #[perfmark::traced]
+    fn fetch(is_cached: bool) {
+        if !is_cached {
+            let _miss = perfmark::task!("miss");
+            std::thread::sleep(ms(60));
+        }
+        leaf();
+    }
+    (0..50).for_each(|index| fetch(index % 10 != 0));
+    let trace = mine();
+    let misses = trace.named("miss").map(|miss| miss.parent().unwrap().why().cause().task().name());
+    assert_eq!(Vec::from_iter(misses), ["miss"; 5]);
+}
+
+#[test]
+fn linked_work_is_followed_into_the_work_that_it_waits_for_in_turn() {
+    let inner = async { tokio::task::spawn_blocking(perfmark::linked!("crunch", || spin(ms(150)))).await };
+    let outer = async { tokio::spawn(perfmark::linked_async!("middle", inner)).await };
+    tokio::runtime::Runtime::new().unwrap().block_on(perfmark::task_async!("whole"; outer)).unwrap().unwrap();
+    assert_eq!(only(&mine(), "whole").why().cause().task().name(), "crunch");
+}

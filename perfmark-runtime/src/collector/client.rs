@@ -112,10 +112,7 @@ impl Collector {
             request = request.header(header::CONTENT_ENCODING, "gzip");
         }
         let kind = if self.settings.as_json { "application/json" } else { "application/x-protobuf" };
-        let mut response = request
-            .content_type(kind)
-            .send(&package.body[..])
-            .map_err(|error| Failure::Passing(error.to_string(), None))?;
+        let mut response = request.content_type(kind).send(&package.body[..]).map_err(failure_to_send)?;
         let answer = match response.body_mut().with_config().limit(LONGEST_ANSWER).read_to_vec() {
             // It may have said that it rejected them.
             Err(error) if response.status().is_success() => {
@@ -167,6 +164,17 @@ impl Collector {
             return quoted(json["message"].as_str().unwrap_or_default());
         }
         quoted(&Status::decode(answer).unwrap_or_default().message)
+    }
+}
+
+/// A certificate that is refused will be refused again.
+fn failure_to_send(error: ureq::Error) -> Failure {
+    let is_tls = |cause: &io::Error| cause.get_ref().is_some_and(|cause| cause.is::<rustls::Error>());
+    match &error {
+        ureq::Error::Io(cause) if is_tls(cause) => Failure::Final(format!(
+            "{cause}; OTEL_EXPORTER_OTLP_CERTIFICATE names whom to trust, and a server's own certificate must have CA:FALSE"
+        )),
+        _ => Failure::Passing(error.to_string(), None),
     }
 }
 

@@ -254,6 +254,8 @@ impl<'a> Baseline<'a> {
             if self.is_seldom_on_path(&pieces[group.longest])
                 && pieces[group.longest].kind != StepKind::Queued
                 && let Some(median) = self.median_of_whole_task(group, task)
+                // What takes longer than a whole usual call is no part of one: only slow calls go that way.
+                && self.median.is_none_or(|of_call| median <= of_call)
             {
                 (group.median, group.excess) = (Some(median), difference(group.total, Some(median)));
             }

@@ -58,7 +58,7 @@ impl Walk<'_> {
 
     /// A link that was sent by hand may have had no reply. So its work must end within the wait, and fill most of it.
     fn callee_that_fills(&self, wait: Piece) -> Option<usize> {
-        let (end, index) = self.strands.ending_with(wait.time)?;
+        let (end, index) = self.strands.ending_with(wait.time, self.strand)?;
         let call = self.strands.all[index].call.filter(|call| !call.awaits_reply)?;
         is_most_of(end - call.sent.max(wait.time.from), wait.time).then_some(index)
     }

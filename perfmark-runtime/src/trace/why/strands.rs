@@ -168,13 +168,16 @@ impl<'a> Strands<'a> {
     }
 
     /// The last strand that ended within a wait, or else the first that did just after it. A task that replies
-    /// before it ends can be overtaken by the one that waited.
-    pub fn ending_with(&self, wait: Interval) -> Option<(Nanos, usize)> {
-        let within = self.ended.partition_point(|&(end, _)| end <= wait.until);
-        let next = self.ended.get(within).filter(|&&(end, index)| {
+    /// before it ends can be overtaken by the one that waited. It is never the waiter, nor one that led to that.
+    pub fn ending_with(&self, wait: Interval, waiter: usize) -> Option<(Nanos, usize)> {
+        let is_other = |&&(_, index): &&(Nanos, usize)| {
+            std::iter::successors(Some(waiter), |&own| self.all[own].sender).all(|own| own != index)
+        };
+        let (within, later) = self.ended.split_at(self.ended.partition_point(|&(end, _)| end <= wait.until));
+        let next = later.iter().find(is_other).filter(|&&(end, index)| {
             (end - wait.until).0 <= wait.length().0 / 100 && self.all[index].begin < wait.until
         });
-        let last = self.ended[..within].last().filter(|&&(end, _)| end > wait.from);
+        let last = within.iter().rfind(is_other).filter(|&&(end, _)| end > wait.from);
         [last, next].into_iter().flatten().min_by_key(|(end, _)| end.0.abs_diff(wait.until.0)).copied()
     }
 

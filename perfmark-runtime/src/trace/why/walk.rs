@@ -117,7 +117,7 @@ impl<'a> Walk<'a> {
     /// Crosses to a strand that ended with a wait, unless that may well be chance. `is_asleep` says that the
     /// thread is known to have done nothing else.
     pub(super) fn cross_at_join(&mut self, wait: Piece, is_asleep: bool, slack: Nanos) -> bool {
-        let Some((end, strand)) = self.strands.ending_with(wait.time) else { return false };
+        let Some((end, strand)) = self.strands.ending_with(wait.time, self.strand) else { return false };
         let Strand { task, begin, call, .. } = self.strands.all[strand];
         if call.is_some_and(|call| call.awaits_reply) {
             // Only its own client waits for it.

@@ -4,7 +4,9 @@ use crate::input::Input;
 use crate::json::{self, nanos, tags};
 use crate::{moment, why};
 use perfmark::{Outcome, StepKind, Task};
-use perfmark_runtime::command::{Explainer, Trigger, caption, printable, time_text, triggers_in};
+use perfmark_runtime::command::{
+    Explainer, Trigger, caption, lacks_callees, printable, time_text, triggers_in,
+};
 use serde_json::{Value as Json, json};
 use std::cmp::Reverse;
 use std::io;
@@ -20,6 +22,7 @@ struct Incident {
     /// The cells for the duration, the task and the cause.
     cells: [String; 3],
     json: Json,
+    goes_on_elsewhere: bool,
 }
 
 /// The trace that triggers are from.
@@ -84,6 +87,7 @@ impl Incident {
             time,
             took: took(trigger),
             calls: Vec::new(),
+            goes_on_elsewhere: why.as_ref().is_some_and(lacks_callees),
             cells: [
                 duration.map_or("-".into(), |time| {
                     format!("{}{}", if is_open { "> " } else { "" }, time_text(time))
@@ -106,7 +110,7 @@ impl Incident {
 
 pub fn run(input: &Input, as_json: bool) -> io::Result<String> {
     let (mut incidents, mut skipped) = (Vec::<Incident>::new(), 0);
-    input.with_tasks(
+    let were_apart = input.with_tasks(
         "list",
         |file| triggers_in(file).into_iter().max(),
         |opened| {
@@ -122,6 +126,11 @@ pub fn run(input: &Input, as_json: bool) -> io::Result<String> {
             true
         },
     )?;
+    if were_apart && incidents.iter().any(|incident| incident.goes_on_elsewhere) {
+        crate::report(
+            "the files were read one by one, so a cause stops at a call to another process; `why` follows it",
+        );
+    }
     incidents.sort_by_key(|incident| (Reverse(incident.took), incident.time));
     Ok(if as_json { document(incidents, skipped) } else { table(&incidents, skipped) })
 }
