@@ -92,6 +92,7 @@ pub fn set_enabled(on: bool) -> bool {
         switch.set(on, None);
         drop(switch);
         setup::sites_changed();
+        switch::tell_follower();
     }
     changes
 }
@@ -116,6 +117,7 @@ pub fn set_filter(filter: &str) {
     switch.set(enabled, Some(filter));
     drop(switch);
     setup::sites_changed();
+    switch::tell_follower();
 }
 
 /// Every task, event and counter site in the program, whether it ran or not, in source order.

@@ -91,7 +91,7 @@ with_record! {
 #[cfg(feature = "tracing")]
 mod layer;
 #[cfg(feature = "tracing")]
-pub use layer::TracingLayer;
+pub use layer::{TracingFilter, TracingLayer};
 
 #[cfg(feature = "tower")]
 pub mod tower;

@@ -97,7 +97,7 @@ pub use perfmark_runtime::{
 };
 
 #[cfg(feature = "tracing")]
-pub use perfmark_runtime::TracingLayer;
+pub use perfmark_runtime::{TracingFilter, TracingLayer};
 
 /// Marks, recorders, holders and the walker: the layer that [`dump`] and the writers run on, for
 /// those who build their own instrumentation or exporters. It follows Java's PerfMark.

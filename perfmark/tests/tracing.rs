@@ -5,11 +5,16 @@ mod common;
 
 use common::*;
 use futures_lite::future::{block_on, poll_once, yield_now};
-use tracing::{Instrument, field, info, info_span};
+use perfmark::{Outcome, Trace, TracingFilter, TracingLayer, task};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::thread::{scope, sleep};
+use tracing::{Instrument, Level, Span, field, info, info_span};
 use tracing_subscriber::prelude::*;
 
 fn subscribe() {
-    _ = tracing_subscriber::registry().with(perfmark::TracingLayer::new()).try_init();
+    _ = tracing_subscriber::registry().with(TracingLayer::new()).try_init();
 }
 
 #[test]
@@ -21,7 +26,7 @@ fn spans_events_and_fields_nest_among_the_macros() {
         leaf();
     }
     subscribe();
-    let outer = perfmark::task!("outer");
+    let outer = task!("outer");
     query(7, "x");
     drop(outer);
     assert_tree(
@@ -62,5 +67,280 @@ fn the_filter_goes_by_target() {
         subscribe();
         info_span!(target: "noisy", "hidden").in_scope(|| info_span!("shown").in_scope(|| ()));
         assert_tree("shown");
+    });
+}
+
+#[test]
+fn a_span_keeps_the_parent_that_it_names_or_was_made_in() {
+    subscribe();
+    let homeless = info_span!("homeless");
+    let request = task!("request");
+    let (spawned, named) = (info_span!("spawned"), info_span!("named"));
+    let root = info_span!(parent: None, "root");
+    let child = named.in_scope(|| info_span!("child"));
+    homeless.in_scope(|| ());
+    root.in_scope(|| info!(parent: None, "alone"));
+    drop(request);
+    let elsewhere = || {
+        let _other = task!("other");
+        block_on(async { leaf() }.instrument(spawned));
+        info_span!(parent: &named, "explicit").in_scope(|| info!(parent: &child, "for the child"));
+    };
+    scope(|scope| _ = scope.spawn(elsewhere));
+    drop((homeless, root, child, named));
+    assert_tree(
+        "request\n  -> spawned\n    leaf\n  named\n    -> child\n      * INFO message=\"for the child\"\n    -> explicit\n  homeless\n\
+         root\n* INFO message=\"alone\"",
+    );
+    assert_eq!(["named", "child"].map(|name| only(&mine(), name).polls()), [1, 0]);
+}
+
+#[test]
+fn spawned_spans_keep_their_requests_through_laps_and_the_totals_agree() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let request = async |id: u64| {
+            let query = |_| {
+                let call = async { (yield_now().await, perfmark::trace_parent().unwrap().trace_id()).1 };
+                tokio::spawn(call.instrument(info_span!("query", id)))
+            };
+            perfmark::link!(
+                format!("00-{id:032x}-00f067aa0ba902b7-01").parse::<perfmark::TraceParent>().ok()
+            );
+            for query in Vec::from_iter((0..3).map(query)) {
+                assert_eq!(query.await.unwrap(), id.into());
+            }
+        };
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(3).build().unwrap();
+        for batch in 0..200 {
+            let spawn = |id| runtime.spawn(request(id).instrument(info_span!("request", id)));
+            let all = Vec::from_iter((1..=50).map(|index| spawn(batch * 50 + index)));
+            all.into_iter().for_each(|request| runtime.block_on(request).unwrap());
+        }
+        drop(runtime);
+        let trace = perfmark::dump();
+        assert!(trace.lost_marks() > 0);
+        let with_parents =
+            trace.named("query").filter_map(|query| Some((query.tag("id")?, query.parent()?.tag("id")?)));
+        assert!(with_parents.inspect(|(own, of_parent)| assert_eq!(own, of_parent)).count() > 100);
+        let totals = perfmark::totals();
+        let queries = totals.site("query").unwrap();
+        // A thread may be preempted in the entry for a drop.
+        assert!(queries.calls == 30_000 && (60_000..60_600).contains(&queries.polls), "{queries:?}");
+    });
+}
+
+#[test]
+fn a_span_that_is_never_entered_lasts_from_its_making_to_its_close() {
+    subscribe();
+    let outer = task!("outer");
+    let (session, unused) = (info_span!("session", user = 7), info_span!("unused", why = field::Empty));
+    sleep(ms(5));
+    info_span!(parent: &session, "step").in_scope(|| ());
+    drop(outer);
+    assert_eq!(only(&mine(), "session").outcome(), Outcome::Unfinished);
+    sleep(ms(5));
+    unused.record("why", "none");
+    drop((session, unused));
+    assert_tree("outer\n  -> unused why=\"none\"\n  session user=7\n    -> step");
+    for name in ["session", "unused"] {
+        let trace = mine();
+        let task = only(&trace, name);
+        assert!(task.duration() >= ms(10) && task.idle() >= ms(10) && task.polls() == 0, "{name}");
+    }
+}
+
+#[test]
+fn time_on_several_threads_at_once_is_busy_once_and_self_time_for_each() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let (batch, all_inside) = (info_span!("batch", id = 1), Barrier::new(3));
+        let work = |millis| batch.in_scope(|| (all_inside.wait(), sleep(ms(millis))));
+        let began = std::time::Instant::now();
+        batch.in_scope(|| scope(|scope| _ = (scope.spawn(|| work(30)), scope.spawn(|| work(60)), work(0))));
+        let together = began.elapsed();
+        sleep(ms(50));
+        batch.in_scope(leaf);
+        drop(batch);
+        let trace = perfmark::dump();
+        assert_eq!(trace.to_string(), "batch id=1\n  leaf\n");
+        for summary in [trace.summary(), perfmark::totals()] {
+            let row = summary.site("batch").unwrap();
+            assert_eq!((row.calls, row.polls), (1, 4));
+            assert!(row.busy >= ms(60) && row.busy < together + ms(20) && row.idle >= ms(50), "{row:?}");
+            assert!(row.self_time >= ms(150), "{row:?}");
+        }
+        let why = only(&trace, "batch").why();
+        assert_eq!(
+            why.path().iter().map(|step| step.duration()).sum::<std::time::Duration>(),
+            why.duration()
+        );
+    });
+}
+
+#[test]
+fn a_span_has_panicked_only_if_its_last_entry_did() {
+    struct CleanUp;
+    impl Drop for CleanUp {
+        fn drop(&mut self) {
+            info_span!("clean up").in_scope(leaf);
+        }
+    }
+    subscribe();
+    let fail = |work: &mut dyn FnMut()| catch_unwind(AssertUnwindSafe(work)).unwrap_err();
+    let again = info_span!("again");
+    fail(&mut || again.in_scope(|| std::panic::resume_unwind(Box::new(()))));
+    again.in_scope(leaf);
+    drop(again);
+    fail(&mut || {
+        let (_unused, _span, _clean_up) = (info_span!("unused"), info_span!("failed").entered(), CleanUp);
+        std::panic::resume_unwind(Box::new(()));
+    });
+    let mut future =
+        Box::pin(async { std::panic::resume_unwind(Box::new(())) }.instrument(info_span!("future")));
+    fail(&mut || block_on(&mut future));
+    drop(future);
+    let trace = mine();
+    let outcomes = ["again", "clean up", "failed", "unused"].map(|name| only(&trace, name).outcome());
+    assert_eq!(outcomes, [Outcome::Finished, Outcome::Finished, Outcome::Panicked, Outcome::Panicked]);
+    assert_eq!(only(&trace, "again").children().count(), 1);
+    let future = only(&trace, "future");
+    assert!(future.outcome() == Outcome::Panicked || future.polls() == 2, "only if its drop was preempted");
+}
+
+#[test]
+fn the_entry_that_drops_a_future_is_no_poll() {
+    subscribe();
+    for _ in 0..21 {
+        block_on(yield_now().instrument(info_span!("twice")));
+        let nested =
+            std::future::pending::<()>().instrument(info_span!("inner")).instrument(info_span!("given up"));
+        block_on(poll_once(nested));
+        let span = info_span!("by hand");
+        (0..3).for_each(|_| span.in_scope(leaf));
+    }
+    let trace = mine();
+    let least_polls = |name| trace.named(name).map(|task| task.polls()).min().unwrap();
+    assert_eq!(["twice", "inner", "given up", "by hand"].map(least_polls), [2, 1, 1, 3]);
+}
+
+#[test]
+fn long_lived_spans_keep_their_latest_fields_and_parents_through_laps() {
+    subscribe();
+    let program = info_span!("program", frames = 0, name = "game").entered();
+    let systems = ["physics", "audio"].map(|name| info_span!(parent: None, "system", name));
+    for frame in 1..=30_000 {
+        systems.iter().for_each(|system| system.in_scope(|| ()));
+        if frame <= 100 {
+            program.record("frames", frame);
+        }
+    }
+    let trace = mine();
+    let lines = "program frames=100 name=\"game\" [unfinished]\nsystem name=\"physics\" [unfinished]\nsystem name=\"audio\" [unfinished]";
+    lines.lines().for_each(|line| assert_has(&format!("\n{trace}"), &format!("\n{line}\n")));
+    assert!(trace.lost_marks() > 0 && trace.named("system").all(|system| system.polls() == 30_000));
+}
+
+#[test]
+fn a_field_has_its_last_value_once_also_in_a_file() {
+    subscribe();
+    let span = info_span!("sync", done = 0, text = "short", late = field::Empty);
+    span.record("text", "a text that takes several slots");
+    span.in_scope(|| (1..=3).for_each(|done| _ = Span::current().record("done", done)));
+    scope(|scope| _ = scope.spawn(|| _ = span.record("late", true).record("text", "last")));
+    drop(span);
+    let mut file = Vec::new();
+    mine().write(perfmark::Format::Perfmark, &mut file).unwrap();
+    let path = folder().join("sync.perfmark");
+    std::fs::write(&path, file).unwrap();
+    for trace in [mine(), Trace::open(path).unwrap()] {
+        assert_eq!(trace.to_string(), "sync done=3 text=\"last\" late=true\n");
+    }
+}
+
+#[test]
+fn an_error_keeps_its_sources() {
+    #[derive(Debug)]
+    struct Failure(&'static str, Option<&'static Failure>);
+    impl std::fmt::Display for Failure {
+        fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str(self.0)
+        }
+    }
+    impl std::error::Error for Failure {
+        fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+            Some(self.1?)
+        }
+    }
+    static CIRCLE: Failure = Failure("", Some(&CIRCLE));
+    static LOAD: Failure =
+        Failure("cannot load", Some(&Failure("cannot read", Some(&Failure("disk gone", None)))));
+    subscribe();
+    let span = info_span!("load", error = &CIRCLE as &dyn std::error::Error, after = 1);
+    span.record("error", &LOAD as &dyn std::error::Error);
+    span.in_scope(|| info!(cause = &Failure("plain", None) as &dyn std::error::Error));
+    drop(span);
+    assert_tree(
+        "load error=\"cannot load\" error.sources=\"cannot read: disk gone\" after=1\n  * INFO cause=\"plain\"",
+    );
+}
+
+#[test]
+fn a_log_record_has_its_own_target_level_and_place() {
+    isolated(&[("PERFMARK", "billing")], || {
+        subscribe();
+        log::info!(target: "chatty", "tick");
+        let line = (log::warn!(target: "billing", "paid {}", 7), line!()).1;
+        let trace = perfmark::dump();
+        assert_eq!(trace.to_string(), "* WARN message=\"paid 7\"\n");
+        let site = trace.events().next().unwrap().site();
+        assert_eq!((site.module(), site.file(), site.line()), ("billing", file!(), line));
+
+        perfmark::set_filter("");
+        (0..5000).for_each(|index| log::info!(target: &format!("user{index}"), "hello"));
+        let trace = perfmark::dump();
+        assert!(perfmark::sites().count() < 4200);
+        assert_eq!(trace.events().last().unwrap().tag("log.target").unwrap(), "user4999");
+    });
+}
+
+static EVALUATED: AtomicU32 = AtomicU32::new(0);
+
+/// How many of its three events `tracing` did the work for.
+fn emit() -> u32 {
+    tracing::trace!(n = EVALUATED.fetch_add(1, Relaxed));
+    info!(n = EVALUATED.fetch_add(1, Relaxed));
+    info!(target: "noisy", n = EVALUATED.fetch_add(1, Relaxed));
+    EVALUATED.swap(0, Relaxed)
+}
+
+#[test]
+fn the_filter_follows_its_level_the_switch_and_perfmarks_filter() {
+    isolated(&[("PERFMARK", "off")], || {
+        tracing_subscriber::registry()
+            .with(TracingLayer::new().with_filter(TracingFilter::new(Level::INFO)))
+            .init();
+        assert_eq!(emit(), 0);
+        perfmark::set_enabled(true);
+        assert_eq!(emit(), 2);
+        perfmark::set_filter("-noisy");
+        assert_eq!(emit(), 1);
+        log::info!("heard");
+        log::debug!("too fine");
+        assert_eq!(perfmark::dump().events().count(), 4);
+    });
+}
+
+#[test]
+fn the_filter_takes_nothing_from_another_layer() {
+    struct Everything;
+    impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Everything {}
+    isolated(&[], || {
+        let layer = TracingLayer::new().with_filter(TracingFilter::new(Level::INFO));
+        tracing_subscriber::registry().with(layer).with(Everything).init();
+        perfmark::Config::new().filter("-noisy").install().unwrap();
+        assert_eq!((emit(), perfmark::dump().events().count()), (3, 1));
+        perfmark::set_enabled(false);
+        assert_eq!((emit(), perfmark::dump().events().count()), (3, 1));
     });
 }

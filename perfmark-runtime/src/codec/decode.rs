@@ -410,7 +410,7 @@ impl<'a> Mark<'a> {
         Some(EncodedValue(&self.slots[at..]))
     }
 
-    fn number(self, key: u8) -> Option<u64> {
+    pub(super) fn number(self, key: u8) -> Option<u64> {
         self.find(key).map(|value| value.0[0].body)
     }
 

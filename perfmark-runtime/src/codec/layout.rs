@@ -65,6 +65,8 @@ pub mod flag {
     pub const POLL_FOLLOWS: u64 = OWN_MEANING;
     /// It repeats tags, in case the first were overwritten.
     pub const DECLARE_REPEATS: u64 = OWN_MEANING;
+    /// It belongs to no task.
+    pub const EVENT_IS_ROOT: u64 = OWN_MEANING;
     /// The task for which there was no room is a poll.
     pub const RESTATE_OF_POLL: u64 = OWN_MEANING;
 }
@@ -85,6 +87,8 @@ pub mod part {
     /// On a lost start that was a poll's: the future's short id.
     pub const FUTURE: u8 = 9;
     pub const TRACE_STATE: u8 = 10;
+    /// On a declaration. See `span.rs`.
+    pub const SPAN: u8 = 11;
 }
 
 pub const KIND_AND_FLAGS: u64 = 0xfff;

@@ -11,6 +11,7 @@ mod layout;
 mod pack;
 mod plain;
 mod rewrite;
+mod span;
 mod value;
 mod words;
 
@@ -19,5 +20,8 @@ pub use decode::{Checkpoint, Closes, Item, Items, Mark, MarkKind, Part, TagOwner
 pub use encode::{LinkEnd, Naming, Progress, Sink, Stamp, Wake};
 pub use pack::{Packed, pack, room_to_pack, unpack};
 pub use rewrite::{Retold, Rewrite, attach_to_previous, renew_ids};
+pub use span::SpanState;
+#[cfg(feature = "tracing")]
+pub use span::{attached_keyed_tag, root_event};
 pub use value::{EncodedValue, Scalar};
 pub use words::{BusyWord, SiteWord, Token};

@@ -178,7 +178,7 @@ impl<'a> Timeline<'a> {
         visit("perfmark_busy_ns", Value::U64(span.busy.0));
         visit("perfmark_idle_ns", Value::U64((span.time.length() - span.busy).0));
         self.model.ready_time(span.first).inspect(|ready| visit("perfmark_ready_ns", Value::U64(ready.0)));
-        visit("perfmark_polls", Value::U64(span.polls));
+        visit("perfmark_polls", Value::U64(span.true_polls()));
         if span.lost_start {
             visit("perfmark_start", Value::Text("lost"));
         }

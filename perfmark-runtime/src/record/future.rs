@@ -138,21 +138,6 @@ impl FutureTask {
         }
     }
 
-    /// Adds tags that are encoded already, at any time in the future's life.
-    #[cfg(feature = "tracing")]
-    pub(crate) fn add_encoded_tags(&mut self, tags: &[crate::vocabulary::Slot]) {
-        let Some(word) = self.site.word().filter(|_| !tags.is_empty()) else { return };
-        record(Edge::Opening, 1, |group, _| {
-            if self.id == WorkId::NONE {
-                self.id = group.next_id();
-            }
-            group.declare(word, self.id, false);
-            group.copy(tags);
-            group.work_for(self.id);
-        });
-        hand_over();
-    }
-
     #[inline(always)]
     fn is_live(&self) -> bool {
         !std::ptr::eq(self.site, &NOWHERE)

@@ -33,6 +33,8 @@ pub mod silence;
 #[allow(missing_docs, reason = "only expansions use it")]
 pub mod site;
 pub mod slow;
+#[cfg(feature = "tracing")]
+pub mod span;
 #[allow(missing_docs, reason = "only expansions use it")]
 pub mod stuck;
 pub mod switch;

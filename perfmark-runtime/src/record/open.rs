@@ -194,6 +194,14 @@ impl OpenStack {
         }
     }
 
+    /// Takes back the latest note, if it is for the group at `position`.
+    #[cfg(feature = "tracing")]
+    pub fn take_note_back(&mut self, position: Position) {
+        if self.entries().last().is_some_and(|top| !top.is_task() && top.start() == position.low_half()) {
+            self.pop();
+        }
+    }
+
     /// Notes that a link was sent or received inside all open tasks. They then stop on the general path.
     pub fn mark_linked(&mut self) {
         let open = self.entries[1..usize::from(self.depth) + 1].iter_mut().rev();

@@ -96,6 +96,11 @@ impl Callsite {
         SiteWord::on(self.id(), switch::generation())
     }
 
+    #[cfg(feature = "tracing")]
+    pub(crate) fn name(&self) -> &'static str {
+        self.name
+    }
+
     pub(crate) fn id(&self) -> SiteId {
         SiteId(self.id.load(Relaxed))
     }

@@ -9,8 +9,8 @@ use crate::codec::SiteWord;
 use crate::os::{self, Inherit, Inside, Locked, PerProcess, warn};
 use crate::vocabulary::{Anchor, SiteId, SiteKind};
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 
 /// The [`SiteWord`] of marks that have no site.
 static WORD: AtomicU64 = AtomicU64::new(SiteWord::UNREGISTERED.to_bits());
@@ -18,6 +18,13 @@ static WORD: AtomicU64 = AtomicU64::new(SiteWord::UNREGISTERED.to_bits());
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
 pub static SWITCH: PerProcess<Switch> = PerProcess::new();
+
+/// It keeps verdicts of its own on sites. It is called without any lock, after the switch or the filter was set.
+pub static FOLLOWER: OnceLock<fn()> = OnceLock::new();
+
+pub fn tell_follower() {
+    FOLLOWER.get().inspect(|follow| follow());
+}
 
 #[derive(Clone)]
 pub struct Switch {
@@ -148,12 +155,16 @@ impl Switch {
         all
     }
 
+    /// By the switch and the filter.
+    pub fn allows(&self, site: &Callsite) -> bool {
+        self.is_enabled()
+            && (site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&candidate(site)))
+    }
+
     /// Gives a site its id and its word, and returns whether the switch and the filter have it on.
     fn update(&self, id: SiteId) -> bool {
         let Some(site) = id.index().map(|index| self.sites[index]) else { return false };
-        let passes =
-            || site.kind == SiteKind::Tags || self.filter.is_empty() || self.filter.allows(&candidate(site));
-        let is_on = self.is_enabled() && passes();
+        let is_on = self.allows(site);
         let records = is_on && !self.muted.contains(&id);
         site.set(id, if records { SiteWord::on(id, generation()) } else { SiteWord::OFF });
         is_on

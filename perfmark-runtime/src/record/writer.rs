@@ -38,6 +38,14 @@ pub(super) struct Ledger {
     pub open: OpenStack,
 }
 
+#[cfg(feature = "tracing")]
+impl Ledger {
+    #[inline(always)]
+    pub fn track(&self) -> TrackId {
+        self.last_id.maker()
+    }
+}
+
 /// A new track, and the right to be its one writer. A `Writer` is too large to pass around.
 pub struct NewTrack {
     ring: Arc<Ring>,

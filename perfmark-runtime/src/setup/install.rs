@@ -50,7 +50,7 @@ impl Config {
     /// If a value is invalid, or would change what is fixed since the first mark. Nothing is applied
     /// then.
     pub fn install(self) -> Result<(), Error> {
-        install(self.checked()?)
+        install(self.checked()?).inspect(|()| switch::tell_follower())
     }
 }
 

@@ -165,13 +165,15 @@ impl<'a> Tally<'a> {
             true => Progress { polls: future.polls, first_poll: poll.first_poll, ..Progress::default() },
         };
         // A reading may meet a poll that its thread has taken in meanwhile.
-        if future.polls > progress.polls {
+        let overlaps = future.is_span && matches!(close, Close::Stop(_)) && poll.last_stop > future.last_stop;
+        if future.polls > progress.polls && !overlaps {
             return;
         }
         if !(tracked.is_none() && poll.start_is_lost) {
             self.catch_up(&mut future, progress, &poll);
         }
         future = Pending {
+            is_nested: future.is_nested && (poll.is_nested || future.polls <= progress.polls),
             has_error: future.has_error || poll.has_error,
             start_is_lost: future.start_is_lost || poll.start_is_lost,
             is_doubtful: close == Close::Unknown,
@@ -179,7 +181,7 @@ impl<'a> Tally<'a> {
             busy: future.busy.wrapping_add(poll.busy),
             self_time: future.self_time.wrapping_add(poll.self_time),
             lost_time: future.lost_time.wrapping_add(poll.lost_time),
-            polls: future.polls + 1,
+            polls: future.polls.max(progress.polls + 1),
             slices: future.slices + 1,
             ..future
         };
@@ -249,8 +251,11 @@ impl<'a> Tally<'a> {
         }
         // A `tracing` span is closed some time after its last exit.
         let ends_with_last_poll =
-            ending == Some(Ending::Returned) && future.slices > 0 && future.slices == progress.polls;
+            ending.is_some() && future.slices > 0 && future.polls == progress.polls && !future.is_doubtful;
         self.catch_up(&mut future, progress, &here);
+        if future.is_span {
+            future.busy = progress.busy;
+        }
         let time = if ends_with_last_poll { future.last_stop } else { end.time };
         let outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
         self.count_tracked(tracked, future, outcome, time);
@@ -305,7 +310,7 @@ impl<'a> Tally<'a> {
         }
         row.self_time.add(task.self_time);
         row.lost_time.add(task.lost_time);
-        row.polls.add(task.polls);
+        row.polls.add(task.polls.saturating_sub(task.visits));
         row.partial.add((task.start_is_lost || !outcome.is_final()).into());
         row.errors.add(task.has_error.into());
         row.panics.add((outcome == Outcome::Panicked).into());

@@ -63,6 +63,8 @@ pub struct Pending {
     /// Its last poll has no known end.
     pub is_doubtful: bool,
     pub is_guard: bool,
+    /// It is known to be a `tracing` span, whose slices may overlap.
+    pub is_span: bool,
     /// Where its last poll stopped. For a guard, where it began.
     pub track: TrackId,
     pub position: Position,
@@ -74,10 +76,12 @@ pub struct Pending {
     pub polls: u64,
     /// Those of them that were recorded.
     pub slices: u64,
+    /// Those of them that are a span's visits.
+    pub visits: u64,
 }
 
 impl Pending {
-    const WORDS: usize = 10;
+    const WORDS: usize = 11;
 
     pub fn new(named: Named) -> Self {
         Self { named, ..Self::from_words([0; Self::WORDS]) }
@@ -91,19 +95,41 @@ impl Pending {
             self.start_is_lost,
             self.is_doubtful,
             self.is_guard,
+            self.is_span,
         ];
         let flags = flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u16::from(flag));
         let small = [flags, self.node, self.named.label, self.named.site];
         let small = small.into_iter().fold(0, |bits, field| bits << 16 | u64::from(field));
         let Self {
-            track, position, first_poll, last_stop, busy, self_time, lost_time, polls, slices, ..
+            track,
+            position,
+            first_poll,
+            last_stop,
+            busy,
+            self_time,
+            lost_time,
+            polls,
+            slices,
+            visits,
+            ..
         } = self;
-        [small, track.0, position.0, first_poll, last_stop, busy, self_time, lost_time, polls, slices]
+        [small, track.0, position.0, first_poll, last_stop, busy, self_time, lost_time, polls, slices, visits]
     }
 
     fn from_words(words: [u64; Self::WORDS]) -> Self {
-        let [small, track, position, first_poll, last_stop, busy, self_time, lost_time, polls, slices] =
-            words;
+        let [
+            small,
+            track,
+            position,
+            first_poll,
+            last_stop,
+            busy,
+            self_time,
+            lost_time,
+            polls,
+            slices,
+            visits,
+        ] = words;
         let flag = |bit: u32| small >> (48 + bit) & 1 != 0;
         Self {
             named: Named { site: small as LabelId, label: (small >> 16) as LabelId },
@@ -114,6 +140,7 @@ impl Pending {
             start_is_lost: flag(3),
             is_doubtful: flag(4),
             is_guard: flag(5),
+            is_span: flag(6),
             track: TrackId(track),
             position: Position(position),
             first_poll,
@@ -123,6 +150,7 @@ impl Pending {
             lost_time,
             polls,
             slices,
+            visits,
         }
     }
 }
@@ -160,7 +188,7 @@ impl<'a> Tracked<'a> {
     /// Such a poll has stopped at this place and time, and the future stays pending.
     #[inline(always)]
     pub fn add_poll(self, length: u64, own_time: u64, place: (TrackId, Position), time: u64) {
-        let [_, track, position, _, last_stop, busy, self_time, _, polls, slices] = &self.entry.pending;
+        let [_, track, position, _, last_stop, busy, self_time, _, polls, slices, _] = &self.entry.pending;
         track.set(place.0.0);
         position.set(place.1.0);
         last_stop.set(time);
@@ -172,6 +200,10 @@ impl<'a> Tracked<'a> {
 
     pub fn description(self) -> impl Iterator<Item = Slot> + use<'a> {
         super::kept::load(&self.entry.description, self.entry.description_len.get())
+    }
+
+    pub fn forget_description(self) {
+        self.entry.description_len.set(0);
     }
 
     /// Adds the parts of a declaration, or a tag, if all of it fits.

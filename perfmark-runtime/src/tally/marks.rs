@@ -205,7 +205,12 @@ impl<'a> Tally<'a> {
             self.bank.untracked_polls.add(1);
             return WorkId::NONE;
         };
-        future.set(Pending { named, ..future.get() });
+        let mut known = Pending { named, ..future.get() };
+        if let Some(state) = mark.span_state() {
+            known = Pending { is_span: true, visits: state.visits.into(), has_first_tags: true, ..known };
+            future.forget_description();
+        }
+        future.set(known);
         future.describe(mark.slots()[1..].iter().copied());
         id
     }
@@ -224,6 +229,7 @@ impl<'a> Tally<'a> {
         let sent = match self.tables.links.receive(key, timed.time) {
             Found::Sent(sent) => Some(sent),
             Found::Never => None,
+            Found::Forgotten if link.id.is_nobodys() && !link.by_user => None,
             Found::Forgotten => {
                 self.bank.unmatched_links.add(1);
                 None

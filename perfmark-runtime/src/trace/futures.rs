@@ -2,8 +2,9 @@
 
 use super::model::{Kind, Missing, MissingTime, Model, NONE, Row, RowId, Span, Stored, Tag, flag};
 use crate::chunk::{FutureState, Outcome, Recording};
-use crate::codec::Progress;
+use crate::codec::{Progress, SpanState};
 use crate::vocabulary::{Interval, Nanos, ShortId, TrackId, WorkId};
+use std::cmp::Reverse;
 use std::collections::HashMap;
 
 /// What a slice, or a future's end, says of its future.
@@ -32,6 +33,7 @@ struct Declared {
     id: WorkId,
     label: u32,
     repeats: bool,
+    of_span: Option<SpanState>,
     /// That of the mark before it.
     time: Nanos,
     tags: Vec<(u32, Stored)>,
@@ -66,8 +68,15 @@ impl Futures {
         }
     }
 
-    pub fn declare(&mut self, id: WorkId, label: u32, repeats: bool, time: Nanos) {
-        self.declared.push(Declared { id, label, repeats, time, tags: Vec::new() });
+    pub fn declare(
+        &mut self,
+        id: WorkId,
+        label: u32,
+        repeats: bool,
+        of_span: Option<SpanState>,
+        time: Nanos,
+    ) {
+        self.declared.push(Declared { id, label, repeats, of_span, time, tags: Vec::new() });
     }
 
     pub fn add_declared_tag(&mut self, key: u32, value: Stored) {
@@ -98,6 +107,22 @@ impl Futures {
         self.late_stops.into_iter().for_each(|(id, time, outcome)| add_late_stop(model, id, time, outcome));
     }
 
+    /// Takes the declarations of `tracing` spans. Only the latest of each counts.
+    fn gather_fields(&mut self, model: &mut Model, spans: &HashMap<WorkId, (usize, bool)>) {
+        let mut all: Vec<Declared> =
+            self.declared.extract_if(.., |declared| declared.of_span.is_some()).collect();
+        all.sort_by_key(|declared| {
+            (declared.id, Reverse((declared.of_span.map(|state| state.version), declared.time)))
+        });
+        all.dedup_by_key(|declared| declared.id);
+        for Declared { id, of_span, tags, .. } in all {
+            let Some((&(span, _), state)) = spans.get(&id).zip(of_span) else { continue };
+            let span = &mut model.spans[span];
+            (span.visits, span.is_adopted, span.lost_tags) = (state.visits.into(), state.is_adopted, false);
+            model.tags.extend(tags.into_iter().map(|(key, value)| Tag { row: span.first, key, value }));
+        }
+    }
+
     /// Puts each future's name and tags on the row that stands for it.
     fn gather_tags(&mut self, model: &mut Model, spans: &HashMap<WorkId, (usize, bool)>) {
         if model.spans.len() == self.first_span {
@@ -107,6 +132,7 @@ impl Futures {
         let mut of_polls: Vec<Tag> = model.tags.extract_if(self.first_tag.., is_of_poll).collect();
         of_polls.sort_by_key(|tag| model.order(tag.row));
 
+        self.gather_fields(model, spans);
         self.declared.sort_by_key(|declared| (declared.repeats, declared.time));
         let mut repeated: HashMap<RowId, Vec<(u32, Stored)>> = HashMap::new();
         let mut originals = Vec::new();
@@ -196,6 +222,8 @@ impl Joiner<'_> {
             time: model.row(first).time(),
             busy: Nanos::ZERO,
             polls: 0,
+            visits: 0,
+            is_adopted: false,
             slices: 0,
             outcome: Outcome::Unfinished,
             lost_start: true,
@@ -207,9 +235,16 @@ impl Joiner<'_> {
         let mut counted_until = Nanos::ZERO;
         // Whether `span.busy` lacks nothing up to the last row.
         let mut is_exact = true;
+        let mut ends_with_last_slice = false;
         for (_, Poll { row: id, sighting }) in polls {
             let row = *model.row(*id);
             if let Sighting::Full { progress, follows } = *sighting {
+                // A `tracing` span is closed some time after its last exit.
+                ends_with_last_slice = row.kind == Kind::SpanEnd
+                    && row.outcome != Outcome::Cancelled
+                    && is_exact
+                    && span.slices > 0
+                    && progress.polls == span.polls;
                 if row.kind == Kind::Slice && progress.polls == 0 {
                     span.lost_tags = follows || row.has(flag::LOST_TAGS);
                     awaits_declaration = follows;
@@ -225,6 +260,9 @@ impl Joiner<'_> {
             }
             is_exact = row.outcome != Outcome::Unknown && matches!(sighting, Sighting::Full { .. });
             add_row(&mut span, &row, is_exact, last_seen);
+            if ends_with_last_slice {
+                span.time.until = last_seen;
+            }
             last_seen = last_seen.max(row.end());
             model.row_mut(*id).other = model.spans.len() as u32;
             model.span_rows.push(*id);
@@ -320,16 +358,13 @@ impl Joiner<'_> {
 
 /// `is_whole` is false for a slice that lacks its start or its stop.
 fn add_row(span: &mut Span, row: &Row, is_whole: bool, last_seen: Nanos) {
-    let has_all_slices = span.slices == span.polls && span.slices > 0;
     span.time.until = span.time.until.max(row.end());
     if row.kind == Kind::Slice {
-        span.busy += row.time().length();
+        // A `tracing` span may be entered on several threads at once.
+        span.busy += row.end() - row.start.max(last_seen);
         // One that lacks its start may be the same as the one before, which lacks its stop.
         span.polls += u64::from(!row.has(flag::LOST_START) || span.outcome != Outcome::Unknown);
         span.slices += 1;
-    } else if row.outcome == Outcome::Finished && has_all_slices {
-        // A `tracing` span is closed some time after its last exit.
-        span.time.until = last_seen;
     }
     if !span.outcome.is_final() {
         // Without its start, a last poll does not tell how many came before it, or how long they took.
@@ -376,6 +411,8 @@ fn add_late_stop(model: &mut Model, id: RowId, end: Nanos, outcome: Outcome) {
         time,
         busy: time.length(),
         polls: 0,
+        visits: 0,
+        is_adopted: false,
         slices: 1,
         outcome,
         lost_start: row.has(flag::LOST_START),

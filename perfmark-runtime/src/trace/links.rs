@@ -30,7 +30,7 @@ pub fn resolve(model: &mut Model, links: &[RowId], first_span: usize) {
     for index in first_span..model.spans.len() {
         let task = model.spans[index].first;
         let id = model.spans[index].id;
-        if model.site(task).is(SiteKind::Linked)
+        if (model.site(task).is(SiteKind::Linked) || model.spans[index].is_adopted)
             && model.spans[index].polls > 0
             && !model.owners.contains_key(&task)
         {

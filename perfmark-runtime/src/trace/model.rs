@@ -37,7 +37,8 @@ pub mod flag {
     pub const ADOPTS: u16 = 16;
     /// A slice that was still running when its track was read.
     pub const OPEN: u16 = 32;
-    /// A task whose beginning is lost, and which may not have begun in the slice around this one.
+    /// A task whose beginning is lost, and which may not have begun in the slice around this one. Also an event
+    /// that belongs to no task.
     pub const LOST_PARENT: u16 = 64;
     /// A task that has entries in `Model::missing`.
     pub const HAS_MISSING_TIME: u16 = 128;
@@ -112,8 +113,12 @@ pub struct Span {
     pub rows: Range<u32>,
     pub time: Interval,
     pub busy: Nanos,
-    /// 0 for a guard.
+    /// With the visits. 0 for a guard.
     pub polls: u64,
+    /// The slices of a `tracing` span that are no polls.
+    pub visits: u64,
+    /// Whether its parent is whoever sent a link with its id, although its site is not of that kind.
+    pub is_adopted: bool,
     pub slices: u64,
     pub outcome: Outcome,
     pub lost_start: bool,
@@ -121,6 +126,10 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn true_polls(&self) -> u64 {
+        self.polls.saturating_sub(self.visits)
+    }
+
     /// Whether it says more than its one slice does, and so gets a place on an async track.
     pub fn needs_track(&self) -> bool {
         self.polls != 1 || self.slices != 1 || !matches!(self.outcome, Outcome::Finished | Outcome::Panicked)

@@ -260,7 +260,13 @@ impl Visitor for Rows<'_> {
     fn other(&mut self, placed: Placed<'_>) {
         match placed.mark.kind() {
             MarkKind::Tag(owner) => self.tag(placed.mark, owner),
-            MarkKind::Event => _ = self.push_named(Kind::Event, placed, 0),
+            MarkKind::Event => {
+                _ = self.push_named(
+                    Kind::Event,
+                    placed,
+                    if placed.mark.is_root() { flag::LOST_PARENT } else { 0 },
+                )
+            }
             MarkKind::Counter => {
                 self.push_named(Kind::Counter, placed, 0);
                 if let Some(value) = placed.mark.value() {
@@ -275,7 +281,13 @@ impl Visitor for Rows<'_> {
             MarkKind::Receive { link, adopts } => self.link(Kind::Receive, placed, link, adopts),
             MarkKind::Declare { id, repeats } => {
                 let label = self.names.label(self.model, placed.mark);
-                self.futures.declare(id, label, repeats, self.shift.apply(placed.time));
+                self.futures.declare(
+                    id,
+                    label,
+                    repeats,
+                    placed.mark.span_state(),
+                    self.shift.apply(placed.time),
+                );
                 self.owner = Owner::Declared;
             }
             MarkKind::FutureEnd(ending) => {

@@ -1,7 +1,7 @@
 //! Views of a trace's rows.
 
 use super::Trace;
-use super::model::{Kind, Model, NONE, RowId, flag};
+use super::model::{Kind, Model, NONE, RowId, Span, flag};
 use crate::chunk::{Outcome, Site};
 use crate::vocabulary::{Nanos, Value};
 use std::collections::HashSet;
@@ -104,6 +104,8 @@ impl<'a> Task<'a> {
 
     /// Its busy time, less that of the tasks that ran inside it on the same thread. Only what is
     /// known counts, so the true figure may be larger by up to its [`lost_time`](Self::lost_time).
+    ///
+    /// For a `tracing` span that was entered on several threads at once, it is the sum over those.
     pub fn self_time(&self) -> Duration {
         self.trace.model.self_time(self.id).into()
     }
@@ -127,7 +129,7 @@ impl<'a> Task<'a> {
     /// How often a future was polled; 0 for any other task.
     pub fn polls(&self) -> u64 {
         let model = &self.trace.model;
-        model.span_of(self.id).map_or(model.row(self.id).has(flag::ASYNC).into(), |span| span.polls)
+        model.span_of(self.id).map_or(model.row(self.id).has(flag::ASYNC).into(), Span::true_polls)
     }
 
     /// How it ended.

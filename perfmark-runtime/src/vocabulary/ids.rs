@@ -46,6 +46,11 @@ impl WorkId {
         Self((high_bits | count) << Self::COUNT_SHIFT | u64::from(track.0 as u8))
     }
 
+    /// Whether it has the count 0, which no link that was sent has.
+    pub fn is_nobodys(self) -> bool {
+        self == Self::new(self.maker(), 0)
+    }
+
     /// Version 1 files have the whole track above the count.
     pub fn of_version_1(bits: u64) -> Self {
         Self::new(TrackId(bits >> Self::COUNT_BITS), bits & ((1 << Self::COUNT_BITS) - 1))

@@ -4,7 +4,7 @@
 use super::{Nanos, Position, TrackId, WorkId};
 
 /// Tells a task from all others of its process.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, PartialEq, Eq, Default)]
 pub struct TaskKey(u64);
 
 impl TaskKey {

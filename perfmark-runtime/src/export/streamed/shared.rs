@@ -2,7 +2,7 @@
 
 use super::{Args, Name, Output};
 use crate::chunk::{Outcome, Placed, SiteTable, UNKNOWN_TASK_NAME};
-use crate::codec::{Mark, Part};
+use crate::codec::{Mark, Part, SpanState};
 use crate::export::timeline::{ThreadTrack, Timeline};
 use crate::trace::model::Shift;
 use crate::vocabulary::{Interval, Nanos, Slot, Value, WorkId};
@@ -41,6 +41,8 @@ pub struct Future {
     pub busy: Nanos,
     pub polls: u64,
     pub slices: u64,
+    /// The latest that a `tracing` span has said of itself.
+    pub state: SpanState,
     /// Its last poll has no known end.
     pub is_doubtful: bool,
 }
@@ -79,6 +81,7 @@ impl<O: Output> Shared<'_, O> {
             busy: Nanos::ZERO,
             polls: 0,
             slices: 0,
+            state: SpanState::default(),
             is_doubtful: false,
         })
     }
@@ -112,7 +115,7 @@ impl<O: Output> Shared<'_, O> {
             ("perfmark_outcome", Value::Text(outcome.word())),
             ("perfmark_busy_ns", Value::U64(busy.0)),
             ("perfmark_idle_ns", Value::U64((future.time.length() - busy).0)),
-            ("perfmark_polls", Value::U64(future.polls)),
+            ("perfmark_polls", Value::U64(future.polls.saturating_sub(future.state.visits.into()))),
             ("perfmark_tags", Value::Text("lost")),
         ];
         let notes = &notes[..notes.len() - usize::from(future.has_first_tags)];

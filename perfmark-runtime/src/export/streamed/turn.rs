@@ -3,7 +3,7 @@
 use super::shared::{Future, Shared};
 use super::{Args, Name, Output, Phase};
 use crate::chunk::{Outcome, Placed};
-use crate::codec::{LinkEnd, MarkKind, TagOwner};
+use crate::codec::{LinkEnd, MarkKind, Progress, SpanState, TagOwner};
 use crate::export::timeline::ThreadTrack;
 use crate::fold::{End, Visitor};
 use crate::vocabulary::{Ending, Interval, Nanos, SiteId, Slot, Value, WorkId};
@@ -42,6 +42,7 @@ struct Open {
     start_is_lost: bool,
     is_poll: bool,
     future: WorkId,
+    earlier_polls: u64,
     lost_time: Nanos,
 }
 
@@ -80,13 +81,13 @@ impl<O: Output> Turn<'_, '_, O> {
 
     fn begin_poll(&mut self, poll: Placed<'_>, follows: bool, task: &mut Open) {
         let shift = self.shared.shift;
-        task.future = poll.mark.progress().id;
+        Progress { id: task.future, polls: task.earlier_polls, .. } = poll.mark.progress();
         let future = self.shared.future(task.future, poll.mark, task.start, !follows);
         if future.slices == 0 {
             self.track.tags.extend(&future.tags);
         }
         future.catch_up(poll, shift);
-        future.time.until = task.start;
+        future.time.until = future.time.until.max(task.start);
         task.name = future.name.clone();
     }
 
@@ -104,13 +105,14 @@ impl<O: Output> Turn<'_, '_, O> {
             (!task.lost_time.is_zero(), ("perfmark_lost_ns", Value::U64(task.lost_time.0))),
         ];
         let notes: Vec<_> = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note).collect();
-        let (id, start) = (task.future, task.start);
+        let (id, start, earlier_polls) = (task.future, task.start, task.earlier_polls);
         self.write_end(time, &notes);
 
         let Some(future) = self.shared.futures.get_mut(&id) else { return };
-        future.time.until = time;
-        future.busy += time - start;
-        (future.polls, future.slices) = (future.polls.saturating_add(1), future.slices + 1);
+        future.busy += time - start.max(future.time.until);
+        future.time.until = future.time.until.max(time);
+        (future.polls, future.slices) =
+            (future.polls.max(earlier_polls.saturating_add(1)), future.slices + 1);
         future.is_doubtful = outcome == Outcome::Unknown;
         if outcome.is_final()
             && let Some(future) = self.shared.futures.remove(&id).filter(|future| future.polls > 1)
@@ -192,16 +194,33 @@ impl<O: Output> Turn<'_, '_, O> {
         }
     }
 
+    /// Its fields replace the earlier ones. Its first slice shows those that it began with.
+    fn declare_span(&mut self, placed: Placed<'_>, id: WorkId, state: SpanState, time: Nanos) {
+        let future = self.shared.future(id, placed.mark, time, true);
+        if state.version < future.state.version {
+            return self.track.owner = Owner::Nothing;
+        }
+        future.tags.clear();
+        (future.state, future.has_first_tags) = (state, true);
+        let is_in_first_slice = placed.mark.is_attached() && future.slices == 0;
+        self.track.owner = if is_in_first_slice { Owner::Task } else { Owner::Future(id) };
+    }
+
     fn end_future(&mut self, end: Placed<'_>, ending: Option<Ending>, time: Nanos) {
         let (id, shift) = (end.mark.progress().id, self.shared.shift);
         let future = self.shared.future(id, end.mark, time, false);
-        future.catch_up(end, shift);
         // A `tracing` span is closed some time after its last exit.
-        if !(ending == Some(Ending::Returned) && future.slices > 0 && future.slices == future.polls) {
+        if !(ending.is_some() && future.slices > 0 && future.polls == end.mark.progress().polls) {
             future.time.until = time;
         }
+        future.catch_up(end, shift);
         let outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
-        let needs_span = |future: &Future| future.polls != 1 || future.slices != 1 || ending.is_none();
+        let needs_span = |future: &Future| {
+            future.polls != 1
+                || future.slices != 1
+                || future.state.version > 0
+                || outcome != Outcome::Finished
+        };
         if let Some(future) = self.shared.futures.remove(&id).filter(needs_span) {
             self.shared.write_span(&future, outcome);
         }
@@ -224,6 +243,7 @@ impl<O: Output> Visitor for Turn<'_, '_, O> {
             start_is_lost: mark.kind() == MarkKind::LostStart,
             is_poll: mark.polled().is_some(),
             future: WorkId::NONE,
+            earlier_polls: 0,
             lost_time: Nanos::ZERO,
         };
         match mark.kind() {
@@ -255,6 +275,9 @@ impl<O: Output> Visitor for Turn<'_, '_, O> {
             MarkKind::Tag(owner) => return self.tag(placed, owner),
             MarkKind::Allocated(_) | MarkKind::Context => return,
             MarkKind::Declare { id, repeats } => {
+                if let Some(state) = mark.span_state() {
+                    return self.declare_span(placed, id, state, time);
+                }
                 let name = self.shared.name_of(mark);
                 let future = self.shared.future(id, mark, time, true);
                 future.name = name;

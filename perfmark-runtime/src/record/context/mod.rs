@@ -47,10 +47,19 @@ struct Joined {
 }
 
 /// What one task has to do with other processes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Context {
     joined: Option<Joined>,
     first_send: Option<ContextMark>,
+}
+
+#[cfg(feature = "tracing")]
+impl Context {
+    /// The same, in the other one's trace if it has joined none.
+    pub fn or_in_trace_of(mut self: Box<Self>, other: Option<Box<Self>>) -> Box<Self> {
+        self.joined = self.joined.or_else(|| other?.joined);
+        self
+    }
 }
 
 impl Joined {
