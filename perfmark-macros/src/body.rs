@@ -3,7 +3,7 @@
 
 use crate::fragments::{is_fragment, protect};
 use crate::item::{self, as_block, is_punct, is_word};
-use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Group, Span, TokenStream, TokenTree};
 use quote::quote;
 
 pub struct Body {
@@ -89,25 +89,27 @@ impl Body {
         self.starts_statement(start).then(|| (start, argument.clone()))
     }
 
+    /// Whether it ends with `Name { .. }` or `module::Name { .. }`.
+    pub fn ends_with_struct(&self) -> bool {
+        let [before @ .., TokenTree::Ident(name), TokenTree::Group(fields)] = &self.statements[..] else {
+            return false;
+        };
+        let mut path = before;
+        while let [rest @ .., TokenTree::Ident(_), first, second] = path
+            && is_punct(first, ':')
+            && is_punct(second, ':')
+        {
+            path = rest;
+        }
+        // A keyword, as in `loop { .. }`, is in lower case.
+        fields.delimiter() == Delimiter::Brace
+            && name.to_string().starts_with(char::is_uppercase)
+            && self.starts_statement(path.len())
+    }
+
     pub fn ends_with_closure(&self) -> bool {
         let mut starts = (0..self.statements.len()).filter(|&at| self.starts_statement(at));
         starts.any(|at| is_word(&self.statements[at], "move") || is_punct(&self.statements[at], '|'))
-    }
-
-    /// Whether it seems to call the function itself.
-    pub fn calls(&self, name: &Ident) -> bool {
-        fn search(tokens: &[TokenTree], name: &str) -> bool {
-            tokens.iter().enumerate().any(|(at, token)| match token {
-                TokenTree::Group(group) => search(&group.stream().into_iter().collect::<Vec<_>>(), name),
-                _ if !is_word(token, name) => false,
-                _ => match &tokens[..at] {
-                    [.., owner, dot] if is_punct(dot, '.') => is_word(owner, "self"),
-                    [.., owner, _, colon] if is_punct(colon, ':') => is_word(owner, "Self"),
-                    _ => matches!(tokens.get(at + 1), Some(TokenTree::Group(_))),
-                },
-            })
-        }
-        search(&self.statements, &name.to_string())
     }
 
     fn starts_statement(&self, at: usize) -> bool {

@@ -21,6 +21,7 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
         "event" => Ok(Arguments::named(input, Takes::Tags, private)?.event()),
         "task_async" => Ok(Arguments::named(input, Takes::Future, private)?.future(false)),
         "linked_async" => Ok(Arguments::named(input, Takes::Future, private)?.future(true)),
+        "task_stream" => Ok(Arguments::named(input, Takes::Stream, private)?.stream()),
         "linked" => Arguments::named(input, Takes::Closure, private)?.linked(),
         "then" => then(input, private),
         "counter" => counter(input, private),
@@ -34,7 +35,14 @@ pub fn expand(input: TokenStream) -> syn::Result<TokenStream> {
 enum Takes {
     Tags,
     Future,
+    Stream,
     Closure,
+}
+
+impl Takes {
+    fn is_polled(self) -> bool {
+        matches!(self, Self::Future | Self::Stream)
+    }
 }
 
 struct Arguments {
@@ -43,7 +51,7 @@ struct Arguments {
     sub: Option<Written>,
     limits: Limits,
     tags: Vec<Tag>,
-    /// The future or closure.
+    /// The future, stream or closure.
     last: Option<Written>,
 }
 
@@ -82,6 +90,7 @@ impl Arguments {
         tags::check(&arguments.tags, &[])?;
         match takes {
             Takes::Future if arguments.last.is_none() => Err(input.error("write the future last")),
+            Takes::Stream if arguments.last.is_none() => Err(input.error("write the stream last")),
             _ => Ok(arguments),
         }
     }
@@ -89,7 +98,7 @@ impl Arguments {
     fn parse_one(&mut self, input: ParseStream<'_>, takes: Takes) -> syn::Result<()> {
         let is_sub = next_is(input, "sub") && input.peek2(Token![:]) && !input.peek2(Token![::]);
         let is_slow = next_is(input, "slow") && input.peek2(Token![=]) && !input.peek2(Token![==]);
-        if takes == Takes::Future
+        if takes.is_polled()
             && let Some(limit) = stuck_limit(input)
         {
             self.limits.stuck = Some(limit);
@@ -99,8 +108,8 @@ impl Arguments {
         }
         let word: Ident = input.parse()?;
         input.parse::<TokenTree>()?;
-        if is_slow && takes != Takes::Future {
-            let message = "only `#[traced]`, `task_async!` and `linked_async!` take a `slow` limit; \
+        if is_slow && !takes.is_polled() {
+            let message = "only `#[traced]`, `task_async!`, `task_stream!` and `linked_async!` take a `slow` limit; \
                            for a tag of that name, write `\"slow\" = value`";
             return Err(Error::new(word.span(), message));
         }
@@ -141,6 +150,12 @@ impl Arguments {
         let (site, items) = self.site(if is_linked { "Linked" } else { "Task" });
         let (private, task, future) = (&self.private, site.future_task(is_linked), &self.last);
         quote!(#private::traced_into({ #items #task }, #future))
+    }
+
+    fn stream(&self) -> TokenStream {
+        let (site, items) = self.site("Task");
+        let (private, task, stream) = (&self.private, site.future_task(false), &self.last);
+        quote!(#private::traced_stream({ #items #task }, #stream))
     }
 
     /// `{ let link = send(); |inputs| { let guard = start(tags, link); body } }`

@@ -9,7 +9,8 @@ use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream, Parser};
 use syn::{Error, Expr, Ident, LitStr, Path, Token};
 
-const CHOICES: &str = "`name`, `tag`, `tags`, `ret`, `err`, `slow`, `stuck`, `crate` or `skip`";
+const CHOICES: &str =
+    "`name`, `tag`, `tags`, `ret`, `err`, `slow`, `stuck`, `future`, `stream`, `crate` or `skip`";
 
 pub enum TagOption {
     /// `tag = "req.id"`
@@ -24,6 +25,8 @@ pub struct Options {
     pub tags: Vec<TagOption>,
     pub ret: Option<Span>,
     pub err: Option<Span>,
+    pub future: Option<Span>,
+    pub stream: Option<Span>,
     pub limits: Limits,
     pub krate: TokenStream,
     pub skip: bool,
@@ -98,6 +101,11 @@ impl Options {
                 expect(is_bare, &format!("write `{word}` alone: it takes no value"))?;
                 *(if word == "ret" { &mut self.ret } else { &mut self.err }) = Some(span);
             }
+            "future" | "stream" => {
+                expect(is_bare, &format!("write `{word}` alone: it takes no value"))?;
+                expect(self.future.or(self.stream).is_none(), "write `future` or `stream`, not both")?;
+                *(if word == "future" { &mut self.future } else { &mut self.stream }) = Some(span);
+            }
             "slow" => {
                 expect(equals, "write `slow = \"5ms\"`")?;
                 self.limits.slow = Some(input.parse()?);
@@ -123,7 +131,9 @@ impl Options {
             }
             _ => expect(false, &format!("unknown option `{word}`: write {CHOICES}"))?,
         }
-        if let Some(known) = ["name", "tag", "tags", "ret", "err"].into_iter().find(|known| *known == word) {
+        if let Some(known) =
+            ["name", "tag", "tags", "ret", "err", "future", "stream"].into_iter().find(|known| *known == word)
+        {
             self.for_functions_only.get_or_insert((known, span));
         }
         Ok(())

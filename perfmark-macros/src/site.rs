@@ -76,29 +76,29 @@ impl Site<'_> {
         later_keys: &[&str],
     ) -> TokenStream {
         let (private, kind) = (&self.private, Ident::new(kind, Span::call_site()));
-        let keys = self.tags.iter().map(|tag| &*tag.key).chain(later_keys.iter().copied());
-        let (marker, naming) = match name {
-            Name::Given(name) => (None, quote!(#name, #private::None)),
+        let keys: Vec<&str> =
+            self.tags.iter().map(|tag| &*tag.key).chain(later_keys.iter().copied()).collect();
+        let place = match place.map(Span::unwrap).map(|place| (place.file(), place.line() as u32)) {
+            Some((file, line)) => quote!(::core::module_path!(), #file, #line),
+            None => quote!(::core::module_path!(), ::core::file!(), ::core::line!()),
+        };
+        let (marker, site) = match name {
+            Name::Given(name) => {
+                (None, quote!(new(#private::SiteKind::#kind, #name, #private::None, #place, &[#(#keys),*])))
+            }
             Name::Function(name) => {
                 let name = syn::ext::IdentExt::unraw(name).to_string();
-                (
-                    Some(quote!(
-                        enum __PerfmarkHere {}
-                    )),
-                    quote!(#name, #private::Some(#private::type_name::<__PerfmarkHere>)),
-                )
+                let with_keys = (!keys.is_empty()).then(|| quote!(.with_keys(&[#(#keys),*])));
+                let marker = quote!(
+                    enum __PerfmarkHere {}
+                );
+                (Some(marker), quote!(of_function::<__PerfmarkHere>(#name, #place) #with_keys))
             }
-        };
-        let place = match place.map(Span::unwrap).map(|place| (place.file(), place.line() as u32)) {
-            Some((file, line)) => quote!(#file, #line),
-            None => quote!(::core::file!(), ::core::line!()),
         };
         let with_limit = self.limits.named().next().map(|_| quote!(.with_limit()));
         quote! {
             #marker
-            static __PERFMARK_SITE: #private::Callsite =
-                #private::Callsite::new(#private::SiteKind::#kind, #naming, ::core::module_path!(), #place, &[#(#keys),*])
-                    #with_limit;
+            static __PERFMARK_SITE: #private::Callsite = #private::Callsite::#site #with_limit;
             #private::submit! { #private::Registration(&__PERFMARK_SITE) }
         }
     }

@@ -66,7 +66,7 @@ mod backend;
 #[cfg(all(feature = "record", not(perfmark_off)))]
 use record::backend;
 
-pub use front::{Allocator, Link, TaskGuard, Traced, trace_parent};
+pub use front::{Allocator, Link, TaskGuard, Traced, TracedStream, trace_parent};
 pub use vocabulary::{ParseTraceParentError, ToTag, TraceParent, Value};
 
 macro_rules! with_record {
@@ -105,7 +105,6 @@ pub mod __private {
     pub use crate::backend::{Callsite, FutureTask};
     pub use crate::front::*;
     pub use crate::vocabulary::SiteKind;
-    pub use core::any::type_name;
     pub use core::option::Option::{None, Some};
     pub use core::result::Result::{Err, Ok};
     #[cfg(feature = "record")]

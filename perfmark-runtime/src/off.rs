@@ -2,7 +2,7 @@
 #![allow(missing_docs, reason = "only expansions use it")]
 
 use crate::vocabulary::{Ending, Entry, SiteKind, TraceParent, Value};
-use core::task::Context;
+use core::task::{Context, Poll};
 use core::time::Duration;
 
 pub(crate) const RECORDS: bool = false;
@@ -21,6 +21,14 @@ impl Callsite {
         _keys: &'static [&'static str],
     ) -> Self {
         Self(())
+    }
+
+    pub const fn of_function<Here>(_name: &str, _module: &str, _file: &str, _line: u32) -> Self {
+        Self(())
+    }
+
+    pub const fn with_keys(self, _keys: &[&str]) -> Self {
+        self
     }
 
     pub const fn with_limit(self) -> Self {
@@ -100,6 +108,16 @@ impl FutureTask {
         poll: &mut dyn FnMut(&mut Context<'_>) -> bool,
     ) {
         poll(cx);
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll_stream(
+        &mut self,
+        _: &mut u64,
+        cx: &mut Context<'_>,
+        poll: &mut dyn FnMut(&mut Context<'_>) -> Poll<bool>,
+    ) {
+        _ = poll(cx);
     }
 
     #[inline(always)]

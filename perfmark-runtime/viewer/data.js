@@ -210,6 +210,10 @@ export const tagsText = (item) =>
     .map(([key, value]) => (value.includes(" ") ? `${key}="${value.replace(/["\\]/g, "\\$&")}"` : `${key}=${value}`))
     .join(" ");
 
+/** What an event from `tracing` or `log` says. @param {number} item */
+export const messageOf = (item) =>
+  items.flags[item] & FLAG.instant ? tagsOf(item).find(([key]) => key === "message")?.[1] : undefined;
+
 /** Its name and tags. @param {number} item */
 export const captionOf = (item) => `${labelOf(item).name} ${tagsText(item)}`.trimEnd();
 

@@ -1,5 +1,5 @@
 // Drawing one row of items. The work grows with the pixels, not with the items.
-import { FLAG, PANICKED, items, labelOf, lengthOf, remarksOf, tagsText } from "./data.js";
+import { FLAG, PANICKED, items, labelOf, lengthOf, messageOf, remarksOf, tagsText } from "./data.js";
 import { contextOf, element } from "./dom.js";
 import { formatTime } from "./format.js";
 import { state } from "./state.js";
@@ -58,6 +58,8 @@ const LEAST_ROOM = 26;
 
 /** With its time and tags, as far as they fit. @param {number} item @param {number} room */
 function fittedCaption(item, room) {
+  const message = messageOf(item);
+  if (message !== undefined) return REGULAR.cut(`${labelOf(item).name}  ${message}`, room);
   let text = [labelOf(item).name, ...remarksOf(item).map((remark) => `[${remark}]`)].join(" ");
   if (room < 2 * LEAST_ROOM) return REGULAR.cut(text, room);
   const withTime = items.flags[item] & FLAG.instant ? text : `${text}  ${formatTime(lengthOf(item))}`;

@@ -37,7 +37,7 @@
 //! | `record` | yes | Recording, and all that reads it. Without it the crate is `no_std` and records nothing. |
 //! | `json` | yes | The `.json` and `.json.gz` formats, through `serde_json`. |
 //! | `quiet-old-rustc` | yes | Holds `inventory` below 0.3.26, which makes rustc up to 1.96 warn at each site. |
-//! | `tracing` | no | `TracingLayer`, which records other crates' spans and events. |
+//! | `tracing` | no | `TracingLayer` and its filter, which record other crates' spans and events. |
 //! | `tower` | no | Layers for HTTP servers and clients. |
 //! | `otlp` | no | The `.otlp.json` format, and sending slow requests to an OpenTelemetry collector. |
 //! | `cli` | no | The commands `perfmark` and `cargo perfmark`. It includes `otlp`. |
@@ -49,7 +49,7 @@
 
 mod macros;
 
-/// Records each call of a function as a task, or each poll if its work is a future.
+/// Records each call of a function as a task, or each poll if its work is a future or a stream.
 ///
 /// ```
 /// # use std::path::Path;
@@ -71,6 +71,7 @@ mod macros;
 /// | `ret`, `err` | Records the returned value, or the `Err`. |
 /// | `slow = "5ms"` | A longer call triggers a snapshot. Also takes a `Duration`. |
 /// | `stuck = "5s"` | The same, but while the call is still running or pending. |
+/// | `future`, `stream` | Says that the returned value is the work, where its type does not. |
 /// | `crate = path` | For a renamed or re-exported crate. |
 /// | `skip` | Leaves an item out of a traced `impl`, `trait` or `mod`. |
 ///
@@ -84,8 +85,8 @@ pub use perfmark_macros::traced;
 pub use perfmark_macros::traced_unrecorded as traced;
 
 pub use perfmark_runtime::{
-    Allocator, Link, ParseTraceParentError, TaskGuard, ToTag, TraceParent, Traced, Value, is_enabled,
-    set_enabled, snapshot, trace_parent,
+    Allocator, Link, ParseTraceParentError, TaskGuard, ToTag, TraceParent, Traced, TracedStream, Value,
+    is_enabled, set_enabled, snapshot, trace_parent,
 };
 
 #[cfg(feature = "record")]

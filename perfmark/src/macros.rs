@@ -130,6 +130,21 @@ macro_rules! task_async {
     ($($arguments:tt)*) => { $crate::__private::call!(task_async $crate $($arguments)*) };
 }
 
+/// Like [`task_async!`], for a `Stream` of the `futures` crates. It gives a [`TracedStream`](crate::TracedStream).
+///
+/// The task lasts from the first poll until the stream ends, and counts what it yields in the tag `items`.
+///
+/// ```
+/// use futures_lite::{StreamExt, future::block_on, stream};
+///
+/// block_on(perfmark::task_stream!("pages", user = 7; stream::iter(0..3)).count());
+/// assert_eq!(perfmark::dump().to_string(), "pages user=7 items=3\n");
+/// ```
+#[macro_export]
+macro_rules! task_stream {
+    ($($arguments:tt)*) => { $crate::__private::call!(task_stream $crate $($arguments)*) };
+}
+
 /// Like [`task_async!`], but sends a link now, so that the future belongs to the sender wherever it
 /// is polled. For `spawn`.
 ///

@@ -1,48 +1,47 @@
 //! Puts an attribute on every function of a crate.
+//!
+//! The lines stay as they are. Printed again, a file would be one line, in which rustc is slow to find places.
 
 use crate::project::Project;
-use quote::ToTokens;
+use std::collections::HashSet;
 use std::path::Path;
-use syn::parse::Parser;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Signature};
+use syn::Signature;
+use syn::visit::{self, Visit};
 
-struct Annotator(Vec<Attribute>);
+/// The lines on which functions begin, from 1.
+#[derive(Default)]
+struct Functions(HashSet<usize>);
 
-impl Annotator {
-    fn add(&self, attributes: &mut Vec<Attribute>, signature: &Signature) {
-        attributes.extend(self.0.iter().filter(|_| signature.constness.is_none()).cloned());
-    }
-}
-
-impl VisitMut for Annotator {
-    fn visit_item_fn_mut(&mut self, function: &mut syn::ItemFn) {
-        self.add(&mut function.attrs, &function.sig);
-        visit_mut::visit_item_fn_mut(self, function);
+impl<'a> Visit<'a> for Functions {
+    fn visit_signature(&mut self, signature: &'a Signature) {
+        if signature.constness.is_none() {
+            self.0.insert(signature.fn_token.span.start().line);
+        }
     }
 
-    fn visit_impl_item_fn_mut(&mut self, function: &mut syn::ImplItemFn) {
-        self.add(&mut function.attrs, &function.sig);
-        visit_mut::visit_impl_item_fn_mut(self, function);
-    }
-
-    fn visit_trait_item_fn_mut(&mut self, function: &mut syn::TraitItemFn) {
+    fn visit_trait_item_fn(&mut self, function: &'a syn::TraitItemFn) {
         if function.default.is_some() {
-            self.add(&mut function.attrs, &function.sig);
+            visit::visit_trait_item_fn(self, function);
         }
     }
 }
 
+fn annotated(source: &str, attribute: &str) -> String {
+    let mut functions = Functions::default();
+    functions.visit_file(&syn::parse_file(source).expect("Rust"));
+    let lines = source.lines().zip(1..).map(|(line, number)| match line {
+        // A peer's expansion may name `std`'s prelude.
+        "#![no_std]" => "\n".to_owned(),
+        _ if functions.0.contains(&number) => format!("{attribute} {line}\n"),
+        _ => format!("{line}\n"),
+    });
+    lines.collect()
+}
+
 pub fn copy(source: &Path, project: &Project, attribute: &str) {
-    let mut annotator = Annotator(Attribute::parse_outer.parse_str(attribute).expect("an attribute"));
     let files = walkdir::WalkDir::new(source).into_iter().flatten().map(walkdir::DirEntry::into_path);
     for path in files.filter(|path| path.extension().is_some_and(|extension| extension == "rs")) {
-        let mut file =
-            syn::parse_file(&std::fs::read_to_string(&path).expect("a source file")).expect("Rust");
-        annotator.visit_file_mut(&mut file);
-        // A peer's expansion may name `std`'s prelude.
-        file.attrs.retain(|attribute| !attribute.path().is_ident("no_std"));
-        project
-            .write(path.strip_prefix(source).expect("a file inside"), &file.into_token_stream().to_string());
+        let text = std::fs::read_to_string(&path).expect("a source file");
+        project.write(path.strip_prefix(source).expect("a file inside"), &annotated(&text, attribute));
     }
 }

@@ -1,5 +1,6 @@
-//! perfmark on whole crates: `regex-syntax` with every function traced, a program with 10,000 sites,
-//! and the Tokio example. It generates crates under `target` and builds them, which takes minutes.
+//! perfmark on whole crates: `regex-syntax` with every function traced, a small library, a program with 10,000 sites,
+//! and the Tokio example. It generates crates under `target` and builds them, which takes minutes. Name groups as
+//! arguments to run only those.
 
 mod annotate;
 mod project;
@@ -60,9 +61,11 @@ fn regex_syntax() {
             times.push(seconds(|| _ = copy.cargo("build")));
         }
     }
+    let mut ratios: Vec<f64> = copies[1].2.iter().zip(&copies[2].2).map(|(ours, theirs)| ours / theirs).collect();
     for (name, _, times) in &mut copies {
         println!("debug build of regex-syntax, {name}: {:.2} s", percentile(times, 50.0));
     }
+    println!("perfmark's over fastrace's, turn by turn: {:.2}, at most 1", percentile(&mut ratios, 50.0));
     let others = ["untouched", "perfmark"]
         .map(|name| format!("regex-{name} = {{ path = '../regex-{name}' }}"))
         .join("\n");
@@ -73,6 +76,28 @@ fn regex_syntax() {
             .with("main.rs", include_str!("../parse.rs"))
             .cargo("run --release")
     );
+}
+
+/// With one job at a time, so that the time on the clock is CPU time.
+fn small_library() {
+    let function = "pub fn double(id: u32) -> u32 { 2 * id }";
+    let light = format!("perfmark = {{ path = '{ROOT}/perfmark', default-features = false");
+    let variants = [
+        ("untouched", String::new(), ""),
+        ("optional", format!("{light}, optional = true }}"), "#[cfg_attr(feature = \"perfmark\", perfmark::traced)]"),
+        ("light", format!("{light} }}"), "#[perfmark::traced]"),
+        ("recording", perfmark(), "#[perfmark::traced]"),
+        ("tracing", "tracing = '0.1'".into(), "#[tracing::instrument]"),
+    ];
+    for (name, dependency, attribute) in variants {
+        let library = Project::new(&format!("small-{name}"), &dependency).with("lib.rs", &format!("{attribute} {function}"));
+        library.cargo("fetch");
+        let [took] = median(3, || {
+            library.cargo("clean --target-dir=target");
+            [seconds(|| _ = library.cargo("build --jobs=1 --target-dir=target"))]
+        });
+        println!("clean debug build of a small library, {name}: {took:.2} s");
+    }
 }
 
 /// The bytes of machine code, and of the whole loaded image.
@@ -126,7 +151,13 @@ fn service() {
 }
 
 fn main() {
-    regex_syntax();
-    many_sites();
-    service();
+    let groups: [(&str, fn()); 4] =
+        [("regex-syntax", regex_syntax), ("library", small_library), ("sites", many_sites), ("service", service)];
+    let (names, known) = (std::env::args().skip(1).collect::<Vec<String>>(), groups.map(|(name, _)| name));
+    assert!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
+    for (name, run) in groups {
+        if names.is_empty() || names.iter().any(|wanted| wanted == name) {
+            run();
+        }
+    }
 }

@@ -64,7 +64,7 @@ impl Function<'_> {
             (Returns::BoxedFuture(output), Some((_, argument))) => {
                 (self.body.statements.len() - 1, argument.stream(), *output)
             }
-            (Returns::Value | Returns::MaybeFuture, Some((_, argument)))
+            (Returns::Value | Returns::MaybeFuture | Returns::ImplOther, Some((_, argument)))
                 if self.pins_async_block() && !self.tags_result() =>
             {
                 (self.body.statements.len() - 1, argument.stream(), None)
@@ -72,6 +72,7 @@ impl Function<'_> {
             _ => return None,
         };
         let (private, task) = (&self.site.private, local("task"));
+        let future = if self.tags_inside { self.with_tags_after_patterns(future) } else { future };
         let future = self.inspected(without_last_comma(future), output);
         let wrapped = quote!(#private::traced(#task, #future));
         let tail = self.body.statements.split_off(start);
@@ -79,7 +80,11 @@ impl Function<'_> {
             [TokenTree::Group(parentheses)] => self.body.statements.push(with_content(parentheses, wrapped)),
             _ => self.body.statements.extend(wrapped),
         }
-        let declared = self.site.future_task(false);
+        let declared = if self.tags_inside {
+            self.site.new_future_task(|limit| limit)
+        } else {
+            self.site.future_task(false)
+        };
         Some(self.body.after(quote!(let #task = #declared;)))
     }
 
@@ -97,27 +102,6 @@ impl Function<'_> {
         let (private, future) = (&self.site.private, self.inspected(quote!(#result), output));
         let probe = quote!(let #probe = #private::Probe::NEW;);
         quote!(#probe #run #private::traced(#private::present(#task), #future))
-    }
-
-    /// Like [`Self::returning_future`] if the type is a boxed future, else like [`Self::with_result`].
-    pub(super) fn returning_boxed(&mut self, signature: &Signature) -> TokenStream {
-        let (private, site, is_on) = (self.site.private.clone(), site::reference(), site::is_on());
-        let (task, probe, result, value) = (local("task"), local("probe"), local("result"), local("value"));
-        let [slow, stuck] = self.site.limits.durations(&private);
-        let values = tags::values(self.site.tags, &private);
-        let begin = quote! {
-            if #is_on {
-                #private::Begun::new((&&#probe).__is_boxed_future(), #site, [#slow, #stuck], #values)
-            } else {
-                #private::Begun::Off
-            }
-        };
-        let (run, tag) = (self.capture(signature, begin), self.tag_result(&quote!(#value)));
-        quote! {
-            use #private::{LeaveAlone as _, Rebox as _};
-            #run
-            (&&#probe).__rebox(#private::present(#task), #result, |#value| { #tag })
-        }
     }
 
     fn inspected(&self, future: TokenStream, output: Option<&Type>) -> TokenStream {

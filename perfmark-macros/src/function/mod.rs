@@ -1,9 +1,12 @@
 //! The attribute on a function: choosing the least intrusive expansion that records its work.
 
+mod async_trait;
 mod exits;
 mod future;
 mod params;
+mod recursion;
 mod result;
+mod returned;
 mod returns;
 
 use crate::body::{Body, may_exit};
@@ -14,7 +17,8 @@ use crate::site::{Name, Site, local};
 use crate::{Mode, tags};
 use proc_macro2::{Group, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use returns::{Returns, mentions_future};
+use recursion::Callees;
+use returns::{Returns, may_be_alias, mentions_work};
 use syn::{Error, Signature};
 
 pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenStream> {
@@ -29,15 +33,20 @@ pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenSt
     {
         return Ok(item.tokens());
     }
+    check_options(options, item)?;
     let body = Body::new(&block);
     let is_plain = options.tags.is_empty()
-        && options.ret.or(options.err).is_none()
+        && options.ret.or(options.err).or(options.future).or(options.stream).is_none()
         && item.qualifier("async").is_none()
-        && !mentions_future(item.header())
+        && !mentions_work(item)
         && body.tail_box_pin().is_none();
     let signature = (!is_plain).then(|| parse_signature(item)).transpose()?;
-    let tags =
-        signature.as_ref().map_or(Ok(Vec::new()), |signature| params::resolve(&options.tags, signature))?;
+    let patterns = if options.tags.is_empty() { Vec::new() } else { async_trait::patterns(&body) };
+    let moved: Vec<Ident> = patterns.iter().flat_map(params::names_in).collect();
+    let tags = signature
+        .as_ref()
+        .map_or(Ok(Vec::new()), |signature| params::resolve(&options.tags, signature, &moved))?;
+    let tags_inside = tags.iter().any(|tag| moved.iter().any(|name| mentions(&tag.value, &name.to_string())));
     let result_keys: Vec<&str> =
         [options.ret.map(|_| "ret"), options.err.map(|_| "err")].into_iter().flatten().collect();
     tags::check(&tags, &result_keys)?;
@@ -46,16 +55,27 @@ pub fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<TokenSt
     let site = Site { private: quote!(#krate::__private), sub: None, tags: &tags, limits: &options.limits };
     let naming = options.name.as_ref().map_or(Name::Function(&name), Name::Given);
     let items = site.declare("Task", naming, Some(name.span()), &result_keys);
-    let mut function = Function { options, item, site, header: item.header().to_vec(), body };
+    let mut function = Function { options, item, site, header: item.header().to_vec(), body, tags_inside };
     let content = match &signature {
         _ if mode == Mode::Unrecorded && !function.expansion_may_not_compile(signature.as_ref()) => {
             function.type_checked()
         }
-        None => function.guarded(),
+        None => function.returning_value(),
         Some(signature) => function.by_signature(signature),
     };
     function.hide_canonical_body(&name);
     Ok(item.with_body(function.header, function.body.outer(quote!(#items #content))))
+}
+
+fn check_options(options: &Options, item: &Item) -> syn::Result<()> {
+    let advice = match (item.qualifier("async"), options.ret.or(options.err)) {
+        (Some(_), _) => {
+            "an `async fn` is traced as a future: remove `stream`, and put `task_stream!` around what it returns"
+        }
+        (None, Some(_)) => "a stream has no result to tag: remove `ret` and `err`",
+        (None, None) => return Ok(()),
+    };
+    options.stream.map_or(Ok(()), |span| Err(Error::new(span, advice)))
 }
 
 fn traceable(item: &Item) -> syn::Result<(Ident, Group)> {
@@ -82,14 +102,19 @@ struct Function<'a> {
     site: Site<'a>,
     header: Vec<TokenTree>,
     body: Body,
+    /// They use names that only the returned future has.
+    tags_inside: bool,
 }
 
 impl Function<'_> {
     /// Then it is emitted without `record` too, so that both modes accept the same programs.
     fn expansion_may_not_compile(&self, signature: Option<&Signature>) -> bool {
-        let is_opaque = signature
-            .is_some_and(|signature| matches!(Returns::of(&signature.output), Returns::ImplFuture(_)));
+        let is_opaque = signature.is_some_and(|signature| {
+            matches!(Returns::of(&signature.output), Returns::ImplFuture(_) | Returns::ImplStream(_))
+        });
         self.tags_result()
+            || self.tags_inside
+            || self.options.future.or(self.options.stream).is_some()
             || signature.is_some_and(|signature| self.returns_closure(signature))
             || self.options.limits.named().any(|(_, limit)| !limit.is_text())
             || is_opaque && self.body.tail_async_block().is_none() && may_exit(&self.body.statements)
@@ -104,20 +129,49 @@ impl Function<'_> {
             let stays_in_place = self.returns_closure(signature) && !may_wait && !self.tags_result();
             return if stays_in_place { self.guarded() } else { self.asynchronous(signature, &returns) };
         }
+        let is_opaque =
+            matches!(returns, Returns::ImplFuture(_) | Returns::ImplStream(_) | Returns::ImplOther);
+        if self.options.stream.is_some() {
+            return if is_opaque {
+                self.returning_stream(signature, &[])
+            } else {
+                self.returning_boxed(signature)
+            };
+        }
         if let Some(wrapped) = self.with_tail_wrapped(&returns) {
             return wrapped;
         }
+        let is_future = self.options.future.is_some();
         match returns {
-            // A wrapper around its own result would be a type that contains itself.
-            Returns::ImplFuture(_) if self.body.calls(&signature.ident) => self.guarded(),
+            Returns::ImplFuture(_) if !is_future && self.may_return_own_call(signature, Callees::Obvious) => {
+                self.guarded()
+            }
             Returns::ImplFuture(output) => self.returning_future(signature, output),
+            _ if is_future && is_opaque => self.returning_future(signature, None),
+            Returns::ImplStream(traits)
+                if !self.tags_result() && !self.may_return_own_call(signature, Callees::Possible) =>
+            {
+                self.returning_stream(signature, &traits)
+            }
+            _ if is_future => self.returning_boxed(signature),
             Returns::BoxedFuture(_) | Returns::MaybeFuture => self.returning_boxed(signature),
             Returns::Value if self.body.tail_box_pin().is_some() && !mentions(&signature.output, "impl") => {
                 self.returning_boxed(signature)
             }
-            Returns::Unit | Returns::Value if self.tags_result() => self.with_result(signature),
-            _ => self.guarded(),
+            Returns::Never => self.guarded(),
+            _ if self.tags_result() && self.may_return_box() => self.returning_boxed(signature),
+            _ if self.tags_result() => self.with_result(signature),
+            _ => self.returning_value(),
         }
+    }
+
+    fn returning_value(&mut self) -> TokenStream {
+        if self.may_return_box() { self.returning_named() } else { self.guarded() }
+    }
+
+    /// Asking the compiler takes time, so it is spared where the answer is plain.
+    fn may_return_box(&self) -> bool {
+        may_be_alias(self.item) && !self.body.ends_with_struct()
     }
 
     /// `{ if false { check(tags) } body }`

@@ -21,7 +21,7 @@ fn is_any_of(attribute: &Attribute, names: &[&str]) -> bool {
         .any(|name| attribute.path().is_ident(name) || attribute.path().is_ident("cfg_attr") && applies(name))
 }
 
-fn bindings(signature: &Signature) -> Vec<Binding> {
+pub fn names_in(pattern: &Pat) -> Vec<Ident> {
     struct Collector(Vec<Ident>);
     impl VisitMut for Collector {
         fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
@@ -29,27 +29,30 @@ fn bindings(signature: &Signature) -> Vec<Binding> {
             visit_mut::visit_pat_ident_mut(self, pattern);
         }
     }
+    let mut names = Collector(Vec::new());
+    names.visit_pat_mut(&mut pattern.clone());
+    names.0
+}
+
+fn bindings(signature: &Signature) -> Vec<Binding> {
     let of_input = |input: &FnArg| {
-        let mut names = Collector(Vec::new());
-        let attributes = match input {
+        let (names, attributes) = match input {
             FnArg::Receiver(receiver) => {
-                names.0.push(Ident::new("self", receiver.self_token.span));
-                &receiver.attrs
+                (vec![Ident::new("self", receiver.self_token.span)], &receiver.attrs)
             }
-            FnArg::Typed(typed) => {
-                names.visit_pat_mut(&mut typed.pat.clone());
-                &typed.attrs
-            }
+            FnArg::Typed(typed) => (names_in(&typed.pat), &typed.attrs),
         };
         let conditions = attributes.iter().filter(|attribute| is_any_of(attribute, &["cfg"]));
         let conditions = quote!(#(#conditions)*);
-        names.0.into_iter().map(move |name| Binding { name, conditions: conditions.clone() })
+        names.into_iter().map(move |name| Binding { name, conditions: conditions.clone() })
     };
     signature.inputs.iter().flat_map(of_input).collect()
 }
 
-pub fn resolve(options: &[TagOption], signature: &Signature) -> syn::Result<Vec<Tag>> {
-    let bindings = bindings(signature);
+/// `moved` has the names of patterns that another macro has moved into the body.
+pub fn resolve(options: &[TagOption], signature: &Signature, moved: &[Ident]) -> syn::Result<Vec<Tag>> {
+    let mut bindings = bindings(signature);
+    bindings.extend(moved.iter().map(|name| Binding { name: name.clone(), conditions: TokenStream::new() }));
     let resolve = |option: &TagOption| match option {
         TagOption::Parameter(path) => parameter_tag(path, &bindings),
         TagOption::Expression(tag) => Ok(tag.clone()),
@@ -80,7 +83,11 @@ fn parameter_tag(written: &LitStr, bindings: &[Binding]) -> syn::Result<Tag> {
             [only] => format!("write {only}"),
             [first @ .., last] => format!("write {} or {last}", first.join(", ")),
         };
-        return Err(Error::new(span, format!("the function has no parameter `{root}`: {advice}")));
+        let message = format!(
+            "the function has no parameter `{root}`: {advice}\n\
+             if another attribute has renamed or removed it, put `#[traced]` first"
+        );
+        return Err(Error::new(span, message));
     };
     // The parameter's hygiene finds it, even from another macro; errors point at the attribute.
     let mut name = binding.name.clone();

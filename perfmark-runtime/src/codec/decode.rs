@@ -1,7 +1,7 @@
 //! Slots to typed marks. Any slots decode to something, so the input need not be trusted.
 
 use super::layout::{KIND_AND_FLAGS, ending_of, flag, is_timed, kind, part};
-use super::{EncodedValue, LinkEnd, Progress, Stamp, Wake};
+use super::{EncodedValue, LinkEnd, Progress, Stamp, Wake, Yielded};
 use crate::vocabulary::{
     Allocated, Anchor, Ending, Nanos, Position, ShortId, SiteId, Slot, Ticks, TrackId, WorkId,
 };
@@ -203,6 +203,8 @@ pub enum MarkKind {
     Allocated(Allocated),
     /// [`Mark::context`] tells the rest.
     Context,
+    /// By the innermost task, which is a poll of a stream.
+    Yielded(Yielded),
     /// Of a later release.
     Unknown,
 }
@@ -277,6 +279,7 @@ impl<'a> Mark<'a> {
                 MarkKind::FutureEnd(self.number(part::ENDING).map(|kind| ending_of(kind as u8)))
             }
             kind::CONTEXT if self.context().is_some() => MarkKind::Context,
+            kind::YIELDED => MarkKind::Yielded(Yielded::of(first)),
             _ => first.as_allocated().map_or(MarkKind::Unknown, MarkKind::Allocated),
         }
     }

@@ -38,9 +38,11 @@ pub mod kind {
     /// What the innermost task allocated since the mark before: a count as `aux`, and bytes as the body.
     pub const ALLOCATED: u8 = 32;
     /// Ties the innermost task to a trace of several processes. See `context.rs`.
+    pub const CONTEXT: u8 = 33;
+    /// How many items a stream has given. See `yielded.rs`.
     ///
     /// Higher kinds are kept for marks of later releases, and those from 18 to 31 for other slots.
-    pub const CONTEXT: u8 = 33;
+    pub const YIELDED: u8 = 34;
 }
 
 pub mod flag {

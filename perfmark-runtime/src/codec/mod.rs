@@ -14,6 +14,7 @@ mod rewrite;
 mod span;
 mod value;
 mod words;
+mod yielded;
 
 pub use context::{ContextMark, Role};
 pub use decode::{Checkpoint, Closes, Item, Items, Mark, MarkKind, Part, TagOwner};
@@ -25,3 +26,4 @@ pub use span::SpanState;
 pub use span::{attached_keyed_tag, root_event};
 pub use value::{EncodedValue, Scalar};
 pub use words::{BusyWord, SiteWord, Token};
+pub use yielded::Yielded;

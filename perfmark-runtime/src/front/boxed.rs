@@ -1,78 +1,94 @@
-//! Tracing a future that a function returns already boxed.
-//!
-//! The expansion calls `(&&probe).__rebox(..)`. Method lookup picks [`Rebox`] for a boxed
-//! `dyn Future`, and [`LeaveAlone`] for a type that only has a name like `BoxFuture`.
+//! Tracing a future or a stream that a function returns already boxed.
 #![allow(unsafe_code)]
 
-use super::{Probe, Started, StuckGuard, slow_guard, stuck_guard};
-use crate::backend::{Callsite, FutureTask};
-use crate::vocabulary::Value;
-use core::time::Duration;
 #[cfg(not(target_os = "none"))]
-use {super::inspect, super::traced, alloc::boxed::Box, core::pin::Pin};
+use {
+    super::{Probe, Work, inspect, traced, traced_stream},
+    crate::backend::FutureTask,
+    alloc::boxed::Box,
+    core::pin::Pin,
+    futures_core::Stream,
+};
 
-pub const NO_LIMIT: Duration = Duration::MAX;
+#[diagnostic::on_unimplemented(
+    message = "the option `future` needs a function that returns an `impl Trait` or a pinned box of a `dyn Future`",
+    label = "no wrapper has the type that this function returns: return one of those, or use `task_async!` in the caller"
+)]
+pub trait IsFuture {}
 
-/// The task of a function that may return a boxed future.
-pub enum Begun {
-    Off,
-    Future(FutureTask),
-    Call(StuckGuard),
-}
+#[diagnostic::on_unimplemented(
+    message = "the option `stream` needs a function that returns an `impl Trait` or a pinned box of a `dyn Stream`",
+    label = "no wrapper has the type that this function returns: return one of those, or use `task_stream!` in the caller"
+)]
+pub trait IsStream {}
 
-impl Begun {
-    #[inline]
-    pub fn new(
-        is_future: bool,
-        site: &'static Callsite,
-        [slow, stuck]: [Duration; 2],
-        tags: &[Value<'_>],
-    ) -> Self {
-        if !is_future {
-            let started = site.word().map_or(Started::OFF, |word| Started::with(word, None, tags));
-            return Self::Call(stuck_guard(stuck, slow_guard(site, slow, started)));
-        }
-        let task = if slow == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(slow) };
-        let task = if stuck == NO_LIMIT { task } else { task.stuck(stuck) };
-        Self::Future(if tags.is_empty() { task } else { task.declare(None, tags) })
-    }
-}
+pub fn must_be_future(_: impl IsFuture) {}
 
-pub trait Rebox<B> {
-    type Output;
-
-    #[inline(always)]
-    fn __is_boxed_future(&self) -> bool {
-        true
-    }
-
-    fn __rebox(&self, task: Begun, future: B, hook: fn(&Self::Output)) -> B;
-}
+pub fn must_be_stream(_: impl IsStream) {}
 
 macro_rules! rebox {
     ($($auto:ident)*) => {
         #[cfg(not(target_os = "none"))]
-        impl<'a, T> Rebox<Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>>
-            for &Probe<Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>>
-        {
-            type Output = T;
+        const _: () = {
+            type BoxedFuture<'a, T> = Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>;
+            type BoxedStream<'a, T> = Pin<Box<dyn Stream<Item = T> $(+ $auto)* + 'a>>;
 
-            #[inline]
-            fn __rebox(
-                &self,
-                task: Begun,
-                future: Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>,
-                hook: fn(&T),
-            ) -> Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>> {
-                let Begun::Future(task) = task else { return future };
-                let boxed: Pin<Box<dyn Future<Output = T> $(+ $auto)* + '_>> =
-                    Box::pin(traced(task, inspect(future, hook)));
-                // SAFETY: only the lifetime changes. The compiler asks for `T: 'a`, which the user's
-                // function need not promise, but the wrapper holds no `T`: only a future that is
-                // valid for `'a`, a function pointer and `'static` data.
-                unsafe { core::mem::transmute(boxed) }
+            impl<T> Probe<BoxedFuture<'_, T>> {
+                #[inline]
+                pub fn __kind(self) -> Work<Self> {
+                    Work(self)
+                }
+
+                #[inline]
+                pub fn __future_kind(self) -> Work<Self> {
+                    Work(self)
+                }
             }
-        }
+
+            impl<T> Probe<BoxedStream<'_, T>> {
+                #[inline]
+                pub fn __kind(self) -> Work<Self> {
+                    Work(self)
+                }
+            }
+
+            #[diagnostic::do_not_recommend]
+            impl<T> IsFuture for Probe<BoxedFuture<'_, T>> {}
+            #[diagnostic::do_not_recommend]
+            impl<T> IsStream for Probe<BoxedStream<'_, T>> {}
+
+            impl<'a, T> Work<Probe<BoxedFuture<'a, T>>> {
+                #[inline]
+                pub fn finish(self, future: BoxedFuture<'a, T>, task: &mut Option<FutureTask>) -> BoxedFuture<'a, T> {
+                    self.finish_with(future, task, |_| ())
+                }
+
+                #[inline]
+                pub fn finish_with(
+                    self,
+                    future: BoxedFuture<'a, T>,
+                    task: &mut Option<FutureTask>,
+                    hook: fn(&T),
+                ) -> BoxedFuture<'a, T> {
+                    let Some(task) = task.take() else { return future };
+                    let boxed: BoxedFuture<'_, T> = Box::pin(traced(task, inspect(future, hook)));
+                    // SAFETY: only the lifetime changes. The compiler asks for `T: 'a`, which the user's
+                    // function need not promise, but the wrapper holds no `T`: only a future that is
+                    // valid for `'a`, a function pointer and `'static` data.
+                    unsafe { core::mem::transmute(boxed) }
+                }
+            }
+
+            impl<'a, T> Work<Probe<BoxedStream<'a, T>>> {
+                #[inline]
+                pub fn finish(self, stream: BoxedStream<'a, T>, task: &mut Option<FutureTask>) -> BoxedStream<'a, T> {
+                    let Some(task) = task.take() else { return stream };
+                    let boxed: BoxedStream<'_, T> = Box::pin(traced_stream(task, stream));
+                    // SAFETY: as above. The wrapper holds only a stream that is valid for `'a`, and `'static` data.
+                    unsafe { core::mem::transmute(boxed) }
+                }
+            }
+        };
     };
 }
 
@@ -80,18 +96,3 @@ rebox!();
 rebox!(Send);
 rebox!(Sync);
 rebox!(Send Sync);
-
-pub trait LeaveAlone<B> {
-    #[inline(always)]
-    fn __is_boxed_future(&self) -> bool {
-        false
-    }
-
-    #[inline(always)]
-    fn __rebox(&self, _task: Begun, value: B, hook: fn(&B)) -> B {
-        hook(&value);
-        value
-    }
-}
-
-impl<B> LeaveAlone<B> for Probe<B> {}

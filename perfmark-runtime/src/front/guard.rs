@@ -75,8 +75,9 @@ pub fn slow_guard(site: &'static Callsite, limit: Duration, started: Started) ->
     SlowGuard { site, opened: started.0, limit, not_send: PhantomData }
 }
 
-/// The whole of a plain `#[traced]`, in one call to keep the expansion small.
-#[inline(always)]
+/// The whole of a plain `#[traced]`, in one call to keep the expansion small. Inlined without optimising, it
+/// would double a debug build's code.
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn task(site: &'static Callsite) -> TaskGuard {
     Started::plain(site).guard()
 }

@@ -9,8 +9,13 @@ mod guard;
 mod link;
 mod receive;
 mod result;
+mod returned;
+mod stream;
 
-pub use {allocator::*, boxed::*, format::*, future::*, guard::*, link::*, receive::*, result::*};
+pub use {
+    allocator::*, boxed::*, format::*, future::*, guard::*, link::*, receive::*, result::*, returned::*,
+    stream::*,
+};
 
 use crate::backend::{self, Callsite};
 use crate::vocabulary::{ToTag, Value};

@@ -139,7 +139,9 @@ impl<'a> Mark<'a> {
             MarkKind::Counter => Operation::Counter,
             MarkKind::Allocated(_) => Operation::Allocations,
             MarkKind::Context => Operation::TraceContext,
-            MarkKind::Declare { .. } | MarkKind::FutureEnd(_) | MarkKind::Unknown => Operation::Future,
+            MarkKind::Declare { .. } | MarkKind::FutureEnd(_) | MarkKind::Yielded(_) | MarkKind::Unknown => {
+                Operation::Future
+            }
         }
     }
 

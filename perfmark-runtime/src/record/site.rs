@@ -59,6 +59,21 @@ impl Callsite {
         }
     }
 
+    /// `Here` is a type inside the function. Each argument that an expansion is spared shortens the user's build.
+    pub const fn of_function<Here>(
+        name: &'static str,
+        module: &'static str,
+        file: &'static str,
+        line: u32,
+    ) -> Self {
+        Self::new(SiteKind::Task, name, Some(std::any::type_name::<Here>), module, file, line, &[])
+    }
+
+    pub const fn with_keys(mut self, keys: &'static [&'static str]) -> Self {
+        self.keys = keys;
+        self
+    }
+
     pub const fn with_limit(mut self) -> Self {
         self.has_limit = true;
         self

@@ -2,7 +2,7 @@
 
 use super::model::{Kind, Missing, MissingTime, Model, NONE, Row, RowId, Span, Stored, Tag, flag};
 use crate::chunk::{FutureState, Outcome, Recording};
-use crate::codec::{Progress, SpanState};
+use crate::codec::{Progress, SpanState, Yielded};
 use crate::vocabulary::{Interval, Nanos, ShortId, TrackId, WorkId};
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -44,6 +44,8 @@ pub struct Futures {
     polls: Vec<Poll>,
     declared: Vec<Declared>,
     late_stops: Vec<(RowId, Nanos, Outcome)>,
+    /// The polls of streams, each with the key for its count.
+    counts: Vec<(RowId, u32, Yielded)>,
     /// Where the recording's own begin in the model.
     first_span: usize,
     first_tag: usize,
@@ -55,6 +57,7 @@ impl Futures {
             polls: Vec::new(),
             declared: Vec::new(),
             late_stops: Vec::new(),
+            counts: Vec::new(),
             first_span: model.spans.len(),
             first_tag: model.tags.len(),
         }
@@ -83,6 +86,10 @@ impl Futures {
         self.declared.last_mut().into_iter().for_each(|declared| declared.tags.push((key, value)));
     }
 
+    pub fn count_items(&mut self, poll: RowId, key: u32, yielded: Yielded) {
+        self.counts.push((poll, key, yielded));
+    }
+
     /// The true end of a slice that was ended without it.
     pub fn add_late_stop(&mut self, id: RowId, time: Nanos, outcome: Outcome) {
         self.late_stops.push((id, time, outcome));
@@ -100,6 +107,7 @@ impl Futures {
             }
         }
         self.gather_tags(model, &awaits_declaration);
+        self.counts.iter().for_each(|&(poll, key, yielded)| tag_count_if_last(model, poll, key, yielded));
         for span in self.first_span..model.spans.len() {
             doubt_parent(model, recording, span);
             joiner.doubt_awaited(model, span);
@@ -166,6 +174,14 @@ impl Futures {
         for tag in &model.tags[self.first_tag..] {
             model.rows[tag.row as usize].flags |= flag::HAS_TAGS;
         }
+    }
+}
+
+fn tag_count_if_last(model: &mut Model, poll: RowId, key: u32, yielded: Yielded) {
+    if model.span_of(poll).is_none_or(|span| yielded.is_of_poll(span.polls)) {
+        let row = model.task_of(poll);
+        model.row_mut(row).flags |= flag::HAS_TAGS;
+        model.tags.push(Tag { row, key, value: Stored::U64(yielded.items) });
     }
 }
 

@@ -44,6 +44,10 @@ pub mod flag {
     pub const HAS_MISSING_TIME: u16 = 128;
     /// A poll whose first tags may be lost, although its start is not.
     pub const LOST_TAGS: u16 = 256;
+    /// A poll of a stream.
+    pub const OF_STREAM: u16 = 512;
+    /// One that gave an item.
+    pub const HAS_ITEM: u16 = 1024;
 }
 
 /// Rows stand in the order of their starts, track by track, so a parent is before its children.

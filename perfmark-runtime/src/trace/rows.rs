@@ -6,7 +6,9 @@ use super::model::{Kind, Missing, MissingTime, Model, NONE, Row, RowId, Shift, S
 use super::names::Names;
 use super::remote::ContextRow;
 use crate::chunk::{Outcome, Placed, SiteTable};
-use crate::codec::{ContextMark, EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner, Wake};
+use crate::codec::{
+    ContextMark, EncodedValue, LinkEnd, Mark, MarkKind, Part, Progress, TagOwner, Wake, Yielded,
+};
 use crate::fold::{End, Gap, Visitor};
 use crate::vocabulary::{Interval, Nanos, SiteKind, TaskKey, Value};
 
@@ -116,6 +118,16 @@ impl<'a> Rows<'a> {
         let state = placed.mark.text(Part::TraceState, &mut String::new()).map(Box::from);
         let mark = ContextMark { time: self.shift.apply(mark.time), ..mark };
         self.model.remote.contexts.push(ContextRow { task: self.open, slice: self.open, mark, state });
+    }
+
+    fn yielded(&mut self, yielded: Yielded) {
+        if self.open != NONE && self.model.row(self.open).has(flag::ASYNC) {
+            self.model.row_mut(self.open).flags |=
+                flag::OF_STREAM | if yielded.has_item { flag::HAS_ITEM } else { 0 };
+            let is_taken = self.model.site(self.open).0.keys.iter().any(|key| &**key == "items");
+            let key = self.names.key(self.model, if is_taken { "yielded" } else { "items" });
+            self.futures.count_items(self.open, key, yielded);
+        }
     }
 
     fn progress(&self, placed: Placed<'_>) -> Progress<Nanos> {
@@ -277,6 +289,7 @@ impl Visitor for Rows<'_> {
             MarkKind::Allocated(_) if self.open == NONE => {}
             MarkKind::Allocated(allocated) => self.model.allocations.push((self.open, allocated)),
             MarkKind::Context => self.context(placed),
+            MarkKind::Yielded(yielded) => self.yielded(yielded),
             MarkKind::Send(link) => self.link(Kind::Send, placed, link, false),
             MarkKind::Receive { link, adopts } => self.link(Kind::Receive, placed, link, adopts),
             MarkKind::Declare { id, repeats } => {

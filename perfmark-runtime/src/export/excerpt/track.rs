@@ -113,7 +113,9 @@ impl Visitor for Chooser<'_> {
     fn other(&mut self, mark: Placed<'_>) {
         let is_shown = match mark.mark.kind() {
             MarkKind::Tag(TagOwner::MarkBefore) => self.shows_last,
-            MarkKind::Tag(_) | MarkKind::Allocated(_) | MarkKind::Context => self.open.last() == Some(&true),
+            MarkKind::Tag(_) | MarkKind::Allocated(_) | MarkKind::Context | MarkKind::Yielded(_) => {
+                self.open.last() == Some(&true)
+            }
             MarkKind::Declare { id, .. } => self.futures.contains(&id),
             MarkKind::Unknown => false,
             _ => self.shows_next_row(),

@@ -2,7 +2,7 @@
 
 use super::{Args, Name, Output};
 use crate::chunk::{Outcome, Placed, SiteTable, UNKNOWN_TASK_NAME};
-use crate::codec::{Mark, Part, SpanState};
+use crate::codec::{Mark, Part, SpanState, Yielded};
 use crate::export::timeline::{ThreadTrack, Timeline};
 use crate::trace::model::Shift;
 use crate::vocabulary::{Interval, Nanos, Slot, Value, WorkId};
@@ -43,6 +43,7 @@ pub struct Future {
     pub slices: u64,
     /// The latest that a `tracing` span has said of itself.
     pub state: SpanState,
+    pub yielded: Option<Yielded>,
     /// Its last poll has no known end.
     pub is_doubtful: bool,
 }
@@ -82,6 +83,7 @@ impl<O: Output> Shared<'_, O> {
             polls: 0,
             slices: 0,
             state: SpanState::default(),
+            yielded: None,
             is_doubtful: false,
         })
     }
@@ -118,12 +120,14 @@ impl<O: Output> Shared<'_, O> {
             ("perfmark_polls", Value::U64(future.polls.saturating_sub(future.state.visits.into()))),
             ("perfmark_tags", Value::Text("lost")),
         ];
-        let notes = &notes[..notes.len() - usize::from(future.has_first_tags)];
+        let mut notes = notes[..notes.len() - usize::from(future.has_first_tags)].to_vec();
+        let count = future.yielded.filter(|yielded| yielded.is_of_poll(future.polls));
+        notes.extend(count.map(|count| ("perfmark_items", Value::U64(count.items))));
         self.out.span(
             self.process,
             future.time,
             &future.name,
-            Args { tags: &future.tags, sites: self.sites, notes },
+            Args { tags: &future.tags, sites: self.sites, notes: &notes },
         );
     }
 }

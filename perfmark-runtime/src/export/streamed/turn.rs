@@ -274,6 +274,11 @@ impl<O: Output> Visitor for Turn<'_, '_, O> {
         match mark.kind() {
             MarkKind::Tag(owner) => return self.tag(placed, owner),
             MarkKind::Allocated(_) | MarkKind::Context => return,
+            MarkKind::Yielded(yielded) => {
+                let stream =
+                    self.track.open.last().and_then(|poll| self.shared.futures.get_mut(&poll.future));
+                return stream.into_iter().for_each(|stream| stream.yielded = Some(yielded));
+            }
             MarkKind::Declare { id, repeats } => {
                 if let Some(state) = mark.span_state() {
                     return self.declare_span(placed, id, state, time);

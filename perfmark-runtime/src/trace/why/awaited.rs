@@ -1,7 +1,7 @@
 //! Which of the futures inside another it was waiting for.
 
 use crate::chunk::Outcome;
-use crate::trace::model::{Model, RowId};
+use crate::trace::model::{Model, RowId, flag};
 use crate::vocabulary::Nanos;
 use std::collections::{HashMap, HashSet};
 
@@ -58,6 +58,8 @@ pub struct Awaited {
     futures: Vec<RowId>,
     /// For each, the last to end of it and those before: of the ones that were not cancelled, and of all.
     last_to_end: Vec<[Option<RowId>; 2]>,
+    /// By their starts, too. One that has given an item is not waited for until it is polled again.
+    streams: Vec<RowId>,
 }
 
 impl Awaited {
@@ -70,6 +72,8 @@ impl Awaited {
         self.futures.sort_unstable_by_key(|&future| (model.extent(future).from, future));
         self.futures.dedup();
         self.futures.retain(|&future| !losers.has(model, future));
+        self.streams =
+            self.futures.extract_if(.., |&mut task| model.row(task).has(flag::OF_STREAM)).collect();
         let later = |known: Option<RowId>, new: Option<RowId>| {
             known.into_iter().chain(new).max_by_key(|&future| model.extent(future).until)
         };
@@ -83,7 +87,17 @@ impl Awaited {
 
     /// Of the arms of a `join!`, it is the slowest; of those of a `select!`, the one that won.
     pub fn at(&self, model: &Model, time: Nanos) -> Option<RowId> {
-        self.begun_by(model, time)?.into_iter().flatten().find(|&future| model.extent(future).until >= time)
+        /// Of a loop's streams, only the latest few can still be open.
+        const LATEST: usize = 16;
+        let goes_on = |&future: &RowId| model.extent(future).until >= time;
+        let is_asked = |&stream: &RowId| {
+            let polls = model.rows_of_span(stream);
+            let last = polls[..polls.partition_point(|&poll| model.row(poll).start < time)].last();
+            last.is_some_and(|&poll| !model.row(poll).has(flag::HAS_ITEM))
+        };
+        let begun = &self.streams[..self.streams.partition_point(|&stream| model.extent(stream).from < time)];
+        let streams = begun.iter().rev().take(LATEST).copied().filter(is_asked);
+        self.begun_by(model, time).into_iter().flatten().flatten().chain(streams).find(goes_on)
     }
 
     /// Of those that began before `time`.

@@ -41,6 +41,7 @@ base64 = { version = "0.23", default-features = false, features = ["std"] }
 crc32fast = "1.4"
 errno = "0.3.10"
 flate2 = "1.1"
+futures-core = { version = "0.3.30", default-features = false }
 inventory = "0.3.20"
 itoa = "1.0.10"
 libc = "0.2.170"

@@ -1,0 +1,94 @@
+//! Functions of which only the compiler knows whether they return work: by an alias of a box, or by a trait's name.
+
+use super::{Function, exits};
+use crate::item::{any_token, is_word};
+use crate::site::{self, local};
+use crate::tags::{self, located_at};
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{Path, Signature};
+
+impl Function<'_> {
+    /// `{ let kind = of(return type); let task = kind.begin(tags); kind.finish(body, task) }`
+    ///
+    /// Most of these functions return a plain value. So the body stays where it is, and only each `return` changes.
+    pub(super) fn returning_named(&mut self) -> TokenStream {
+        let (choose, begin) = (self.choose_kind("kind"), self.begin());
+        let (kind, task) = (local("kind"), local("task"));
+        let finish = |value: TokenStream| quote!(#kind.finish(#value, &mut #task));
+        if any_token(self.body.statements.iter().cloned(), &|token| is_word(token, "return")) {
+            self.body.statements = exits::with_returns_wrapped(&self.body.statements, &finish);
+            self.body.untouched = None;
+        }
+        let result = finish(self.body.nested().into_token_stream());
+        quote!(#choose let mut #task = #begin; #result)
+    }
+
+    /// The same for one that is likely to return a boxed future, or that tags its result. It also sees the
+    /// exits inside macros.
+    pub(super) fn returning_boxed(&mut self, signature: &Signature) -> TokenStream {
+        let choose = self.choose_kind(if self.tags_result() { "future_kind" } else { "kind" });
+        let (private, probe) = (self.site.private.clone(), local("probe"));
+        let check = |name: &str, option: Option<Span>| {
+            let argument = Ident::new(&probe.to_string(), located_at(option?));
+            let name = Ident::new(name, Span::call_site());
+            Some(quote!(#private::#name(#argument);))
+        };
+        let checks =
+            [check("must_be_future", self.options.future), check("must_be_stream", self.options.stream)];
+        let finished = self.run_and_finish(signature);
+        quote!(#choose #(#checks)* #finished)
+    }
+
+    /// An `impl` of these traits is wrapped if a wrapper has them too. That tells the `Stream` of the `futures` crates
+    /// from any other. With the option `stream` there are none to ask about.
+    pub(super) fn returning_stream(&mut self, signature: &Signature, traits: &[Path]) -> TokenStream {
+        let (private, probe, kind) = (self.site.private.clone(), local("probe"), local("kind"));
+        let finished = self.run_and_finish(signature);
+        quote! {
+            let #kind = {
+                trait __PerfmarkMeetsBounds {
+                    fn __kind(&self) -> #private::Work<#private::InPlace> { #private::Work(#private::InPlace) }
+                }
+                impl<__PerfmarkWrapper: #(#traits)+*> __PerfmarkMeetsBounds for #private::Probe<__PerfmarkWrapper> {}
+                #private::Probe::<#private::TracedStream<#private::AnyStream>>::NEW.__kind()
+            };
+            let #probe = #private::Probe::NEW;
+            #finished
+        }
+    }
+
+    fn choose_kind(&self, method: &str) -> TokenStream {
+        let (probe, kind, of_result) = (local("probe"), local("kind"), self.probe());
+        let method = Ident::new(&format!("__{method}"), Span::call_site());
+        quote!(#of_result let #kind = #probe.#method();)
+    }
+
+    fn begin(&self) -> TokenStream {
+        let (private, site, is_on, kind) =
+            (&self.site.private, site::reference(), site::is_on(), local("kind"));
+        let values = tags::values(self.site.tags, private);
+        let begin = if self.site.limits.named().next().is_some() {
+            let [slow, stuck] = self.site.limits.durations(private);
+            quote!(#kind.limited(#site, [#slow, #stuck], #values))
+        } else if self.site.has_entry() {
+            quote!(#kind.tagged(#site, #values))
+        } else {
+            return quote!(#kind.plain(#site));
+        };
+        quote!(if #is_on { #begin } else { #private::None })
+    }
+
+    fn run_and_finish(&mut self, signature: &Signature) -> TokenStream {
+        let (private, kind, task, result) =
+            (self.site.private.clone(), local("kind"), local("task"), local("result"));
+        let run = self.run(signature, self.begin());
+        let task = quote!(&mut #private::present(#task));
+        if !self.tags_result() {
+            return quote!(#run #kind.finish(#result, #task));
+        }
+        let value = local("value");
+        let tag = self.tag_result(&quote!(#value));
+        quote!(#run #kind.finish_with(#result, #task, |#value| { #tag }))
+    }
+}

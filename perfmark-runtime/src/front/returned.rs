@@ -1,0 +1,112 @@
+//! Tracing what a function returns, where only the compiler knows whether that is work.
+//!
+//! An expansion calls `probe.__kind()`. Unless that probe's type has the method, lookup goes on to [`Call`]. The kind
+//! then begins the task and takes the result.
+
+use super::{Started, StuckGuard, TaskGuard, TracedStream, slow_guard, stuck_guard, traced_stream};
+use crate::backend::{Callsite, FutureTask};
+use crate::vocabulary::Value;
+use core::ops::Deref;
+use core::time::Duration;
+use futures_core::Stream;
+
+pub const NO_LIMIT: Duration = Duration::MAX;
+
+/// The result is a plain value, and the call is the task.
+#[derive(Clone, Copy)]
+pub struct Call;
+
+/// The result is the work. `How` wraps it.
+#[derive(Clone, Copy)]
+pub struct Work<How>(pub How);
+
+/// The way for an `impl Stream`.
+#[derive(Clone, Copy)]
+pub struct InPlace;
+
+impl<T: ?Sized> Deref for super::Probe<T> {
+    type Target = Call;
+
+    #[inline(always)]
+    fn deref(&self) -> &Call {
+        &Call
+    }
+}
+
+impl Call {
+    #[inline]
+    pub fn __kind(self) -> Self {
+        self
+    }
+
+    /// For `ret` and `err`. A stream has no result, and so is a call.
+    #[inline]
+    pub fn __future_kind(self) -> Self {
+        self
+    }
+
+    #[inline]
+    pub fn plain(self, site: &'static Callsite) -> TaskGuard {
+        super::task(site)
+    }
+
+    #[inline(always)]
+    pub fn tagged(self, site: &'static Callsite, tags: &[Value<'_>]) -> Option<TaskGuard> {
+        site.word().map(|word| Started::with(word, None, tags).guard())
+    }
+
+    #[inline(always)]
+    pub fn limited(
+        self,
+        site: &'static Callsite,
+        [slow, stuck]: [Duration; 2],
+        tags: &[Value<'_>],
+    ) -> Option<StuckGuard> {
+        let word = site.word()?;
+        let started = if tags.is_empty() { Started::plain(site) } else { Started::with(word, None, tags) };
+        Some(stuck_guard(stuck, slow_guard(site, slow, started)))
+    }
+
+    #[inline(always)]
+    pub fn finish<T, Guard>(self, value: T, _: &mut Guard) -> T {
+        value
+    }
+
+    /// `hook` tags the result.
+    #[inline(always)]
+    pub fn finish_with<T, Guard>(self, value: T, _: &mut Guard, hook: fn(&T)) -> T {
+        hook(&value);
+        value
+    }
+}
+
+impl<How> Work<How> {
+    #[inline]
+    pub fn plain(self, site: &'static Callsite) -> Option<FutureTask> {
+        site.may_be_on().then(|| FutureTask::new(site))
+    }
+
+    #[inline]
+    pub fn tagged(self, site: &'static Callsite, tags: &[Value<'_>]) -> Option<FutureTask> {
+        self.limited(site, [NO_LIMIT; 2], tags)
+    }
+
+    #[inline]
+    pub fn limited(
+        self,
+        site: &'static Callsite,
+        [slow, stuck]: [Duration; 2],
+        tags: &[Value<'_>],
+    ) -> Option<FutureTask> {
+        let task = if slow == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(slow) };
+        let task = if stuck == NO_LIMIT { task } else { task.stuck(stuck) };
+        Some(if tags.is_empty() { task } else { task.declare(None, tags) })
+    }
+}
+
+impl Work<InPlace> {
+    #[inline]
+    pub fn finish<S: Stream>(self, stream: S, task: &mut Option<FutureTask>) -> TracedStream<S> {
+        traced_stream(task.take().unwrap_or(FutureTask::OFF), stream)
+    }
+}
