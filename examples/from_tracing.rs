@@ -3,7 +3,7 @@
 //!
 //!     cargo run --example from_tracing
 
-use perfmark::{TracingLayer, linked_async, traced};
+use perfmark::{TracingFilter, TracingLayer, linked_async, traced};
 use std::error::Error;
 use tokio::io::DuplexStream;
 use tracing_subscriber::prelude::*;
@@ -26,7 +26,9 @@ async fn fetch(pipe: DuplexStream) -> Result<u16, Box<dyn Error>> {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
-    tracing_subscriber::registry().with(TracingLayer::new()).init();
+    // All of `h2`'s spans are at the lowest levels.
+    let layer = TracingLayer::new().with_filter(TracingFilter::new(tracing::Level::TRACE));
+    tracing_subscriber::registry().with(layer).init();
     let (near, far) = tokio::io::duplex(4096);
     tokio::spawn(linked_async!("server", serve(far)));
     fetch(near).await?;

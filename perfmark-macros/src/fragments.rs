@@ -62,7 +62,6 @@ fn needs_parentheses(fragment: &Group, after: &[TokenTree]) -> bool {
 }
 
 /// An expression, and the tokens to emit for it.
-#[derive(Clone)]
 pub struct Written {
     pub parsed: Expr,
     pub tokens: Vec<TokenTree>,

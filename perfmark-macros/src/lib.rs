@@ -91,6 +91,11 @@ fn expand(options: &Options, item: &Item, mode: Mode) -> syn::Result<proc_macro2
         _ if options.skip => Ok(item.tokens()),
         Kind::Function => function::expand(options, item, mode),
         Kind::Container => container::expand(options, item),
+        _ if item.name().is_some_and(|name| name.to_string().starts_with("Mock")) => Err(syn::Error::new(
+            proc_macro2::Span::call_site(),
+            "mockall copies attributes to its mock: trace an `impl` that is not mocked, \
+             or write `#[cfg_attr(not(test), traced)]`",
+        )),
         Kind::Braced | Kind::Terminated => Err(syn::Error::new(
             item.keyword_span(),
             "`#[traced]` goes on a function, an `impl`, a `trait` or an inline `mod`",

@@ -1,49 +1,12 @@
 //! Whole builds with settings that one workspace cannot have at once. Each test writes small crates
 //! and runs Cargo on them, which takes a minute or two in all.
-#![cfg(all(target_os = "linux", feature = "record"))]
+#![cfg(target_os = "linux")]
 
+mod common;
+
+use common::*;
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Output};
-
-const PERFMARK: &str = concat!("path = '", env!("CARGO_MANIFEST_DIR"), "/../perfmark'");
-const RECORD_ONLY: &str = "default-features = false, features = ['record', 'quiet-old-rustc']";
-
-fn root() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("builds")
-}
-
-/// `manifest` goes on after the package's name.
-fn write(name: &str, manifest: &str, file: &str, source: &str) {
-    let folder = root().join(name);
-    fs::create_dir_all(folder.join("src")).unwrap();
-    let manifest = manifest.replace("PERFMARK", PERFMARK).replace("RECORD_ONLY", RECORD_ONLY);
-    fs::write(folder.join("Cargo.toml"), format!("[package]\nname = '{name}'\n{manifest}\n")).unwrap();
-    fs::write(folder.join("src").join(file), source).unwrap();
-}
-
-fn program(name: &str, more: &str, source: &str) {
-    let manifest = format!(
-        "edition = '2024'\n[workspace]\n[dependencies]\nperfmark = {{ PERFMARK, RECORD_ONLY }}\n{more}"
-    );
-    write(name, &manifest, "main.rs", source);
-}
-
-fn cargo(name: &str, arguments: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args(arguments.split(' '))
-        .current_dir(root().join(name))
-        .env("CARGO_TARGET_DIR", root().join("target"));
-    cargo
-}
-
-#[track_caller]
-fn stdout(command: &mut Command) -> String {
-    let Output { status, stdout, stderr } = command.output().unwrap();
-    assert!(status.success(), "{status}: {}", String::from_utf8_lossy(&stderr));
-    String::from_utf8(stdout).unwrap()
-}
+use std::process::Command;
 
 const LIBRARY: &str = r#"
     #![no_std]
@@ -119,6 +82,24 @@ fn a_renamed_no_std_dependency_records_in_every_edition_and_profile() {
         program(&name, &more, main);
         assert_eq!(stdout(&mut cargo(&name, &format!("run --profile {profile}"))), expected);
     }
+}
+
+#[test]
+#[ignore = "slow"]
+fn the_manuals_optional_dependency_builds_nothing_until_it_is_asked_for() {
+    let (_, recipe) =
+        include_str!("../../docs/libraries.md").split_once("## An optional dependency").unwrap();
+    let block = |language: &str| {
+        recipe.split_once(&format!("```{language}\n")).unwrap().1.split_once("```").unwrap().0
+    };
+    let dependency = block("toml").replace(r#"path = "CHECKOUT/perfmark""#, "PERFMARK");
+    write("optional", &format!("edition = '2024'\n[workspace]\n{dependency}"), "lib.rs", block("rust"));
+    assert_eq!(stdout(&mut cargo("optional", "tree")).lines().count(), 1);
+    stdout(&mut cargo("optional", "rustc -- -Dwarnings"));
+
+    let main = r#"fn main() { optional::parse("a b"); print!("{}", perfmark::dump()) }"#;
+    program("opts_in", "optional = { path = '../optional', features = ['perfmark'] }", main);
+    assert_eq!(stdout(&mut cargo("opts_in", "run")), "parse bytes=3 words=2\n");
 }
 
 #[test]

@@ -61,7 +61,8 @@ fn regex_syntax() {
             times.push(seconds(|| _ = copy.cargo("build")));
         }
     }
-    let mut ratios: Vec<f64> = copies[1].2.iter().zip(&copies[2].2).map(|(ours, theirs)| ours / theirs).collect();
+    let mut ratios: Vec<f64> =
+        copies[1].2.iter().zip(&copies[2].2).map(|(ours, theirs)| ours / theirs).collect();
     for (name, _, times) in &mut copies {
         println!("debug build of regex-syntax, {name}: {:.2} s", percentile(times, 50.0));
     }
@@ -84,13 +85,18 @@ fn small_library() {
     let light = format!("perfmark = {{ path = '{ROOT}/perfmark', default-features = false");
     let variants = [
         ("untouched", String::new(), ""),
-        ("optional", format!("{light}, optional = true }}"), "#[cfg_attr(feature = \"perfmark\", perfmark::traced)]"),
+        (
+            "optional",
+            format!("{light}, optional = true }}"),
+            "#[cfg_attr(feature = \"perfmark\", perfmark::traced)]",
+        ),
         ("light", format!("{light} }}"), "#[perfmark::traced]"),
         ("recording", perfmark(), "#[perfmark::traced]"),
         ("tracing", "tracing = '0.1'".into(), "#[tracing::instrument]"),
     ];
     for (name, dependency, attribute) in variants {
-        let library = Project::new(&format!("small-{name}"), &dependency).with("lib.rs", &format!("{attribute} {function}"));
+        let library = Project::new(&format!("small-{name}"), &dependency)
+            .with("lib.rs", &format!("{attribute} {function}"));
         library.cargo("fetch");
         let [took] = median(3, || {
             library.cargo("clean --target-dir=target");
@@ -151,8 +157,12 @@ fn service() {
 }
 
 fn main() {
-    let groups: [(&str, fn()); 4] =
-        [("regex-syntax", regex_syntax), ("library", small_library), ("sites", many_sites), ("service", service)];
+    let groups: [(&str, fn()); 4] = [
+        ("regex-syntax", regex_syntax),
+        ("library", small_library),
+        ("sites", many_sites),
+        ("service", service),
+    ];
     let (names, known) = (std::env::args().skip(1).collect::<Vec<String>>(), groups.map(|(name, _)| name));
     assert!(names.iter().all(|name| known.contains(&name.as_str())), "the groups are {known:?}");
     for (name, run) in groups {

@@ -40,7 +40,7 @@ pub fn with_returns_wrapped(
     rewritten(statements, &|expression| {
         let Expr::Return(exit) = expression else { return None };
         let (attributes, keyword, result) =
-            (&exit.attrs, exit.return_token, wrap(exit.expr.as_ref()?.to_token_stream()));
+            (&exit.attrs, &exit.return_token, wrap(exit.expr.as_ref()?.to_token_stream()));
         Some(quote!(#(#attributes)* #keyword #result))
     })
 }

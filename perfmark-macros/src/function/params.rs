@@ -6,8 +6,10 @@ use crate::tags::{Style, Tag, field_path, located_at};
 use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
-use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Error, Expr, FnArg, LitStr, Pat, PatIdent, ReceiverKind, Signature, parse_quote};
+use syn::punctuated::Punctuated;
+use syn::{
+    Attribute, Error, Expr, FnArg, LitStr, Pat, PatIdent, ReceiverKind, Signature, Token, parse_quote,
+};
 
 struct Binding {
     name: Ident,
@@ -22,16 +24,21 @@ fn is_any_of(attribute: &Attribute, names: &[&str]) -> bool {
 }
 
 pub fn names_in(pattern: &Pat) -> Vec<Ident> {
-    struct Collector(Vec<Ident>);
-    impl VisitMut for Collector {
-        fn visit_pat_ident_mut(&mut self, pattern: &mut PatIdent) {
-            self.0.push(pattern.ident.clone());
-            visit_mut::visit_pat_ident_mut(self, pattern);
+    let parts: Vec<&Pat> = match pattern {
+        Pat::Ident(binding) => {
+            let inside = binding.subpat.iter().flat_map(|(_, pattern)| names_in(pattern));
+            return [binding.ident.clone()].into_iter().chain(inside).collect();
         }
-    }
-    let mut names = Collector(Vec::new());
-    names.visit_pat_mut(&mut pattern.clone());
-    names.0
+        Pat::Or(or) => or.cases.iter().collect(),
+        Pat::Paren(paren) => vec![&paren.pat],
+        Pat::Reference(reference) => vec![&reference.pat],
+        Pat::Slice(slice) => slice.elems.iter().collect(),
+        Pat::Struct(fields) => fields.fields.iter().map(|field| &*field.pat).collect(),
+        Pat::Tuple(tuple) => tuple.elems.iter().collect(),
+        Pat::TupleStruct(tuple) => tuple.elems.iter().collect(),
+        _ => Vec::new(),
+    };
+    parts.into_iter().flat_map(names_in).collect()
 }
 
 fn bindings(signature: &Signature) -> Vec<Binding> {
@@ -114,7 +121,10 @@ pub struct Moved {
 impl Moved {
     pub fn new(signature: &Signature) -> Self {
         const LINTS: [&str; 6] = ["cfg", "allow", "warn", "deny", "forbid", "expect"];
-        let (mut inputs, mut rebind, mut names) = (signature.inputs.clone(), TokenStream::new(), Vec::new());
+        // A copy. With `Clone`, syn would take longer to build.
+        let written = &signature.inputs;
+        let mut inputs: Punctuated<FnArg, Token![,]> = parse_quote!(#written);
+        let (mut rebind, mut names) = (TokenStream::new(), Vec::new());
         for (index, input) in inputs.iter_mut().enumerate() {
             let typed = match input {
                 FnArg::Receiver(receiver) => {

@@ -142,7 +142,7 @@ fn own_traits(bounds: &Bounds) -> Vec<&Path> {
 /// Without what they say of associated types. `None` if one has parameters, which an item inside could not name.
 fn stream_traits(bounds: &Bounds) -> Option<Vec<Path>> {
     let bare_trait = |path: &Path| {
-        let mut path = path.clone();
+        let mut path: Path = syn::parse2(path.to_token_stream()).ok()?;
         let last = path.segments.last_mut()?;
         let is_associated = |argument: &&GenericArgument| {
             matches!(argument, GenericArgument::AssocType(_) | GenericArgument::Constraint(_))

@@ -76,7 +76,7 @@ pub fn slow_guard(site: &'static Callsite, limit: Duration, started: Started) ->
 }
 
 /// The whole of a plain `#[traced]`, in one call to keep the expansion small. Inlined without optimising, it
-/// would double a debug build's code.
+/// would put all of it into each function of a debug build.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn task(site: &'static Callsite) -> TaskGuard {
     Started::plain(site).guard()
