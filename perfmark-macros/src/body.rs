@@ -112,6 +112,11 @@ impl Body {
         starts.any(|at| is_word(&self.statements[at], "move") || is_punct(&self.statements[at], '|'))
     }
 
+    /// Where the tokens after the last `;` or block begin.
+    pub fn last_statement(&self) -> usize {
+        self.statements.iter().rposition(ends_statement).map_or(0, |end| end + 1)
+    }
+
     fn starts_statement(&self, at: usize) -> bool {
         at == 0 || ends_statement(&self.statements[at - 1])
     }

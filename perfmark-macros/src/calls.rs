@@ -166,7 +166,7 @@ impl Arguments {
             Some(Expr::Closure(closure)) if closure.asyncness.is_none() => closure,
             Some(Expr::Closure(closure)) => {
                 let message = "write `|| linked_async!(\"name\", async { .. })` for an async closure";
-                return Err(Error::new_spanned(&closure.asyncness, message));
+                return Err(Error::new(closure.asyncness.span(), message));
             }
             other => {
                 let span = other.map_or_else(Span::call_site, Spanned::span);

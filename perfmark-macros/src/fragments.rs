@@ -13,6 +13,15 @@ pub fn is_fragment(token: &TokenTree) -> bool {
     matches!(token, TokenTree::Group(group) if group.delimiter() == Delimiter::None)
 }
 
+/// Whether there is an expression from `macro_rules!`, at any depth, that printing it again could regroup.
+pub fn has_compound_fragment(tokens: &[TokenTree]) -> bool {
+    tokens.iter().any(|token| {
+        let TokenTree::Group(group) = token else { return false };
+        let inside: Vec<TokenTree> = group.stream().into_iter().collect();
+        is_fragment(token) && inside.len() > 1 || has_compound_fragment(&inside)
+    })
+}
+
 /// Makes one list safe to rebuild.
 pub fn protect(tokens: &mut [TokenTree]) {
     let separates =

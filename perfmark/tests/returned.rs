@@ -229,8 +229,24 @@ fn a_callee_of_the_same_name_is_no_recursion() {
             get()
         }
     }
+    struct Checked(Client);
+    #[traced]
+    impl Checked {
+        fn rows(&self, limit: u8) -> impl Stream<Item = u8> {
+            if limit > 9 {
+                std::process::abort();
+            }
+            self.0.rows()
+        }
+    }
+    impl Client {
+        fn rows(&self) -> impl Stream<Item = u8> {
+            stream::once(1)
+        }
+    }
     block_on(Client(None).get());
-    assert_tree("Client::get\n  leaf");
+    block_on(Checked(Client(None)).rows(1).count());
+    assert_tree("Client::get\n  leaf\nChecked::rows items=1");
 }
 
 #[test]
@@ -284,4 +300,63 @@ fn a_name_in_a_pattern_is_a_tag_under_async_trait() {
     }
     block_on(Store { shard: 1 }.call(Id(7), 2, ("abc".into(), 0)));
     assert_tree("Store::call id=7 self.shard=1 plain=2 len=3 ret=4");
+}
+
+#[test]
+fn a_box_that_is_returned_again_and_again_does_not_outgrow_the_stack() {
+    #[traced]
+    fn next_job(queue: &mut Vec<Reply<'static>>) -> Reply<'static> {
+        queue.pop().unwrap()
+    }
+    #[traced]
+    fn next_feed(queue: &mut Vec<Feed>) -> Feed {
+        queue.pop().unwrap()
+    }
+    let (mut jobs, mut feeds) = (vec![answer(1)], vec![stream::once(1).boxed()]);
+    for _ in 0..100_000 {
+        (jobs, feeds) = (vec![next_job(&mut jobs)], vec![next_feed(&mut feeds)]);
+    }
+    assert_eq!((block_on(jobs.remove(0)), block_on(feeds.remove(0).count())), (1, 1));
+    assert_eq!(["next_job", "next_feed"].map(|name| mine().count(name).unwrap()), [64, 64]);
+}
+
+#[test]
+fn an_exit_that_the_attribute_cannot_see_is_still_counted() {
+    macro_rules! refuse {
+        ($when:expr) => {
+            if $when {
+                return answer(0);
+            }
+        };
+    }
+    #[traced(tag = "id")]
+    fn guarded(id: u8) -> Reply<'static> {
+        refuse!(id == 0);
+        answer(id)
+    }
+    assert_eq!([0, 1].map(|id| block_on(guarded(id))), [0, 1]);
+    assert_tree("guarded id=0\nleaf\nguarded id=1\n  leaf");
+}
+
+#[test]
+fn a_generic_try_stream_is_traced_and_odd_streams_are_calls() {
+    #[traced]
+    fn forward<S: TryStream>(inner: S) -> impl TryStream<Ok = S::Ok, Error = S::Error> {
+        inner
+    }
+    #[traced]
+    fn countdown(from: u8) -> impl Stream<Item = u8> {
+        from.checked_sub(1).map_or(stream::once(0), |less| countdown(less.min(9)))
+    }
+    mod blanket {
+        pub trait Stream {}
+        impl<T: std::fmt::Debug> Stream for T {}
+    }
+    #[traced]
+    fn printable() -> impl blanket::Stream {
+        1
+    }
+    block_on(forward(stream::once(Ok::<u8, ()>(1))).count());
+    _ = (countdown(1), printable());
+    assert_tree("forward items=1\ncountdown\n  countdown\nprintable");
 }

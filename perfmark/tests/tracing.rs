@@ -344,3 +344,81 @@ fn the_filter_takes_nothing_from_another_layer() {
         assert_eq!((emit(), perfmark::dump().events().count()), (3, 1));
     });
 }
+
+#[test]
+fn another_threads_switch_leaves_a_scoped_subscriber_its_sites() {
+    isolated(&[], || {
+        let layer = TracingLayer::new().with_filter(TracingFilter::new(Level::INFO));
+        let _scoped = tracing_subscriber::registry().with(layer).set_default();
+        assert_eq!(emit(), 2);
+        std::thread::spawn(|| perfmark::set_filter("-noisy")).join().unwrap();
+        assert_eq!(emit(), 1);
+    });
+}
+
+#[test]
+fn a_span_that_its_exit_closes_ends_under_the_filter() {
+    isolated(&[], || {
+        let layer = TracingLayer::new().with_filter(TracingFilter::new(Level::INFO));
+        tracing_subscriber::registry().with(layer).init();
+        let (span, dispatch) = (info_span!("manual"), tracing::Dispatch::default());
+        let id = span.id().unwrap();
+        dispatch.enter(&id);
+        drop(span);
+        dispatch.exit(&id);
+        leaf();
+        assert_tree("manual\nleaf");
+    });
+}
+
+#[test]
+fn a_span_that_outlives_the_one_around_it_goes_on() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let (load, parse) = (info_span!("load").entered(), info_span!("parse").entered());
+        drop(load);
+        sleep(ms(40));
+        leaf();
+        drop(parse);
+        assert_tree("load\n  parse\n    leaf");
+        let (trace, totals) = (mine(), perfmark::totals());
+        let (parse, counted) = (only(&trace, "parse"), totals.site("parse").unwrap());
+        assert!(parse.busy() >= ms(39) && counted.self_time >= ms(39) && counted.self_time <= counted.total);
+        assert_eq!((parse.polls(), counted.polls, counted.calls), (1, 1, 1));
+    });
+}
+
+#[test]
+fn a_span_whose_last_exit_is_overwritten_does_not_claim_the_time_until_its_close() {
+    subscribe();
+    let idle = info_span!("idle");
+    let before = std::time::Instant::now();
+    idle.in_scope(|| sleep(ms(5)));
+    let entered_for = before.elapsed();
+    sleep(ms(100));
+    (0..40_000).for_each(|_| leaf());
+    drop(idle);
+    let trace = mine();
+    let idle = only(&trace, "idle");
+    assert_eq!(idle.outcome(), Outcome::Unknown);
+    assert!((ms(4)..entered_for + ms(1)).contains(&idle.duration()), "{:?}", idle.duration());
+}
+
+#[test]
+fn a_question_about_a_level_costs_another_layer_no_event() {
+    static SEEN: AtomicU32 = AtomicU32::new(0);
+    struct Counter;
+    impl<S: tracing::Subscriber> tracing_subscriber::Layer<S> for Counter {
+        fn on_event(&self, _: &tracing::Event<'_>, _: tracing_subscriber::layer::Context<'_, S>) {
+            SEEN.fetch_add(1, Relaxed);
+        }
+    }
+    isolated(&[], || {
+        let theirs = Counter.with_filter(tracing::level_filters::LevelFilter::WARN);
+        let ours = TracingLayer::new().with_filter(TracingFilter::new(Level::INFO));
+        tracing_subscriber::registry().with(ours).with(theirs).init();
+        assert!(tracing::enabled!(Level::INFO));
+        tracing::error!("kept");
+        assert_eq!(SEEN.load(Relaxed), 1);
+    });
+}

@@ -17,14 +17,23 @@ pub enum Callees {
 
 impl Function<'_> {
     pub(super) fn may_return_own_call(&self, signature: &Signature, callees: Callees) -> bool {
-        let is_branch =
-            |token: &TokenTree| ["if", "match", "return", "break"].iter().any(|word| is_word(token, word));
+        let is_branch = |token: &TokenTree| {
+            ["if", "match", "return", "break"].iter().any(|word| is_word(token, word)) || is_punct(token, '|')
+        };
         let search =
             Search { name: signature.ident.to_string(), is_method: signature.receiver().is_some(), callees };
-        // A recursion needs a way out.
-        any_token(self.body.statements.iter().cloned(), &|token| {
-            is_branch(token) || callees == Callees::Obvious && is_punct(token, '!')
-        }) && search.finds_call(&self.body.statements)
+        let has = |tokens: &[TokenTree], test: &dyn Fn(&TokenTree) -> bool| {
+            any_token(tokens.iter().cloned(), &test)
+        };
+        let statements = &self.body.statements[..];
+        let (before, tail) = statements.split_at(self.body.last_statement());
+        // A recursion needs a way out. Where only the last expression has the call, that is in it, or is a `return`.
+        let choices = if search.finds_call(before) { statements } else { tail };
+        let has_way_out = has(choices, &is_branch)
+            || has(statements, &|token| {
+                is_word(token, "return") || callees == Callees::Obvious && is_punct(token, '!')
+            });
+        has_way_out && search.finds_call(statements)
     }
 }
 

@@ -1,11 +1,12 @@
 //! Functions of which only the compiler knows whether they return work: by an alias of a box, or by a trait's name.
 
 use super::{Function, exits};
+use crate::fragments::has_compound_fragment;
 use crate::item::{any_token, is_word};
 use crate::site::{self, local};
 use crate::tags::{self, located_at};
 use proc_macro2::{Ident, Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 use syn::{Path, Signature};
 
 impl Function<'_> {
@@ -16,11 +17,16 @@ impl Function<'_> {
         let (choose, begin) = (self.choose_kind("kind"), self.begin());
         let (kind, task) = (local("kind"), local("task"));
         let finish = |value: TokenStream| quote!(#kind.finish(#value, &mut #task));
-        if any_token(self.body.statements.iter().cloned(), &|token| is_word(token, "return")) {
+        let statements = &self.body.statements;
+        if any_token(statements.iter().cloned(), &|token| is_word(token, "return"))
+            && !has_compound_fragment(statements)
+        {
             self.body.statements = exits::with_returns_wrapped(&self.body.statements, &finish);
             self.body.untouched = None;
         }
-        let result = finish(self.body.nested().into_token_stream());
+        // The `if` keeps the call reachable when the body diverges.
+        let (body, probe) = (self.body.nested(), local("probe"));
+        let result = finish(quote!(if true #body else { #probe.value() }));
         quote!(#choose let mut #task = #begin; #result)
     }
 
@@ -40,22 +46,29 @@ impl Function<'_> {
         quote!(#choose #(#checks)* #finished)
     }
 
-    /// An `impl` of these traits is wrapped if a wrapper has them too. That tells the `Stream` of the `futures` crates
-    /// from any other. With the option `stream` there are none to ask about.
+    /// An `impl` of these traits is wrapped if a wrapper has them too, and a type that is no stream lacks one. That tells
+    /// the `Stream` of the `futures` crates from any other. With the option `stream` there are none to ask about.
     pub(super) fn returning_stream(&mut self, signature: &Signature, traits: &[Path]) -> TokenStream {
         let (private, probe, kind) = (self.site.private.clone(), local("probe"), local("kind"));
         let finished = self.run_and_finish(signature);
-        quote! {
-            let #kind = {
-                trait __PerfmarkMeetsBounds {
-                    fn __kind(&self) -> #private::Work<#private::InPlace> { #private::Work(#private::InPlace) }
-                }
-                impl<__PerfmarkWrapper: #(#traits)+*> __PerfmarkMeetsBounds for #private::Probe<__PerfmarkWrapper> {}
-                #private::Probe::<#private::TracedStream<#private::AnyStream>>::NEW.__kind()
-            };
-            let #probe = #private::Probe::NEW;
-            #finished
-        }
+        let is_try = |path: &Path| path.segments.last().is_some_and(|last| last.ident == "TryStream");
+        let way =
+            if traits.iter().any(is_try) { quote!(#private::Trying) } else { quote!(#private::InPlace) };
+        let work = quote!(#private::Work(#way));
+        // Lookup tries `self`, then `&self`, and then what the probe dereferences to.
+        let chosen = quote!({
+            trait __PerfmarkNamesake: ::core::marker::Sized {
+                fn __kind(self) -> #private::Call { #private::Call }
+            }
+            trait __PerfmarkMeetsBounds {
+                fn __kind(&self) -> #private::Work<#way> { #work }
+            }
+            impl<__Wrapper, __Other: #(#traits)+*> __PerfmarkNamesake for #private::Probe<(__Wrapper, __Other)> {}
+            impl<__Wrapper: #(#traits)+*, __Other> __PerfmarkMeetsBounds for #private::Probe<(__Wrapper, __Other)> {}
+            #private::Probe::<(#private::TracedStream<#private::AnyStream>, #private::NoStream)>::NEW.__kind()
+        });
+        let chosen = if traits.is_empty() { work } else { chosen };
+        quote!(let #kind = #chosen; let #probe = #private::Probe::NEW; #finished)
     }
 
     fn choose_kind(&self, method: &str) -> TokenStream {

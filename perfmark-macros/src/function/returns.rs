@@ -63,7 +63,9 @@ pub fn may_be_alias(item: &Item) -> bool {
         is_punct(token, ':') || matches!(token, TokenTree::Ident(word) if word != "where")
     };
     let path: Vec<String> = tokens.iter().take_while(in_path).map(ToString::to_string).collect();
-    let is_opaque = any_token(tokens.iter().cloned(), &|token| is_word(token, "impl"));
+    // A macro may stand for an `impl` too.
+    let is_opaque =
+        any_token(tokens.iter().cloned(), &|token| is_word(token, "impl") || is_punct(token, '!'));
     match (path.first().map(String::as_str), path.last()) {
         _ if is_opaque => false,
         (Some("fn" | "unsafe" | "extern" | "for" | "dyn"), _) => false,

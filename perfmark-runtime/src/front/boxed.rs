@@ -3,12 +3,64 @@
 
 #[cfg(not(target_os = "none"))]
 use {
-    super::{Probe, Work, inspect, traced, traced_stream},
-    crate::backend::FutureTask,
+    super::{Inspect, Probe, Traced, TracedStream, Unclaimed, Work, claim, inspect, traced, traced_stream},
     alloc::boxed::Box,
     core::pin::Pin,
+    core::ptr,
+    core::task::{Context, Poll},
     futures_core::Stream,
 };
+
+/// A scheduler may return one box again and again. With a wrapper for each time, polling it would overflow the stack.
+#[cfg(not(target_os = "none"))]
+const MOST_WRAPPERS: usize = 64;
+
+#[cfg(not(target_os = "none"))]
+pin_project_lite::pin_project! {
+    #[repr(C)]
+    struct Wrapper<W> {
+        // How many lie directly around the user's box, with this one.
+        depth: usize,
+        #[pin]
+        work: W,
+    }
+}
+
+#[cfg(not(target_os = "none"))]
+impl<W: Future> Future for Wrapper<W> {
+    type Output = W::Output;
+
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<W::Output> {
+        self.project().work.poll(cx)
+    }
+}
+
+#[cfg(not(target_os = "none"))]
+impl<W: Stream> Stream for Wrapper<W> {
+    type Item = W::Item;
+
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<W::Item>> {
+        self.project().work.poll_next(cx)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.work.size_hint()
+    }
+}
+
+/// The depth of the next wrapper around `work`, if it may have one. `as_wrapper` is its address with a wrapper's vtable.
+///
+/// Each crate may have its own copy of that vtable, and then starts to count anew.
+#[cfg(not(target_os = "none"))]
+fn next_depth<Dyn: ?Sized>(work: &Dyn, as_wrapper: *const Dyn) -> Option<usize> {
+    if !ptr::eq(work, as_wrapper) {
+        return Some(1);
+    }
+    // SAFETY: it has a wrapper's vtable. Another type shares that only if it has the same size and code, which steps
+    // over `depth` to reach a private task. So it is a wrapper too, and all of those begin with `depth`.
+    let depth = unsafe { ptr::from_ref(work).cast::<usize>().read() };
+    (depth < MOST_WRAPPERS).then_some(depth + 1)
+}
 
 #[diagnostic::on_unimplemented(
     message = "the option `future` needs a function that returns an `impl Trait` or a pinned box of a `dyn Future`",
@@ -59,19 +111,22 @@ macro_rules! rebox {
 
             impl<'a, T> Work<Probe<BoxedFuture<'a, T>>> {
                 #[inline]
-                pub fn finish(self, future: BoxedFuture<'a, T>, task: &mut Option<FutureTask>) -> BoxedFuture<'a, T> {
+                pub fn finish(self, future: BoxedFuture<'a, T>, task: &mut Option<Unclaimed>) -> BoxedFuture<'a, T> {
                     self.finish_with(future, task, |_| ())
                 }
 
-                #[inline]
+                // One copy, so that all wrappers have one vtable.
+                #[inline(never)]
                 pub fn finish_with(
                     self,
                     future: BoxedFuture<'a, T>,
-                    task: &mut Option<FutureTask>,
+                    task: &mut Option<Unclaimed>,
                     hook: fn(&T),
                 ) -> BoxedFuture<'a, T> {
-                    let Some(task) = task.take() else { return future };
-                    let boxed: BoxedFuture<'_, T> = Box::pin(traced(task, inspect(future, hook)));
+                    let Some(task) = claim(task) else { return future };
+                    let as_wrapper: *const Wrapper<Traced<Inspect<BoxedFuture<'a, T>, fn(&T)>>> = ptr::from_ref(&*future).cast();
+                    let Some(depth) = next_depth::<dyn Future<Output = T> $(+ $auto)* + '_>(&*future, as_wrapper) else { return future };
+                    let boxed: BoxedFuture<'_, T> = Box::pin(Wrapper { depth, work: traced(task, inspect(future, hook)) });
                     // SAFETY: only the lifetime changes. The compiler asks for `T: 'a`, which the user's
                     // function need not promise, but the wrapper holds no `T`: only a future that is
                     // valid for `'a`, a function pointer and `'static` data.
@@ -80,10 +135,12 @@ macro_rules! rebox {
             }
 
             impl<'a, T> Work<Probe<BoxedStream<'a, T>>> {
-                #[inline]
-                pub fn finish(self, stream: BoxedStream<'a, T>, task: &mut Option<FutureTask>) -> BoxedStream<'a, T> {
-                    let Some(task) = task.take() else { return stream };
-                    let boxed: BoxedStream<'_, T> = Box::pin(traced_stream(task, stream));
+                #[inline(never)]
+                pub fn finish(self, stream: BoxedStream<'a, T>, task: &mut Option<Unclaimed>) -> BoxedStream<'a, T> {
+                    let Some(task) = claim(task) else { return stream };
+                    let as_wrapper: *const Wrapper<TracedStream<BoxedStream<'a, T>>> = ptr::from_ref(&*stream).cast();
+                    let Some(depth) = next_depth::<dyn Stream<Item = T> $(+ $auto)* + '_>(&*stream, as_wrapper) else { return stream };
+                    let boxed: BoxedStream<'_, T> = Box::pin(Wrapper { depth, work: traced_stream(task, stream) });
                     // SAFETY: as above. The wrapper holds only a stream that is valid for `'a`, and `'static` data.
                     unsafe { core::mem::transmute(boxed) }
                 }

@@ -3,12 +3,12 @@
 //! An expansion calls `probe.__kind()`. Unless that probe's type has the method, lookup goes on to [`Call`]. The kind
 //! then begins the task and takes the result.
 
-use super::{Started, StuckGuard, TaskGuard, TracedStream, slow_guard, stuck_guard, traced_stream};
+use super::{Results, Started, StuckGuard, TaskGuard, TracedStream, slow_guard, stuck_guard, traced_stream};
 use crate::backend::{Callsite, FutureTask};
 use crate::vocabulary::Value;
 use core::ops::Deref;
 use core::time::Duration;
-use futures_core::Stream;
+use futures_core::{Stream, TryStream};
 
 pub const NO_LIMIT: Duration = Duration::MAX;
 
@@ -23,6 +23,29 @@ pub struct Work<How>(pub How);
 /// The way for an `impl Stream`.
 #[derive(Clone, Copy)]
 pub struct InPlace;
+
+/// That for an `impl TryStream`.
+#[derive(Clone, Copy)]
+pub struct Trying;
+
+/// The task of what a function is about to return. An exit inside a macro leaves it behind, and the call is still counted.
+pub struct Unclaimed(Option<FutureTask>);
+
+pub(super) fn claim(task: &mut Option<Unclaimed>) -> Option<FutureTask> {
+    task.as_mut()?.0.take()
+}
+
+impl Drop for Unclaimed {
+    #[inline]
+    fn drop(&mut self) {
+        #[cfg(feature = "record")]
+        if let Some(task) = &mut self.0
+            && !std::thread::panicking()
+        {
+            task.poll_general(&mut core::task::Context::from_waker(core::task::Waker::noop()), &mut |_| true);
+        }
+    }
+}
 
 impl<T: ?Sized> Deref for super::Probe<T> {
     type Target = Call;
@@ -82,12 +105,12 @@ impl Call {
 
 impl<How> Work<How> {
     #[inline]
-    pub fn plain(self, site: &'static Callsite) -> Option<FutureTask> {
-        site.may_be_on().then(|| FutureTask::new(site))
+    pub fn plain(self, site: &'static Callsite) -> Option<Unclaimed> {
+        site.may_be_on().then(|| Unclaimed(Some(FutureTask::new(site))))
     }
 
     #[inline]
-    pub fn tagged(self, site: &'static Callsite, tags: &[Value<'_>]) -> Option<FutureTask> {
+    pub fn tagged(self, site: &'static Callsite, tags: &[Value<'_>]) -> Option<Unclaimed> {
         self.limited(site, [NO_LIMIT; 2], tags)
     }
 
@@ -97,16 +120,23 @@ impl<How> Work<How> {
         site: &'static Callsite,
         [slow, stuck]: [Duration; 2],
         tags: &[Value<'_>],
-    ) -> Option<FutureTask> {
+    ) -> Option<Unclaimed> {
         let task = if slow == NO_LIMIT { FutureTask::new(site) } else { FutureTask::new(site).slow(slow) };
         let task = if stuck == NO_LIMIT { task } else { task.stuck(stuck) };
-        Some(if tags.is_empty() { task } else { task.declare(None, tags) })
+        Some(Unclaimed(Some(if tags.is_empty() { task } else { task.declare(None, tags) })))
     }
 }
 
 impl Work<InPlace> {
     #[inline]
-    pub fn finish<S: Stream>(self, stream: S, task: &mut Option<FutureTask>) -> TracedStream<S> {
-        traced_stream(task.take().unwrap_or(FutureTask::OFF), stream)
+    pub fn finish<S: Stream>(self, stream: S, task: &mut Option<Unclaimed>) -> TracedStream<S> {
+        traced_stream(claim(task).unwrap_or(FutureTask::OFF), stream)
+    }
+}
+
+impl Work<Trying> {
+    #[inline]
+    pub fn finish<S: TryStream>(self, stream: S, task: &mut Option<Unclaimed>) -> TracedStream<Results<S>> {
+        Work(InPlace).finish(Results::new(stream), task)
     }
 }

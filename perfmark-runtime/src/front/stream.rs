@@ -4,7 +4,7 @@ use crate::backend::FutureTask;
 use core::fmt;
 use core::pin::Pin;
 use core::task::{Context, Poll};
-use futures_core::{FusedStream, Stream};
+use futures_core::{FusedStream, Stream, TryStream};
 
 pin_project_lite::pin_project! {
     /// A stream that is one task, with a slice for each poll and the tag `items`. Made by `task_stream!`.
@@ -57,6 +57,44 @@ impl<S: fmt::Debug> fmt::Debug for TracedStream<S> {
         f.debug_tuple("TracedStream").field(&self.stream).finish()
     }
 }
+
+pin_project_lite::pin_project! {
+    /// Of a generic `TryStream`, the compiler does not know that its items are results. Of this it does.
+    #[derive(Debug)]
+    pub struct Results<S> {
+        #[pin]
+        stream: S,
+    }
+}
+
+impl<S> Results<S> {
+    pub(super) fn new(stream: S) -> Self {
+        Self { stream }
+    }
+}
+
+impl<S: TryStream> Stream for Results<S> {
+    type Item = Result<S::Ok, S::Error>;
+
+    #[inline]
+    fn poll_next(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        self.project().stream.try_poll_next(cx)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        self.stream.size_hint()
+    }
+}
+
+impl<S: TryStream + FusedStream> FusedStream for Results<S> {
+    fn is_terminated(&self) -> bool {
+        self.stream.is_terminated()
+    }
+}
+
+/// It has the traits of a wrapper, but for those of streams.
+#[derive(Debug)]
+pub enum NoStream {}
 
 /// An expansion asks whether a wrapper around this has the traits that a function promises.
 #[derive(Debug)]

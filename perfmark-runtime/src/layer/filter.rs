@@ -3,7 +3,8 @@
 use super::sites;
 use crate::os::Inside;
 use crate::record::switch;
-use tracing_core::{Interest, LevelFilter, Metadata};
+use tracing_core::subscriber::NoSubscriber;
+use tracing_core::{Dispatch, Interest, LevelFilter, Metadata};
 use tracing_subscriber::layer::{Context, Filter};
 
 /// A filter for a [`TracingLayer`](super::TracingLayer) that follows a level, perfmark's switch and perfmark's filter.
@@ -19,7 +20,7 @@ pub struct TracingFilter {
 impl TracingFilter {
     /// It lets through this level and the more severe ones. Give it to `TracingLayer::new().with_filter(..)`.
     pub fn new(level: impl Into<LevelFilter>) -> Self {
-        _ = switch::FOLLOWER.set(tracing_core::callsite::rebuild_interest_cache);
+        _ = switch::FOLLOWER.set(ask_all_subscribers_again);
         Self { level: level.into() }
     }
 
@@ -29,19 +30,18 @@ impl TracingFilter {
 }
 
 impl<S> Filter<S> for TracingFilter {
-    /// It is asked only if layers disagree, and the layer checks the site again.
+    /// The layer checks the site itself.
     fn enabled(&self, metadata: &Metadata<'_>, _: &Context<'_, S>) -> bool {
         self.may_record(metadata)
     }
 
     fn callsite_enabled(&self, metadata: &'static Metadata<'static>) -> Interest {
-        if *metadata.level() > self.level {
-            return Interest::never();
-        }
-        match is_wanted(metadata) {
-            Some(true) => Interest::always(),
-            Some(false) => Interest::never(),
-            None => Interest::sometimes(),
+        // With `always`, `tracing` would not ask the layers' filters, and each would act on its last answer. So after
+        // an `enabled!` that only this one let through, another layer would lose its next event.
+        if *metadata.level() > self.level || is_wanted(metadata) == Some(false) {
+            Interest::never()
+        } else {
+            Interest::sometimes()
         }
     }
 
@@ -49,6 +49,13 @@ impl<S> Filter<S> for TracingFilter {
     fn max_level_hint(&self) -> Option<LevelFilter> {
         Some(self.level)
     }
+}
+
+/// While `tracing` has seen only one subscriber, it asks this thread's, and would switch every site off if that one is
+/// another thread's. After a second, it asks all that live.
+fn ask_all_subscribers_again() {
+    drop(Dispatch::new(NoSubscriber::new()));
+    tracing_core::callsite::rebuild_interest_cache();
 }
 
 /// `None` inside perfmark's own work, which may hold the switch. A site that the budget has muted is wanted, since

@@ -46,6 +46,30 @@ impl TracingLayer {
         parent.and_then(|id| self.spans.with(id, |span| span.task.inside(&mut run))).unwrap_or_else(run)
     }
 
+    /// Ends this thread's latest entry into the span, if there is one. Those that came after it go on.
+    fn exit(&self, id: &Id) {
+        let mut is_closed = false;
+        _ = ENTERED.try_with(|entered| {
+            let mut entered = entered.try_borrow_mut().ok()?;
+            let index = entered.iter().rposition(|(open, _)| open == id)?;
+            let entry = entered.remove(index).1?;
+            for (later, entry) in entered[index..].iter().rev() {
+                entry.and_then(|entry| self.spans.with(later, |span| span.task.pause(entry)));
+            }
+            self.spans.with(id, |span| {
+                span.task.exit(entry);
+                is_closed = span.is_closed;
+            });
+            for (later, entry) in &mut entered[index..] {
+                *entry = entry.and_then(|entry| self.spans.with(later, |span| span.task.resume(entry))?);
+            }
+            Some(())
+        });
+        if is_closed {
+            self.close(id);
+        }
+    }
+
     fn close(&self, id: &Id) {
         self.spans.take(id).map(SpanTask::close).into_iter().for_each(fields::recycle);
     }
@@ -138,22 +162,12 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        let entry = ENTERED.try_with(|entered| {
-            let mut entered = entered.try_borrow_mut().ok()?;
-            let index = entered.iter().rposition(|(open, _)| open == id)?;
-            entered.remove(index).1
-        });
-        let Ok(Some(entry)) = entry else { return };
-        let is_closed = self.spans.with(id, |span| {
-            span.task.exit(entry);
-            span.is_closed
-        });
-        if is_closed == Some(true) {
-            self.close(id);
-        }
+        self.exit(id);
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
+        // If its last exit closes it, a filter keeps that exit from us.
+        self.exit(&id);
         self.close(&id);
     }
 }

@@ -59,6 +59,7 @@ pub struct SpanTask {
 pub struct Entry {
     opened: Opened,
     began_unwinding: bool,
+    is_resumed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +68,7 @@ struct Exit {
     opened: Opened,
     time: Ticks,
     has_panicked: bool,
-    /// The same for the entry before, if there was one.
+    /// The same for the entry before, if there was one and this may be a drop.
     earlier_has_panicked: Option<bool>,
 }
 
@@ -144,12 +145,22 @@ impl SpanTask {
             self.progress.polls += u64::from(self.has_slices());
             return None;
         };
-        Some(Entry { opened, began_unwinding: panicking() })
+        Some(Entry { opened, began_unwinding: panicking(), is_resumed: false })
+    }
+
+    /// Ends the entry's slice, so that the span around it can end first.
+    pub fn pause(&mut self, entry: Entry) {
+        self.stop(entry.opened);
+    }
+
+    /// The entry goes on in a slice that is no poll.
+    pub fn resume(&mut self, entry: Entry) -> Option<Entry> {
+        Some(Entry { opened: self.open(true)?, is_resumed: true, ..entry })
     }
 
     #[inline(never)]
-    pub fn exit(&mut self, Entry { opened, began_unwinding }: Entry) {
-        let earlier_has_panicked = self.last_exit.map(|exit| exit.has_panicked);
+    pub fn exit(&mut self, Entry { opened, began_unwinding, is_resumed }: Entry) {
+        let earlier_has_panicked = self.last_exit.filter(|_| !is_resumed).map(|exit| exit.has_panicked);
         let has_panicked = panicking() && !began_unwinding;
         let stopped = self.stop(opened);
         self.last_exit =

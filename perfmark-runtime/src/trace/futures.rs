@@ -127,6 +127,12 @@ impl Futures {
             let Some((&(span, _), state)) = spans.get(&id).zip(of_span) else { continue };
             let span = &mut model.spans[span];
             (span.visits, span.is_adopted, span.lost_tags) = (state.visits.into(), state.is_adopted, false);
+            // It closed, but its last exit is lost, and may have been long before.
+            if let Some(last_seen) = span.seen_before_end.filter(|_| span.outcome == Outcome::Finished) {
+                span.time.until = last_seen.max(span.time.from + span.busy);
+                span.outcome = Outcome::Unknown;
+                model.unknown_ends.push(span.first);
+            }
             model.tags.extend(tags.into_iter().map(|(key, value)| Tag { row: span.first, key, value }));
         }
     }
@@ -240,6 +246,7 @@ impl Joiner<'_> {
             polls: 0,
             visits: 0,
             is_adopted: false,
+            seen_before_end: None,
             slices: 0,
             outcome: Outcome::Unfinished,
             lost_start: true,
@@ -278,6 +285,8 @@ impl Joiner<'_> {
             add_row(&mut span, &row, is_exact, last_seen);
             if ends_with_last_slice {
                 span.time.until = last_seen;
+            } else if row.kind == Kind::SpanEnd {
+                span.seen_before_end = Some(last_seen);
             }
             last_seen = last_seen.max(row.end());
             model.row_mut(*id).other = model.spans.len() as u32;
@@ -429,6 +438,7 @@ fn add_late_stop(model: &mut Model, id: RowId, end: Nanos, outcome: Outcome) {
         polls: 0,
         visits: 0,
         is_adopted: false,
+        seen_before_end: None,
         slices: 1,
         outcome,
         lost_start: row.has(flag::LOST_START),

@@ -123,6 +123,8 @@ pub struct Span {
     pub visits: u64,
     /// Whether its parent is whoever sent a link with its id, although its site is not of that kind.
     pub is_adopted: bool,
+    /// If its end was seen but not its last poll: the end of the slices that were.
+    pub seen_before_end: Option<Nanos>,
     pub slices: u64,
     pub outcome: Outcome,
     pub lost_start: bool,
