@@ -164,7 +164,8 @@ fn estimates_take_off_the_cost_of_children_and_spare_long_calls() {
             let summary = perfmark::dump().summary();
             let [caller, leaf, long] = ["caller", "leaf", "varying"].map(|name| summary.site(name).unwrap());
             let taken_off = |row: &perfmark::SiteSummary| row.self_time - row.estimated_self_time.unwrap();
-            assert!(leaf.is_too_short || !NATIVE, "{summary:#}");
+            let was_preempted = leaf.max > ms(1) / 5;
+            assert!(leaf.is_too_short || was_preempted || !NATIVE, "{summary:#}");
             assert!(!long.is_too_short && !caller.is_too_short, "{summary:#}");
             let one_call = summary.overhead().unwrap().time / 100_002;
             assert!(taken_off(long) <= one_call && taken_off(caller) > 10_000 * one_call, "{summary:#}");

@@ -193,6 +193,9 @@ fn the_page_works_in_a_browser() {
     save("details.html", "boss", details);
     save("frames.html", "boss", frames);
     save("replies.html", "boss", replies);
+    save("message.html", "boss", || {
+        drop((task!("flush"), event!("WARN", message = "disk is full"), spin(ms(5))))
+    });
     save("hues.html", "boss", hues);
     save_times();
     save("troubled.html", "boss", troubled);

@@ -1,5 +1,6 @@
 //! Empty functions, traced. They live apart from their callers, as users' functions do.
 
+use futures_lite::{Stream, stream};
 use perfmark::{Link, traced};
 use std::hint::black_box;
 use std::pin::{Pin, pin};
@@ -118,6 +119,16 @@ pub fn ready() {
 #[traced]
 pub async fn pending() {
     std::future::pending::<()>().await;
+}
+
+#[traced]
+pub fn items() -> impl Stream<Item = u8> {
+    stream::repeat(1)
+}
+
+#[inline(never)]
+pub fn next_item(stream: Pin<&mut impl Stream>) {
+    black_box(stream.poll_next(&mut Context::from_waker(Waker::noop())).is_ready());
 }
 
 #[traced(slow = "1h")]

@@ -35,9 +35,9 @@ fn unwanted_sites() {
         let _subscriber = tracing_subscriber::registry().with(filtered(Level::TRACE)).set_default();
         row("recorded");
         assert!(perfmark::dump().events().count() >= BATCH as usize, "nothing was recorded");
-        perfmark::set_filter("-layer").expect("a valid filter");
+        perfmark::set_filter("-layer");
         row("left out by perfmark's filter");
-        perfmark::set_filter("").expect("a valid filter");
+        perfmark::set_filter("");
         perfmark::set_enabled(false);
         row("switched off");
     }

@@ -54,6 +54,10 @@ onPage("a counter keeps small values, and shows a brief dip", "details", async (
   assert.ok(belowZero.pop() !== "#1559d6" && belowZero.includes("#1559d6"), String(belowZero));
 });
 
+onPage("an event's message is drawn beside it", "message", async (page) => {
+  assert.ok((await texts(page)).some(({ text }) => text === "WARN  disk is full"));
+});
+
 onPage("a caption is cut between whole letters, and is not squeezed", "details", async (page) => {
   const letters = (text) => [...new Intl.Segmenter().segment(text)].map(({ segment }) => segment);
   let cuts = 0;

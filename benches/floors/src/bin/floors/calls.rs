@@ -26,7 +26,7 @@ pub fn race<const N: usize>(cases: [(Contender<'_>, Option<f64>); N]) -> f64 {
 }
 
 pub fn default_path() {
-    let mut waiting = std::pin::pin!(pending());
+    let (mut waiting, mut stream) = (std::pin::pin!(pending()), std::pin::pin!(items()));
 
     let floor = race([
         (Contender::new("traced call", |_| plain()), Some(1.10)),
@@ -34,6 +34,7 @@ pub fn default_path() {
         (Contender::new("with a 24-byte string tag", |_| text(black_box(TEXT))), Some(1.35)),
         (Contender::new("a future that is ready at once", |_| ready()), Some(1.3)),
         (Contender::new("a poll that stays pending", |_| poll(waiting.as_mut())), Some(1.3)),
+        (Contender::new("an item of a stream", |_| next_item(stream.as_mut())), None),
         (Contender::of_batches("a phase", || time_once(|| phases(BATCH)) / f64::from(BATCH)), Some(0.6)),
     ]);
 
