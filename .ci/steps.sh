@@ -92,6 +92,8 @@ step_features() {
 step_oldest() {
   need_oldest_rust
   with_rust "$oldest" cargo check -p perfmark -p ui-tests --all-features
+  # A check evaluates no constant that only a function uses.
+  with_rust "$oldest" cargo rustc "${unoptimised[@]}" -p perfmark-runtime --features record -- -Clink-dead-code
 }
 
 step_platforms() {
@@ -132,13 +134,14 @@ step_released() {
 }
 
 install_and_use() {
-  local root=$1 project=$1/project
+  # The tests have built the recorder there. It is used only if this command carries the same sources.
+  local root=$1 project=$1/project built="$PWD/target/tmp/cargo perfmark"
   shift
   cargo install --debug --locked --features cli --root "$root" --target-dir target/checks "${unoptimised[@]}" "$@"
   cargo new --vcs none "$project"
   (
     cd "$project" || exit
-    export PATH=$root/bin:$PATH CARGO_TARGET_DIR=$root/../built
+    export PATH=$root/bin:$PATH CARGO_TARGET_DIR=$built
     cargo perfmark run
     perfmark summary "$CARGO_TARGET_DIR/perfmark/last.perfmark" | grep -w main
   )

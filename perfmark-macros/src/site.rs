@@ -156,6 +156,6 @@ impl Site<'_> {
             return task;
         }
         let (is_on, entry) = (is_on(), self.entry());
-        quote!(if #is_on { #task.declare(#entry) } else { #private::FutureTask::OFF })
+        quote!(if #is_on { #task.declare(#entry) } else { #private::FutureTask::off() })
     }
 }

@@ -85,11 +85,14 @@ impl Deadline {
 pub struct FutureTask(());
 
 impl FutureTask {
-    pub const OFF: Self = Self(());
+    #[inline(always)]
+    pub fn off() -> Self {
+        Self(())
+    }
 
     #[inline(always)]
     pub fn new(_: &'static Callsite) -> Self {
-        Self::OFF
+        Self::off()
     }
 
     #[inline(always)]

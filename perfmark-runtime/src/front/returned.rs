@@ -130,7 +130,7 @@ impl<How> Work<How> {
 impl Work<InPlace> {
     #[inline]
     pub fn finish<S: Stream>(self, stream: S, task: &mut Option<Unclaimed>) -> TracedStream<S> {
-        traced_stream(claim(task).unwrap_or(FutureTask::OFF), stream)
+        traced_stream(claim(task).unwrap_or_else(FutureTask::off), stream)
     }
 }
 

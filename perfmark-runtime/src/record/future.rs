@@ -64,19 +64,23 @@ const NOT_DECLARED: WorkId = WorkId(u64::MAX);
 const POLLS_KEPT: usize = 4;
 
 impl FutureTask {
-    pub const OFF: Self = Self {
-        site: &NOWHERE,
-        id: WorkId::NONE,
-        first_poll: Ticks(0),
-        busy: BusyWord::ZERO,
-        polls: 0,
-        limit: f32::INFINITY,
-        kept: ManuallyDrop::new(None),
-    };
+    /// No constant, since in Rust 1.89 one cannot refer to a site.
+    #[inline(always)]
+    pub fn off() -> Self {
+        Self {
+            site: &NOWHERE,
+            id: WorkId::NONE,
+            first_poll: Ticks(0),
+            busy: BusyWord::ZERO,
+            polls: 0,
+            limit: f32::INFINITY,
+            kept: ManuallyDrop::new(None),
+        }
+    }
 
     #[inline(always)]
     pub fn new(site: &'static Callsite) -> Self {
-        let mut task = Self::OFF;
+        let mut task = Self::off();
         if site.may_be_on() {
             task.site = site;
         }
@@ -104,7 +108,7 @@ impl FutureTask {
     /// future takes as its own.
     #[inline(never)]
     pub fn declare(mut self, sub: Option<&str>, tags: &[Value<'_>]) -> Self {
-        let Some(word) = self.site.word() else { return Self::OFF };
+        let Some(word) = self.site.word() else { return Self::off() };
         let declared = record(Edge::Opening, 1 + tags.len() as u64, |group, time| {
             let id = group.next_id();
             if self.site.kind == SiteKind::Linked {
@@ -115,7 +119,7 @@ impl FutureTask {
             group.describe(word, sub, tags);
             (id, first_tag..group.position())
         });
-        let Some((id, description)) = declared else { return Self::OFF };
+        let Some((id, description)) = declared else { return Self::off() };
         self.id = id;
         hand_over();
         if context::is_used() && self.site.kind == SiteKind::Linked {

@@ -59,7 +59,10 @@ pub struct Slice<'a> {
 }
 
 impl Request {
-    pub const NONE: Self = Self { task: FutureTask::OFF, context: None };
+    #[inline(always)]
+    pub fn none() -> Self {
+        Self { task: FutureTask::off(), context: None }
+    }
 
     /// Opens the first slice. It gives what a client is to send. If nothing is recorded, what a server has received
     /// is still handed on.

@@ -96,7 +96,7 @@ impl<B: Default> Default for TracedBody<B> {
     fn default() -> Self {
         Self {
             body: B::default(),
-            end: End { task: Request::NONE, side: Side::Server, bytes_left: None, is_awaited: false },
+            end: End { task: Request::none(), side: Side::Server, bytes_left: None, is_awaited: false },
         }
     }
 }

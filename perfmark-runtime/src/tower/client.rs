@@ -80,7 +80,7 @@ where
     }
 
     fn call(&mut self, mut request: Request<Out>) -> Self::Future {
-        let (mut task, is_head) = (Task::NONE, request.method() == Method::HEAD);
+        let (mut task, is_head) = (Task::none(), request.method() == Method::HEAD);
         let origin =
             Origin::Client((!context::has_trace()).then(|| headers::read(request.headers())).flatten());
         let head = (request.method(), request.uri(), request.extensions());

@@ -53,7 +53,7 @@ impl<F: Future<Output = Result<Response<B>, E>>, B: Body, E: Display> Future for
         };
         slice.end(next);
         poll.map_ok(|response| {
-            TracedBody::around(response, std::mem::replace(this.task, Request::NONE), *this.side)
+            TracedBody::around(response, std::mem::replace(this.task, Request::none()), *this.side)
         })
     }
 }

@@ -80,7 +80,7 @@ where
     }
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
-        let (mut task, is_head) = (Task::NONE, request.method() == Method::HEAD);
+        let (mut task, is_head) = (Task::none(), request.method() == Method::HEAD);
         let origin = Origin::Server(headers::read(request.headers()));
         let head = (request.method(), request.uri(), request.extensions());
         let (slice, _) = exchange::begin(&mut task, &self.options, origin, head);
