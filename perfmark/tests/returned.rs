@@ -168,7 +168,10 @@ fn a_box_is_traced_whatever_its_alias_is_called() {
     #[traced(tag = "text", slow = "1h")]
     fn early(text: &str) -> Reply<'_> {
         let Some(first) = text.bytes().find(|byte| {
-            return byte.is_ascii_digit();
+            if *byte == b' ' {
+                return false;
+            }
+            byte.is_ascii_digit()
         }) else {
             return answer(1);
         };
