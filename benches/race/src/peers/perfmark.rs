@@ -19,7 +19,7 @@ pub fn start() -> Peer {
     }
 }
 
-/// The bytes that each task of this name takes in the ring.
+/// The bytes that each task of this name takes in a saved file.
 pub fn audit(name: &str, record: impl FnOnce()) -> Option<f64> {
     let saved_bytes = || {
         let mut file = Vec::new();
