@@ -4,6 +4,7 @@
 outside_tools=${PERFMARK_CI_TOOLS:-$PWD/../shared/tools}
 released=cdf41ba
 unoptimised=(--config profile.dev.package.perfmark-runtime.opt-level=0)
+less_optimised=(--config profile.dev.package.perfmark-runtime.opt-level=1)
 
 # The README's test command.
 step_test() { cargo test --workspace --all-features; }
@@ -21,7 +22,7 @@ step_arm() {
   need_cross_rust
   CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
-    with_rust "$cross" cargo test -p perfmark -p perfmark-runtime --target "${targets[0]}" --lib \
+    with_rust "$cross" cargo test "${less_optimised[@]}" -p perfmark -p perfmark-runtime --target "${targets[0]}" --lib \
     --test={allocations,allocator,black_box,futures,hostile,lapping,losses,macros,properties,raw,settings} \
     --test={storms,stress,stuck,totals,trace_parent,triggers,wakers}
 }
@@ -29,7 +30,7 @@ step_arm() {
 step_windows() {
   need_debian "${wine[@]}"
   need_cross_rust
-  with_rust "$cross" .ci/windows -p perfmark -p perfmark-runtime --lib \
+  with_rust "$cross" .ci/windows "${less_optimised[@]}" -p perfmark -p perfmark-runtime --lib \
     --test={futures,losses,macros,out_file,queries,raw,settings,totals}
 }
 
@@ -86,7 +87,8 @@ step_features() {
     cargo clippy -p perfmark --no-default-features --features "$feature" --target-dir target/checks -- -D warnings
   done
   cargo clippy -p ui-tests --no-default-features --target-dir target/checks -- -D warnings
-  RUSTFLAGS="--cfg perfmark_off" cargo clippy -p perfmark --features tracing,tower,otlp --target-dir target/veto -- -D warnings
+  # Clippy gives its flags to all crates of the workspace, and so the others need no second build.
+  cargo clippy -p perfmark --features tracing,tower,otlp --target-dir target/checks -- --cfg perfmark_off -D warnings
 }
 
 step_oldest() {
