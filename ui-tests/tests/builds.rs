@@ -79,7 +79,7 @@ fn a_renamed_no_std_dependency_records_in_every_edition_and_profile() {
             "library = {{ package = '{library_name}', path = '../{library_name}', features = ['traced'] }}
             [profile.split]\ninherits = 'release'\ncodegen-units = 256\n[profile.fat]\ninherits = 'release'\nlto = 'fat'
             # The sites are in the other crates, and optimising this one takes a minute.
-            [profile.release.package.perfmark-runtime]\nopt-level = 0"
+            [profile.split.package.perfmark-runtime]\nopt-level = 0"
         );
         program(&name, &more, main);
         assert_eq!(stdout(&mut cargo(&name, &format!("run --profile {profile}"))), expected);
