@@ -135,6 +135,10 @@ step_released() {
   run_examples "$copy/examples" target/checks
 }
 
+step_packages() {
+  cargo package --allow-dirty --no-verify -p perfmark -p perfmark-macros -p perfmark-runtime --target-dir target/checks
+}
+
 install_and_use() {
   # The tests have built the recorder there. It is used only if this command carries the same sources.
   local root=$1 project=$1/project built="$PWD/target/tmp/cargo perfmark"
