@@ -20,7 +20,8 @@ step_readers() {
 step_arm() {
   need_debian "${emulator[@]}"
   need_cross_rust
-  CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
+  # Before GLib 2.76, QEMU can fork while an ending thread holds the lock of GLib's allocator, and the child hangs.
+  G_SLICE=always-malloc CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
     with_rust "$cross" cargo test "${less_optimised[@]}" -p perfmark -p perfmark-runtime --target "${targets[0]}" --lib \
     --test={allocations,allocator,black_box,futures,hostile,lapping,losses,macros,properties,raw,settings} \
