@@ -26,7 +26,7 @@ fn pattern_of(statement: &[TokenTree]) -> Option<Pat> {
     let start = statement.iter().position(|token| is_word(token, "let"))? + 1;
     let [pattern @ .., equals, value, _] = &statement[start..] else { return None };
     let takes_parameter = is_punct(equals, '=') && any_token([value.clone()], &is_renamed);
-    Pat::parse_single.parse2(pattern.iter().cloned().collect()).ok().filter(|_| takes_parameter)
+    takes_parameter.then(|| Pat::parse_single.parse2(pattern.iter().cloned().collect()).ok())?
 }
 
 /// The patterns that it has moved.

@@ -1,21 +1,19 @@
 //! Tracing a future or a stream that a function returns already boxed.
 #![allow(unsafe_code)]
 
-#[cfg(not(target_os = "none"))]
-use {
-    super::{Inspect, Probe, Traced, TracedStream, Unclaimed, Work, claim, inspect, traced, traced_stream},
-    alloc::boxed::Box,
-    core::pin::Pin,
-    core::ptr,
-    core::task::{Context, Poll},
-    futures_core::Stream,
+use super::{
+    Inspect, IsFuture, IsStream, Probe, Traced, TracedStream, Unclaimed, Work, claim, inspect, traced,
+    traced_stream,
 };
+use alloc::boxed::Box;
+use core::pin::Pin;
+use core::ptr;
+use core::task::{Context, Poll};
+use futures_core::Stream;
 
 /// A scheduler may return one box again and again. With a wrapper for each time, polling it would overflow the stack.
-#[cfg(not(target_os = "none"))]
 const MOST_WRAPPERS: usize = 64;
 
-#[cfg(not(target_os = "none"))]
 pin_project_lite::pin_project! {
     #[repr(C)]
     struct Wrapper<W> {
@@ -26,7 +24,6 @@ pin_project_lite::pin_project! {
     }
 }
 
-#[cfg(not(target_os = "none"))]
 impl<W: Future> Future for Wrapper<W> {
     type Output = W::Output;
 
@@ -35,7 +32,6 @@ impl<W: Future> Future for Wrapper<W> {
     }
 }
 
-#[cfg(not(target_os = "none"))]
 impl<W: Stream> Stream for Wrapper<W> {
     type Item = W::Item;
 
@@ -51,7 +47,6 @@ impl<W: Stream> Stream for Wrapper<W> {
 /// The depth of the next wrapper around `work`, if it may have one. `as_wrapper` is its address with a wrapper's vtable.
 ///
 /// Each crate may have its own copy of that vtable, and then starts to count anew.
-#[cfg(not(target_os = "none"))]
 fn next_depth<Dyn: ?Sized>(work: &Dyn, as_wrapper: *const Dyn) -> Option<usize> {
     if !ptr::eq(work, as_wrapper) {
         return Some(1);
@@ -62,25 +57,8 @@ fn next_depth<Dyn: ?Sized>(work: &Dyn, as_wrapper: *const Dyn) -> Option<usize> 
     (depth < MOST_WRAPPERS).then_some(depth + 1)
 }
 
-#[diagnostic::on_unimplemented(
-    message = "the option `future` needs a function that returns an `impl Trait` or a pinned box of a `dyn Future`",
-    label = "no wrapper has the type that this function returns: return one of those, or use `task_async!` in the caller"
-)]
-pub trait IsFuture {}
-
-#[diagnostic::on_unimplemented(
-    message = "the option `stream` needs a function that returns an `impl Trait` or a pinned box of a `dyn Stream`",
-    label = "no wrapper has the type that this function returns: return one of those, or use `task_stream!` in the caller"
-)]
-pub trait IsStream {}
-
-pub fn must_be_future(_: impl IsFuture) {}
-
-pub fn must_be_stream(_: impl IsStream) {}
-
 macro_rules! rebox {
     ($($auto:ident)*) => {
-        #[cfg(not(target_os = "none"))]
         const _: () = {
             type BoxedFuture<'a, T> = Pin<Box<dyn Future<Output = T> $(+ $auto)* + 'a>>;
             type BoxedStream<'a, T> = Pin<Box<dyn Stream<Item = T> $(+ $auto)* + 'a>>;

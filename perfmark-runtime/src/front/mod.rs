@@ -2,6 +2,8 @@
 //! the same programs; only `backend` differs.
 
 mod allocator;
+// A target without an OS may have no allocator.
+#[cfg(not(target_os = "none"))]
 mod boxed;
 mod format;
 mod future;
@@ -13,8 +15,7 @@ mod returned;
 mod stream;
 
 pub use {
-    allocator::*, boxed::*, format::*, future::*, guard::*, link::*, receive::*, result::*, returned::*,
-    stream::*,
+    allocator::*, format::*, future::*, guard::*, link::*, receive::*, result::*, returned::*, stream::*,
 };
 
 use crate::backend::{self, Callsite};

@@ -28,6 +28,22 @@ pub struct InPlace;
 #[derive(Clone, Copy)]
 pub struct Trying;
 
+#[diagnostic::on_unimplemented(
+    message = "the option `future` needs a function that returns an `impl Trait` or a pinned box of a `dyn Future`",
+    label = "no wrapper has the type that this function returns: return one of those, or use `task_async!` in the caller"
+)]
+pub trait IsFuture {}
+
+#[diagnostic::on_unimplemented(
+    message = "the option `stream` needs a function that returns an `impl Trait` or a pinned box of a `dyn Stream`",
+    label = "no wrapper has the type that this function returns: return one of those, or use `task_stream!` in the caller"
+)]
+pub trait IsStream {}
+
+pub fn must_be_future(_: impl IsFuture) {}
+
+pub fn must_be_stream(_: impl IsStream) {}
+
 /// The task of what a function is about to return. An exit inside a macro leaves it behind, and the call is still counted.
 pub struct Unclaimed(Option<FutureTask>);
 

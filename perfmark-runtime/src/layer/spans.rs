@@ -15,7 +15,7 @@ pub struct OpenSpan {
     pub task: SpanTask,
     /// Links to receive at its next entry.
     pub follows: Vec<u64>,
-    /// Its last handle went while it was entered.
+    /// It was closed while another thread had not told us of its exit yet.
     pub is_closed: bool,
 }
 
