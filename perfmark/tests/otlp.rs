@@ -14,6 +14,7 @@ use opentelemetry_proto::tonic::collector::trace::v1::{
 use perfmark::{Config, TraceParent, event, link, linked, task, trace_parent, traced};
 use prost::Message;
 use std::collections::HashSet;
+use std::io::{Read, Write};
 use std::process::Command;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -288,6 +289,57 @@ fn a_partial_success_is_counted_and_not_tried_again() {
         assert_eq!((posts.len(), counts), (1, [1, 1]))
     });
     assert_has(&stderr, "rejected 1 of 2 spans: too old");
+}
+
+#[test]
+fn a_success_whose_answer_cannot_be_read_is_not_counted_as_one() {
+    let stderr = with_answers(vec![Answer::Reply(200, String::new(), vec![0; 2 << 20])], |posts, counts| {
+        assert_eq!((posts.len(), counts), (1, [0, 2]))
+    });
+    assert_has(&stderr, "its answer cannot be read");
+}
+
+#[test]
+fn a_failure_of_tls_is_explained_and_not_tried_again() {
+    isolated(&[("PERFMARK_SNAPSHOTS", "slow")], one_slow_order);
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    let without_tls = std::thread::spawn(move || {
+        let (mut socket, _) = listener.accept().unwrap();
+        socket.write_all(b"HTTP/1.1 400 Bad Request\r\n\r\n").unwrap();
+        _ = socket.read_to_end(&mut Vec::new());
+        listener
+    });
+    let output =
+        command(env!("CARGO_BIN_EXE_perfmark")).args(["export", "slow", "--otlp", &url]).output().unwrap();
+    assert!(!output.status.success());
+    assert_has(
+        &String::from_utf8_lossy(&output.stderr),
+        "OTEL_EXPORTER_OTLP_CERTIFICATE names whom to trust",
+    );
+    let listener = without_tls.join().unwrap();
+    listener.set_nonblocking(true).unwrap();
+    assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+}
+
+#[test]
+fn of_the_other_requests_of_a_trace_only_those_at_the_same_time_are_sent() {
+    let serve = |name: &str| {
+        let request = task!("request", sub: name);
+        link!(HEADER.parse::<TraceParent>().unwrap());
+        request
+    };
+    isolated(&[], || {
+        let collector = Collector::start();
+        Config::new().otlp(&collector.url).install().unwrap();
+        drop(serve("earlier"));
+        std::thread::sleep(ms(5));
+        let _slow = serve("slow");
+        std::thread::spawn(move || drop(serve("meanwhile"))).join().unwrap();
+        perfmark::snapshot("by hand");
+        wait_for_delivery();
+        assert_eq!(tree(&collector.spans()), "request.slow\nrequest.meanwhile\n");
+    });
 }
 
 #[test]

@@ -10,16 +10,18 @@ mod peers;
 use axum::Router;
 use axum::body::Body;
 use axum::extract::Path;
-use axum::http::Request;
+use axum::http::{Request, Response};
 use axum::routing::get;
 use collector::{Collector, attribute, span, tree};
 use common::*;
 use peers::*;
-use perfmark::tower::ServerLayer;
+use perfmark::tower::{ClientLayer, ServerLayer};
 use perfmark::{StepKind, Trace, TraceParent, link, task, trace_parent, traced};
+use std::convert::Infallible;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::time::Duration;
+use tower::{Layer, ServiceExt};
 
 const SECOND: i64 = 1_000_000_000;
 
@@ -176,38 +178,54 @@ fn the_command_picks_a_request_by_its_trace_id_among_many_files() {
     assert_has(&perfmark(&["why", "front", "--trace-id", "xyz"]).unwrap_err(), "32 hexadecimal digits");
 }
 
+/// Runs a process for each name, and saves its trace in a folder of that name.
+fn run_processes(names: &[&str], run: impl FnOnce(&str)) {
+    let mut process = child(|| {
+        let name = std::env::var(ROLE).unwrap();
+        run(&name);
+        std::fs::create_dir(&name).unwrap();
+        perfmark::dump().save(format!("{name}/all.perfmark")).unwrap();
+    });
+    let running: Vec<_> = names.iter().map(|name| process.env(ROLE, name).spawn().unwrap()).collect();
+    assert!(running.into_iter().all(|mut process| process.wait().unwrap().success()));
+}
+
+fn connect(name: &str) -> TcpStream {
+    TcpStream::connect(address_of(name)).unwrap()
+}
+
+fn read_line(socket: &TcpStream) -> Option<String> {
+    BufReader::new(socket).lines().next().map(Result::unwrap)
+}
+
+fn accept(name: &str) -> (TcpStream, TraceParent) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    publish_address(name, listener.local_addr().unwrap().to_string());
+    let (socket, _) = listener.accept().unwrap();
+    let header = read_line(&socket).unwrap().parse().unwrap();
+    (socket, header)
+}
+
+fn call_by_hand(mut socket: &TcpStream, wait: impl FnOnce()) {
+    let _call = task!("call");
+    writeln!(socket, "{}", trace_parent().unwrap()).unwrap();
+    wait();
+}
+
 /// The front end sends a header over a socket by hand, and takes 300 ms. The back end begins its work after `delay`.
 fn run_by_hand(has_reply: bool, delay: u64, work: u64) {
-    let save = |name: &str| {
-        (std::fs::create_dir(name).unwrap(), perfmark::dump().save(format!("{name}/all.perfmark")).unwrap()).1
-    };
-    let mut back = child(|| {
-        if let Ok(address) = std::env::var("BACK") {
-            let mut socket = TcpStream::connect(address).unwrap();
-            let call = task!("call");
-            writeln!(socket, "{}", trace_parent().unwrap()).unwrap();
-            if has_reply {
-                drop(BufReader::new(socket).lines().next())
-            } else {
-                std::thread::sleep(ms(300))
-            }
-            drop(call);
-            return save("front");
+    run_processes(&["back", "front"], |name| {
+        if name == "front" {
+            let socket = connect("back");
+            let wait = || if has_reply { drop(read_line(&socket)) } else { std::thread::sleep(ms(300)) };
+            return call_by_hand(&socket, wait);
         }
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        publish_address("back", listener.local_addr().unwrap().to_string());
-        let (socket, _) = listener.accept().unwrap();
-        let header = BufReader::new(&socket).lines().next().unwrap().unwrap();
+        let (_socket, header) = accept("back");
         std::thread::sleep(ms(delay));
-        let handle = task!("handle");
-        link!(header.parse::<TraceParent>().unwrap());
-        drop((task!("work"), std::thread::sleep(ms(work)), handle));
-        drop(socket);
-        save("back");
+        let _handle = task!("handle");
+        link!(header);
+        drop((task!("work"), std::thread::sleep(ms(work))));
     });
-    let mut running = back.spawn().unwrap();
-    succeeds(back.env("BACK", address_of("back")));
-    assert!(running.wait().unwrap().success());
 }
 
 #[test]
@@ -236,6 +254,57 @@ fn a_message_without_a_reply_is_on_no_path_and_moves_no_clock() {
             "{}",
             notices(&trace)
         );
+    }
+}
+
+#[test]
+fn a_client_that_leaves_a_body_unread_sets_no_limit_to_the_servers_end() {
+    run_processes(&["back", "front"], |name| {
+        if name == "back" {
+            let (mut socket, header) = accept("back");
+            std::thread::sleep(ms(400));
+            let _handle = task!("handle");
+            link!(header);
+            writeln!(socket, "the head").unwrap();
+            return std::thread::sleep(ms(200));
+        }
+        let socket = connect("back");
+        let transport = tower::service_fn(|request: Request<()>| {
+            writeln!(&socket, "{}", request.headers()["traceparent"].to_str().unwrap()).unwrap();
+            read_line(&socket);
+            std::future::ready(Ok::<_, Infallible>(Response::new(Body::from("the rest"))))
+        });
+        drop(futures_lite::future::block_on(ClientLayer::new().layer(transport).oneshot(Request::new(()))));
+    });
+    // As on another host, so that nothing but the request speaks for one clock.
+    move_clock("back", SECOND / 100);
+    let notices = notices(&joined());
+    assert!(notices.contains(", or any time ") && !notices.contains("is shown"), "{notices}");
+}
+
+#[test]
+fn the_offsets_of_three_clocks_add_up_along_the_calls() {
+    let names = ["back", "middle", "front"];
+    run_processes(&names, |name| {
+        let callee = names.windows(2).find(|pair| pair[1] == name).map(|pair| connect(pair[0]));
+        let caller = (name != "front").then(|| accept(name));
+        let _handle = task!("handle", sub: name);
+        link!(caller.as_ref().map(|(_, header)| header.clone()));
+        match &callee {
+            Some(socket) => call_by_hand(socket, || drop(read_line(socket))),
+            None => std::thread::sleep(ms(300)),
+        }
+    });
+    for leads in [[3, 7, 0], [0, -20, 0], [0, 0, -60]] {
+        names.iter().zip(leads).for_each(|(name, lead)| move_clock(name, lead * SECOND));
+        let trace = Trace::open_all(names.map(|name| folder().join(name))).unwrap();
+        assert_eq!(trace.named("call").count(), 2);
+        for call in trace.named("call") {
+            let handle = call.linked_to().next().unwrap();
+            let is_inside = call.start() <= handle.start()
+                && handle.start() + handle.duration() <= call.start() + call.duration();
+            assert!(is_inside, "{leads:?}: {}", notices(&trace));
+        }
     }
 }
 
