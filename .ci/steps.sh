@@ -69,7 +69,8 @@ step_lint() {
   need_node_modules
   for workspace in . benches fuzz; do
     cargo fmt --all --check --manifest-path "$workspace/Cargo.toml"
-    cargo clippy --workspace --all-targets --all-features --manifest-path "$workspace/Cargo.toml" \
+    # Nothing is linked, so the C++ of the benchmarks' peers is only preprocessed.
+    CXXFLAGS=-E cargo clippy --workspace --all-targets --all-features --manifest-path "$workspace/Cargo.toml" \
       --target-dir target/checks -- -D warnings
   done
   RUSTDOCFLAGS="-D warnings" cargo doc --workspace --all-features --no-deps --target-dir target/checks
@@ -134,10 +135,6 @@ step_released() {
     -e 's/^\[lints\]/[workspace]/' -e '/^workspace = true/d' "$copy/examples/Cargo.toml"
   cargo test --manifest-path "$copy/examples/Cargo.toml" --target-dir target/checks
   run_examples "$copy/examples" target/checks
-}
-
-step_packages() {
-  cargo package --allow-dirty --no-verify -p perfmark -p perfmark-macros -p perfmark-runtime --target-dir target/checks
 }
 
 install_and_use() {

@@ -347,6 +347,10 @@ fn a_generic_try_stream_is_traced_and_odd_streams_are_calls() {
     fn forward<S: TryStream>(inner: S) -> impl TryStream<Ok = S::Ok, Error = S::Error> {
         inner
     }
+    #[traced(stream)]
+    fn by_option<S: TryStream>(inner: S) -> impl TryStream<Ok = S::Ok, Error = S::Error> {
+        inner
+    }
     #[traced]
     fn countdown(from: u8) -> impl Stream<Item = u8> {
         from.checked_sub(1).map_or(stream::once(0), |less| countdown(less.min(9)))
@@ -359,7 +363,7 @@ fn a_generic_try_stream_is_traced_and_odd_streams_are_calls() {
     fn printable() -> impl blanket::Stream {
         1
     }
-    block_on(forward(stream::once(Ok::<u8, ()>(1))).count());
+    block_on(forward(by_option(stream::once(Ok::<u8, ()>(1)))).count());
     _ = (countdown(1), printable());
-    assert_tree("forward items=1\ncountdown\n  countdown\nprintable");
+    assert_tree("forward items=1\n  by_option items=1\ncountdown\n  countdown\nprintable");
 }

@@ -389,19 +389,38 @@ fn a_span_that_outlives_the_one_around_it_goes_on() {
 }
 
 #[test]
-fn a_span_whose_last_exit_is_overwritten_does_not_claim_the_time_until_its_close() {
-    subscribe();
-    let idle = info_span!("idle");
-    let before = std::time::Instant::now();
-    idle.in_scope(|| sleep(ms(5)));
-    let entered_for = before.elapsed();
-    sleep(ms(100));
-    (0..40_000).for_each(|_| leaf());
-    drop(idle);
-    let trace = mine();
-    let idle = only(&trace, "idle");
-    assert_eq!(idle.outcome(), Outcome::Unknown);
-    assert!((ms(4)..entered_for + ms(1)).contains(&idle.duration()), "{:?}", idle.duration());
+fn a_span_whose_last_exit_is_not_in_the_trace_does_not_claim_the_time_until_its_close() {
+    let ways: [fn(&Span); 4] = [
+        |_| leaves(40_000),
+        |_| perfmark::clear(),
+        |span| {
+            _ = catch_unwind(AssertUnwindSafe(|| span.in_scope(|| std::panic::resume_unwind(Box::new(())))));
+            leaves(40_000);
+        },
+        |span| {
+            perfmark::set_enabled(false);
+            span.in_scope(|| ());
+            perfmark::set_enabled(true);
+        },
+    ];
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        for (way, lose_exit) in ways.into_iter().enumerate() {
+            perfmark::clear();
+            let (idle, before) = (info_span!("idle"), std::time::Instant::now());
+            idle.in_scope(|| sleep(ms(5)));
+            lose_exit(&idle);
+            let at_most = before.elapsed() + ms(1);
+            sleep(ms(100));
+            drop(idle);
+            let trace = mine();
+            let idle = only(&trace, "idle");
+            assert_eq!(idle.outcome(), Outcome::Unknown, "way {way}");
+            assert!((ms(4)..at_most).contains(&idle.duration()), "way {way}: {:?}", idle.duration());
+            let totals = perfmark::totals();
+            assert!(totals.site("idle").unwrap().total < at_most, "way {way}: {totals}");
+        }
+    });
 }
 
 #[test]
@@ -420,5 +439,140 @@ fn a_question_about_a_level_costs_another_layer_no_event() {
         assert!(tracing::enabled!(Level::INFO));
         tracing::error!("kept");
         assert_eq!(SEEN.load(Relaxed), 1);
+    });
+}
+
+#[test]
+fn two_subscribers_that_use_the_same_ids_keep_their_spans_apart() {
+    let subscriber = || tracing_subscriber::registry().with(TracingLayer::new());
+    let _first = subscriber().set_default();
+    let outer = info_span!("outer").entered();
+    tracing::subscriber::with_default(subscriber(), || {
+        let inner = info_span!("inner");
+        assert_eq!(inner.id(), outer.id());
+        inner.in_scope(leaf);
+    });
+    leaf();
+    drop(outer);
+    assert_tree("outer\n  inner\n    leaf\n  leaf");
+}
+
+#[test]
+fn a_guard_that_is_dropped_on_another_thread_harms_no_later_span_with_its_id() {
+    isolated(&[], || {
+        subscribe();
+        let (held, dispatch) = (info_span!("held"), tracing::Dispatch::default());
+        let id = held.id().unwrap();
+        dispatch.enter(&id);
+        scope(|scope| _ = scope.spawn(|| (dispatch.exit(&id), drop(held))));
+        let batch = || Vec::from_iter((0..40).map(|_| info_span!(parent: None, "later")));
+        let mut later = std::iter::repeat_with(batch).take(20_000).flatten();
+        later.find(|span| span.id().unwrap() == id).unwrap().in_scope(leaf);
+        let trace = mine();
+        let heir = only(&trace, "leaf").parent().unwrap();
+        assert_eq!((heir.name(), heir.outcome()), ("later", Outcome::Finished));
+    });
+}
+
+#[test]
+fn many_spans_that_are_left_in_the_order_of_entry_have_their_times_and_write_little() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let began = std::time::Instant::now();
+        let mut guards =
+            Vec::from_iter((0..200).map(|index| info_span!(parent: None, "job", index).entered()));
+        drop(guards.remove(0));
+        sleep(ms(30));
+        drop(guards.drain(..100));
+        while guards.len() > 1 {
+            guards.pop();
+        }
+        leaf();
+        drop(guards);
+        let (trace, totals) = (mine(), perfmark::totals());
+        assert_eq!(trace.lost_marks(), 0);
+        assert_eq!(only(&trace, "leaf").parent().unwrap().tag("index").unwrap().as_u64(), Some(101));
+        let is_true = |job: &perfmark::Task| {
+            job.outcome() == Outcome::Finished && job.polls() == 1 && job.busy() >= ms(29)
+        };
+        assert_eq!(trace.named("job").filter(is_true).count(), 199);
+        let counted = totals.site("job").unwrap();
+        assert_eq!((counted.calls, counted.polls), (200, 200));
+        assert!(counted.p50 >= ms(29) && counted.self_time <= began.elapsed(), "{counted:?}");
+    });
+}
+
+#[test]
+fn a_span_that_outlives_the_one_around_it_has_its_time_though_recording_goes_off() {
+    isolated(&[], || {
+        subscribe();
+        let (load, parse) = (info_span!("load").entered(), info_span!("parse").entered());
+        perfmark::set_enabled(false);
+        drop(load);
+        sleep(ms(40));
+        drop(parse);
+        let trace = mine();
+        assert!(
+            only(&trace, "parse").outcome() == Outcome::Finished && only(&trace, "parse").busy() >= ms(39)
+        );
+    });
+}
+
+#[test]
+fn the_slowest_span_that_totals_keep_has_its_end_and_its_fields() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let span = info_span!("wait", id = 7);
+        (0..2).for_each(|_| (sleep(ms(30)), span.in_scope(leaf)).1);
+        drop(span);
+        leaves(40_000);
+        let totals = perfmark::totals();
+        let row = totals.site("wait").unwrap();
+        let slowest = row.slowest();
+        assert_eq!((slowest.outcome(), slowest.polls()), (Outcome::Finished, 2));
+        assert!(slowest.duration() >= ms(29) && slowest.tag("id").unwrap().as_u64() == Some(7));
+    });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn spans_whose_guards_are_dropped_on_other_threads_give_their_memory_back() {
+    isolated(&[], || {
+        subscribe();
+        let (dispatch, text) = (tracing::Dispatch::default(), &*"x".repeat(250));
+        let leave_elsewhere = || {
+            let span =
+                info_span!(parent: None, "held", a = text, b = text, c = text, d = text, e = text, f = text);
+            let id = span.id().unwrap();
+            dispatch.enter(&id);
+            scope(|scope| _ = scope.spawn(|| (dispatch.exit(&id), drop(span))));
+        };
+        (0..500).for_each(|_| leave_elsewhere());
+        let before = memory("VmRSS");
+        (0..3000).for_each(|_| leave_elsewhere());
+        assert!(memory("VmRSS") < before + (3 << 20), "{} more", memory("VmRSS") - before);
+    });
+}
+
+#[test]
+#[cfg(feature = "json")]
+fn a_large_trace_marks_a_span_whose_last_exit_was_not_recorded() {
+    isolated(&[("PERFMARK_KEEP", "all")], || {
+        subscribe();
+        let (idle, before) = (info_span!("idle"), std::time::Instant::now());
+        idle.in_scope(|| ());
+        perfmark::set_enabled(false);
+        idle.in_scope(|| ());
+        perfmark::set_enabled(true);
+        let at_most = before.elapsed().as_nanos() as u64;
+        fillers(85_000);
+        drop(idle);
+        let mut json = Vec::new();
+        perfmark::dump().write(perfmark::Format::Json, &mut json).unwrap();
+        let json = String::from_utf8(json).unwrap();
+        let line = json.lines().find(|line| line.contains("perfmark_idle_ns")).unwrap();
+        let args = &serde_json::from_str::<serde_json::Value>(line.trim_matches(',')).unwrap()["args"];
+        assert_eq!(args["perfmark_outcome"], "unknown");
+        assert!(args["perfmark_idle_ns"].as_u64().unwrap() <= at_most);
     });
 }

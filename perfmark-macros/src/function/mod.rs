@@ -132,10 +132,10 @@ impl Function<'_> {
         let is_opaque =
             matches!(returns, Returns::ImplFuture(_) | Returns::ImplStream(_) | Returns::ImplOther);
         if self.options.stream.is_some() {
-            return if is_opaque {
-                self.returning_stream(signature, &[])
-            } else {
-                self.returning_boxed(signature)
+            return match returns {
+                Returns::ImplStream(traits) => self.returning_stream(signature, &traits),
+                _ if is_opaque => self.returning_stream(signature, &[]),
+                _ => self.returning_boxed(signature),
             };
         }
         if let Some(wrapped) = self.with_tail_wrapped(&returns) {

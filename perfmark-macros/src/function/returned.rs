@@ -47,7 +47,7 @@ impl Function<'_> {
     }
 
     /// An `impl` of these traits is wrapped if a wrapper has them too, and a type that is no stream lacks one. That tells
-    /// the `Stream` of the `futures` crates from any other. With the option `stream` there are none to ask about.
+    /// the `Stream` of the `futures` crates from any other. With the option `stream`, it is wrapped in any case.
     pub(super) fn returning_stream(&mut self, signature: &Signature, traits: &[Path]) -> TokenStream {
         let (private, probe, kind) = (self.site.private.clone(), local("probe"), local("kind"));
         let finished = self.run_and_finish(signature);
@@ -67,7 +67,7 @@ impl Function<'_> {
             impl<__Wrapper: #(#traits)+*, __Other> __PerfmarkMeetsBounds for #private::Probe<(__Wrapper, __Other)> {}
             #private::Probe::<(#private::TracedStream<#private::AnyStream>, #private::NoStream)>::NEW.__kind()
         });
-        let chosen = if traits.is_empty() { work } else { chosen };
+        let chosen = if self.options.stream.is_some() { work } else { chosen };
         quote!(let #kind = #chosen; let #probe = #private::Probe::NEW; #finished)
     }
 

@@ -8,12 +8,13 @@
 
 use super::Mark;
 use super::layout::part;
+use crate::vocabulary::Slot;
 #[cfg(feature = "tracing")]
 use {
     super::encode::push_part,
     super::layout::{flag, flag_if, kind},
     super::{Sink, SiteWord, value},
-    crate::vocabulary::{SiteId, Slot, Ticks, Value, WorkId},
+    crate::vocabulary::{SiteId, Ticks, Value, WorkId},
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,6 +27,16 @@ pub struct SpanState {
     pub is_adopted: bool,
 }
 
+impl SpanState {
+    /// The version in a call that totals have kept. Its end is then the span's last exit, and not its close.
+    pub const RETOLD: u32 = u32::MAX;
+
+    /// `part` holds a state.
+    pub fn as_retold(part: Slot) -> Slot {
+        Slot { body: part.body | u64::from(Self::RETOLD) << 32, ..part }
+    }
+}
+
 #[cfg(feature = "tracing")]
 impl SpanState {
     /// Its fields follow.
@@ -34,7 +45,9 @@ impl SpanState {
         let flags = flag_if(repeats, flag::DECLARE_REPEATS) | flag_if(is_attached, flag::ATTACHED);
         sink.push_mark(Slot { head: word.head(kind::DECLARE) | flags, body: id.0 });
         let visits = self.visits.min(u32::MAX >> 1);
-        let bits = u64::from(self.version) << 32 | u64::from(visits) << 1 | u64::from(self.is_adopted);
+        let bits = u64::from(self.version.min(Self::RETOLD - 1)) << 32
+            | u64::from(visits) << 1
+            | u64::from(self.is_adopted);
         push_part(sink, part::SPAN, Value::U64(bits));
     }
 }

@@ -8,17 +8,31 @@ use super::{
 use alloc::boxed::Box;
 use core::pin::Pin;
 use core::ptr;
+use core::sync::atomic::AtomicU8;
 use core::task::{Context, Poll};
 use futures_core::Stream;
 
 /// A scheduler may return one box again and again. With a wrapper for each time, polling it would overflow the stack.
 const MOST_WRAPPERS: usize = 64;
 
+/// How many wrappers lie directly around the user's box, with this one.
+#[repr(transparent)]
+struct Depth(usize);
+
+impl Drop for Depth {
+    /// The compiler may merge vtables whose code is the same. No type of the user's can have this code.
+    #[inline]
+    fn drop(&mut self) {
+        static ONLY_OURS: AtomicU8 = AtomicU8::new(0);
+        // SAFETY: it is a static that nobody writes. A volatile read is never left out.
+        unsafe { ONLY_OURS.as_ptr().read_volatile() };
+    }
+}
+
 pin_project_lite::pin_project! {
     #[repr(C)]
     struct Wrapper<W> {
-        // How many lie directly around the user's box, with this one.
-        depth: usize,
+        depth: Depth,
         #[pin]
         work: W,
     }
@@ -47,14 +61,14 @@ impl<W: Stream> Stream for Wrapper<W> {
 /// The depth of the next wrapper around `work`, if it may have one. `as_wrapper` is its address with a wrapper's vtable.
 ///
 /// Each crate may have its own copy of that vtable, and then starts to count anew.
-fn next_depth<Dyn: ?Sized>(work: &Dyn, as_wrapper: *const Dyn) -> Option<usize> {
+fn next_depth<Dyn: ?Sized>(work: &Dyn, as_wrapper: *const Dyn) -> Option<Depth> {
     if !ptr::eq(work, as_wrapper) {
-        return Some(1);
+        return Some(Depth(1));
     }
-    // SAFETY: it has a wrapper's vtable. Another type shares that only if it has the same size and code, which steps
-    // over `depth` to reach a private task. So it is a wrapper too, and all of those begin with `depth`.
+    // SAFETY: it has a wrapper's vtable. Another type shares that only if it has the same code, which drops a `Depth`.
+    // So it is a wrapper too, and all of those begin with one.
     let depth = unsafe { ptr::from_ref(work).cast::<usize>().read() };
-    (depth < MOST_WRAPPERS).then_some(depth + 1)
+    (depth < MOST_WRAPPERS).then(|| Depth(depth + 1))
 }
 
 macro_rules! rebox {

@@ -1,5 +1,6 @@
 //! The `tracing` layer. A span is recorded as a future is, with a slice for each time it is entered.
 
+mod entered;
 mod fields;
 mod filter;
 mod sites;
@@ -9,12 +10,11 @@ pub use filter::TracingFilter;
 
 use crate::codec::{self, Sink};
 use crate::record::backend::{self, Callsite};
-use crate::record::span::{Entry, SpanTask};
+use crate::record::span::SpanTask;
 use crate::record::switch;
 use crate::record::thread::{Edge, record};
 use crate::vocabulary::Slot;
 use spans::Spans;
-use std::cell::RefCell;
 use std::fmt;
 use tracing_core::span::{Attributes, Id, Record};
 use tracing_core::{Event, Metadata, Subscriber};
@@ -31,8 +31,6 @@ pub struct TracingLayer {
     spans: Spans,
 }
 
-thread_local!(static ENTERED: RefCell<Vec<(Id, Option<Entry>)>> = const { RefCell::new(Vec::new()) });
-
 impl TracingLayer {
     /// The layer. It takes everything, so give it a [`TracingFilter`] with `with_filter`.
     pub fn new() -> Self {
@@ -44,34 +42,6 @@ impl TracingLayer {
         let mut work = Some(work);
         let mut run = || work.take().map(|work| work());
         parent.and_then(|id| self.spans.with(id, |span| span.task.inside(&mut run))).unwrap_or_else(run)
-    }
-
-    /// Ends this thread's latest entry into the span, if there is one. Those that came after it go on.
-    fn exit(&self, id: &Id) {
-        let mut is_closed = false;
-        _ = ENTERED.try_with(|entered| {
-            let mut entered = entered.try_borrow_mut().ok()?;
-            let index = entered.iter().rposition(|(open, _)| open == id)?;
-            let entry = entered.remove(index).1?;
-            for (later, entry) in entered[index..].iter().rev() {
-                entry.and_then(|entry| self.spans.with(later, |span| span.task.pause(entry)));
-            }
-            self.spans.with(id, |span| {
-                span.task.exit(entry);
-                is_closed = span.is_closed;
-            });
-            for (later, entry) in &mut entered[index..] {
-                *entry = entry.and_then(|entry| self.spans.with(later, |span| span.task.resume(entry))?);
-            }
-            Some(())
-        });
-        if is_closed {
-            self.close(id);
-        }
-    }
-
-    fn close(&self, id: &Id) {
-        self.spans.take(id).map(SpanTask::close).into_iter().for_each(fields::recycle);
     }
 }
 
@@ -96,12 +66,6 @@ fn site_of_event(event: &Event<'_>) -> Option<&'static Callsite> {
     switch::word()?;
     let of_record = sites::is_of_log(event.metadata()).then(|| fields::site_of_record(event)).flatten();
     of_record.or_else(|| sites::of_callsite(event.metadata())).filter(|site| site.is_on())
-}
-
-fn is_innermost(id: &Id) -> bool {
-    ENTERED.try_with(|entered| {
-        entered.try_borrow().is_ok_and(|entered| entered.last().is_some_and(|(top, _)| top == id))
-    }) == Ok(true)
 }
 
 impl<S: Subscriber> Layer<S> for TracingLayer {
@@ -130,7 +94,7 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
 
     fn on_follows_from(&self, id: &Id, follows: &Id, _: Context<'_, S>) {
         match self.spans.with(follows, |cause| cause.task.inside(backend::send)) {
-            Some(link) if is_innermost(id) => backend::receive(link),
+            Some(link) if entered::is_innermost(&self.spans, id) => backend::receive(link),
             Some(link) => _ = self.spans.with(id, |span| span.follows.push(link)),
             None => {}
         }
@@ -152,23 +116,24 @@ impl<S: Subscriber> Layer<S> for TracingLayer {
             entry
         });
         let Some(entry) = entry else { return };
-        let is_noted = ENTERED.try_with(|entered| {
-            entered.try_borrow_mut().map(|mut all| all.push((id.clone(), entry))).is_ok()
-        });
+        let is_noted = entered::note(&self.spans, id, entry);
         // Late in a thread's end, nothing could tell its exit which slice to stop.
-        if let Some(entry) = entry.filter(|_| is_noted != Ok(true)) {
+        if let Some(entry) = entry.filter(|_| !is_noted) {
             self.spans.with(id, |span| span.task.exit(entry));
         }
     }
 
     fn on_exit(&self, id: &Id, _: Context<'_, S>) {
-        self.exit(id);
+        if !entered::leave(&self.spans, id) {
+            self.spans.with(id, |span| span.stray_exits = span.stray_exits.saturating_add(1));
+        }
     }
 
     fn on_close(&self, id: Id, _: Context<'_, S>) {
         // If its last exit closes it, a filter keeps that exit from us.
-        self.exit(&id);
-        self.close(&id);
+        if !self.spans.close(&id) {
+            entered::leave(&self.spans, &id);
+        }
     }
 }
 

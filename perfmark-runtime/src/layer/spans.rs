@@ -1,8 +1,10 @@
 //! The open spans, by their ids. The registry's extensions would cost several times as much as recording does.
 
+use super::fields;
 use crate::record::span::SpanTask;
 use std::collections::HashMap;
 use std::hash::{BuildHasherDefault, Hasher};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use tracing_core::span::Id;
 
@@ -15,8 +17,10 @@ pub struct OpenSpan {
     pub task: SpanTask,
     /// Links to receive at its next entry.
     pub follows: Vec<u64>,
-    /// It was closed while another thread had not told us of its exit yet.
+    /// It was closed while it was entered.
     pub is_closed: bool,
+    /// Exits on threads that had not entered it. So many of its entries never end.
+    pub stray_exits: u32,
 }
 
 type Table = HashMap<u64, OpenSpan, BuildHasherDefault<IdHasher>>;
@@ -26,21 +30,30 @@ type Table = HashMap<u64, OpenSpan, BuildHasherDefault<IdHasher>>;
 #[repr(align(64))]
 struct Bucket(Mutex<Table>);
 
-pub struct Spans(Box<[Bucket; 1 << BUCKET_BITS]>);
+pub struct Spans {
+    buckets: Box<[Bucket; 1 << BUCKET_BITS]>,
+    /// It tells this layer's spans from those of another subscriber, which have the same ids.
+    pub layer: usize,
+}
 
 impl Spans {
     pub fn new() -> Self {
-        Self(Box::new(std::array::from_fn(|_| Bucket::default())))
+        static LAYERS: AtomicUsize = AtomicUsize::new(0);
+        Self {
+            buckets: Box::new(std::array::from_fn(|_| Bucket::default())),
+            layer: LAYERS.fetch_add(1, Relaxed),
+        }
     }
 
     #[inline]
     fn bucket(&self, id: &Id) -> MutexGuard<'_, Table> {
         let index = without_reuses(id.into_u64()).wrapping_mul(SCATTER) >> (u64::BITS - BUCKET_BITS);
-        self.0[index as usize].0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.buckets[index as usize].0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn insert(&self, id: &Id, task: SpanTask) {
-        self.bucket(id).insert(id.into_u64(), OpenSpan { task, follows: Vec::new(), is_closed: false });
+        self.bucket(id)
+            .insert(id.into_u64(), OpenSpan { task, follows: Vec::new(), is_closed: false, stray_exits: 0 });
     }
 
     /// `work` runs none of the user's code.
@@ -49,18 +62,23 @@ impl Spans {
         self.bucket(id).get_mut(&id.into_u64()).map(work)
     }
 
-    /// One that is still entered stays, and is marked.
-    pub fn take(&self, id: &Id) -> Option<SpanTask> {
+    /// Returns false if an exit is still to come. The span then stays, and is marked.
+    pub fn close(&self, id: &Id) -> bool {
         let mut bucket = self.bucket(id);
-        let span = bucket.remove(&id.into_u64())?;
-        if span.task.is_entered() {
+        let Some(span) = bucket.remove(&id.into_u64()) else { return true };
+        if span.task.entries() > span.stray_exits {
             bucket.insert(id.into_u64(), OpenSpan { is_closed: true, ..span });
-            return None;
+            return false;
         }
         if bucket.capacity() > USUAL_ROOM.max(8 * bucket.len()) {
             bucket.shrink_to_fit();
         }
-        Some(span.task)
+        drop(bucket);
+        // With an entry that never ends, it stays unfinished.
+        if span.task.entries() == 0 {
+            fields::recycle(span.task.close());
+        }
+        true
     }
 }
 

@@ -8,7 +8,7 @@ use super::site::Callsite;
 use super::thread::{Edge, hand_over, record, with_writer};
 use super::writer::Opened;
 use super::{Group, Writer, clock};
-use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SpanState, Stamp};
+use crate::codec::{BusyWord, LinkEnd, Progress, Sink, SiteWord, SpanState, Stamp};
 use crate::os::PerProcessOnce;
 use crate::vocabulary::{Ending, Nanos, Position, Rate, Slot, TaskKey, Ticks, TrackId, WorkId};
 use std::thread::panicking;
@@ -54,12 +54,21 @@ pub struct SpanTask {
     has_own_context: bool,
 }
 
-/// A slice that is open.
+/// A stay in a span, on one thread.
 #[derive(Clone, Copy)]
 pub struct Entry {
-    opened: Opened,
+    /// `tracing` uses its ids again, so an entry that was left behind may be offered to another span.
+    owner: WorkId,
+    /// Its slice. `None` while it is paused.
+    opened: Option<Opened>,
     began_unwinding: bool,
     is_resumed: bool,
+}
+
+impl Entry {
+    pub fn is_paused(&self) -> bool {
+        self.opened.is_none()
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -75,6 +84,11 @@ struct Exit {
 #[inline(never)]
 fn innermost() -> Option<TaskKey> {
     with_writer(Writer::innermost_key)?
+}
+
+fn rate() -> &'static Rate {
+    static RATE: PerProcessOnce<Rate> = PerProcessOnce::new();
+    RATE.get_or_set(clock::rate)
 }
 
 impl SpanTask {
@@ -118,7 +132,11 @@ impl SpanTask {
         }
     }
 
-    pub fn is_entered(&self) -> bool {
+    pub fn entries(&self) -> u32 {
+        self.entries
+    }
+
+    fn is_entered(&self) -> bool {
         self.entries > 0
     }
 
@@ -142,26 +160,44 @@ impl SpanTask {
             return None;
         }
         let Some(opened) = self.open(false) else {
-            self.progress.polls += u64::from(self.has_slices());
+            if self.has_slices() {
+                self.progress.polls += 1;
+                self.change();
+            }
             return None;
         };
-        Some(Entry { opened, began_unwinding: panicking(), is_resumed: false })
+        let (owner, opened) = (self.progress.id, Some(opened));
+        Some(Entry { owner, opened, began_unwinding: panicking(), is_resumed: false })
     }
 
-    /// Ends the entry's slice, so that the span around it can end first.
-    pub fn pause(&mut self, entry: Entry) {
-        self.stop(entry.opened);
+    /// Ends the entry's slice, so that the span around it can end first. Its busy time goes on.
+    pub fn pause(&mut self, entry: &mut Entry) {
+        let Some(opened) = entry.opened.take_if(|_| entry.owner == self.progress.id) else { return };
+        self.stop(opened);
+        // The pause counts as a visit without a slice, which makes readers take the busy time from the next mark.
+        self.entries += 1;
+        self.progress.polls += 1;
+        self.state.visits = self.state.visits.saturating_add(1);
     }
 
-    /// The entry goes on in a slice that is no poll.
-    pub fn resume(&mut self, entry: Entry) -> Option<Entry> {
-        Some(Entry { opened: self.open(true)?, is_resumed: true, ..entry })
+    /// The entry goes on in a slice that is no poll. It has begun, so the switch does not matter.
+    pub fn resume(&mut self, entry: &mut Entry) {
+        if entry.owner == self.progress.id && entry.is_paused() {
+            (entry.opened, entry.is_resumed) = (self.open_with(self.site.word_even_if_off(), true), true);
+            self.entries -= u32::from(!entry.is_paused());
+        }
     }
 
     #[inline(never)]
-    pub fn exit(&mut self, Entry { opened, began_unwinding, is_resumed }: Entry) {
-        let earlier_has_panicked = self.last_exit.filter(|_| !is_resumed).map(|exit| exit.has_panicked);
-        let has_panicked = panicking() && !began_unwinding;
+    pub fn exit(&mut self, mut entry: Entry) {
+        if entry.owner != self.progress.id {
+            return;
+        }
+        // Only a slice can say when a paused entry has ended.
+        self.resume(&mut entry);
+        let Some(opened) = entry.opened else { return self.entries -= 1 };
+        let earlier_has_panicked = self.last_exit.filter(|_| !entry.is_resumed).map(|exit| exit.has_panicked);
+        let has_panicked = panicking() && !entry.began_unwinding;
         let stopped = self.stop(opened);
         self.last_exit =
             stopped.map(|(track, time)| Exit { track, opened, time, has_panicked, earlier_has_panicked });
@@ -199,9 +235,12 @@ impl SpanTask {
         hand_over();
     }
 
-    #[inline(never)]
     fn open(&mut self, is_visit: bool) -> Option<Opened> {
-        let word = self.site.word()?;
+        self.open_with(self.site.word()?, is_visit)
+    }
+
+    #[inline(never)]
+    fn open_with(&mut self, word: SiteWord, is_visit: bool) -> Option<Opened> {
         let is_first = !self.has_slices();
         let is_away = (is_first || self.context.is_some()) && self.is_away_from_parent(is_visit);
         if is_visit || self.is_entered() {
@@ -329,8 +368,12 @@ impl SpanTask {
         };
         if self.has_slices() {
             let ending = if has_panicked { Ending::Panicked } else { Ending::Returned };
+            let rate = rate();
             record(Edge::Opening, 1, |group, time| {
-                if self.needs_declaration(group, false) {
+                // If its exit is cleared, only a declaration tells a reader that it has not run until now.
+                let is_late =
+                    self.last_exit.is_some_and(|exit| rate.nanos(time.since(exit.time)) > LONGEST_DROP);
+                if is_late || self.needs_declaration(group, false) {
                     self.declare(group, false);
                 }
                 group.future_end(self.site.word_even_if_off(), self.progress, Some(ending), time);
@@ -345,8 +388,7 @@ impl Exit {
     /// `tracing` does not say why a span is entered. So it goes by how that looks: a moment just before the close, on
     /// this thread, in which nothing began.
     fn was_for_a_drop(&self) -> bool {
-        static RATE: PerProcessOnce<Rate> = PerProcessOnce::new();
-        let (now, rate) = (clock::ticks(), RATE.get_or_set(clock::rate));
+        let (now, rate) = (clock::ticks(), rate());
         rate.nanos(self.time.since(self.opened.time)) < LONGEST_DROP
             && rate.nanos(now.since(self.time)) < LATEST_CLOSE
             && with_writer(|writer| self.nothing_began_since(writer)) == Some(true)

@@ -256,8 +256,15 @@ impl<'a> Tally<'a> {
         if future.is_span {
             future.busy = progress.busy;
         }
-        let time = if ends_with_last_poll { future.last_stop } else { end.time };
         let outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
+        let (outcome, time) = if ends_with_last_poll {
+            (outcome, future.last_stop)
+        } else if future.is_span {
+            future.last_stop = future.last_stop.max(future.first_poll.saturating_add(future.busy));
+            (Outcome::Unknown, future.last_stop)
+        } else {
+            (outcome, end.time)
+        };
         self.count_tracked(tracked, future, outcome, time);
     }
 

@@ -6,7 +6,7 @@ use super::labels::Named;
 use super::links::{Found, Key, Sent};
 use super::stack::{Frame, Ids, flag};
 use super::tree::{NodeId, ROOT};
-use crate::codec::{LinkEnd, Mark, MarkKind, Progress, Retold, TagOwner};
+use crate::codec::{LinkEnd, Mark, MarkKind, Progress, Retold, SpanState, TagOwner};
 use crate::vocabulary::{Allocated, Position, SiteId, Slot, WorkId};
 
 /// A mark, with its times in the tally's unit.
@@ -206,12 +206,15 @@ impl<'a> Tally<'a> {
             return WorkId::NONE;
         };
         let mut known = Pending { named, ..future.get() };
+        let parts = mark.slots()[1..].iter().copied();
         if let Some(state) = mark.span_state() {
             known = Pending { is_span: true, visits: state.visits.into(), has_first_tags: true, ..known };
             future.forget_description();
+            future.describe(parts.map(SpanState::as_retold));
+        } else {
+            future.describe(parts);
         }
         future.set(known);
-        future.describe(mark.slots()[1..].iter().copied());
         id
     }
 

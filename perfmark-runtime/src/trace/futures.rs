@@ -128,7 +128,9 @@ impl Futures {
             let span = &mut model.spans[span];
             (span.visits, span.is_adopted, span.lost_tags) = (state.visits.into(), state.is_adopted, false);
             // It closed, but its last exit is lost, and may have been long before.
-            if let Some(last_seen) = span.seen_before_end.filter(|_| span.outcome == Outcome::Finished) {
+            if let Some(last_seen) =
+                span.seen_before_end.filter(|_| span.outcome.is_final() && state.version != SpanState::RETOLD)
+            {
                 span.time.until = last_seen.max(span.time.from + span.busy);
                 span.outcome = Outcome::Unknown;
                 model.unknown_ends.push(span.first);

@@ -43,6 +43,7 @@ pub struct Future {
     pub slices: u64,
     /// The latest that a `tracing` span has said of itself.
     pub state: SpanState,
+    pub is_span: bool,
     pub yielded: Option<Yielded>,
     /// Its last poll has no known end.
     pub is_doubtful: bool,
@@ -83,6 +84,7 @@ impl<O: Output> Shared<'_, O> {
             polls: 0,
             slices: 0,
             state: SpanState::default(),
+            is_span: false,
             yielded: None,
             is_doubtful: false,
         })

@@ -201,7 +201,7 @@ impl<O: Output> Turn<'_, '_, O> {
             return self.track.owner = Owner::Nothing;
         }
         future.tags.clear();
-        (future.state, future.has_first_tags) = (state, true);
+        (future.state, future.is_span, future.has_first_tags) = (state, true, true);
         let is_in_first_slice = placed.mark.is_attached() && future.slices == 0;
         self.track.owner = if is_in_first_slice { Owner::Task } else { Owner::Future(id) };
     }
@@ -210,11 +210,16 @@ impl<O: Output> Turn<'_, '_, O> {
         let (id, shift) = (end.mark.progress().id, self.shared.shift);
         let future = self.shared.future(id, end.mark, time, false);
         // A `tracing` span is closed some time after its last exit.
-        if !(ending.is_some() && future.slices > 0 && future.polls == end.mark.progress().polls) {
+        let ends_with_last_slice =
+            ending.is_some() && future.slices > 0 && future.polls == end.mark.progress().polls;
+        future.catch_up(end, shift);
+        let mut outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
+        if !ends_with_last_slice && future.is_span && future.state.version != SpanState::RETOLD {
+            let last_seen = if future.slices > 0 { future.time.until } else { future.time.from };
+            (outcome, future.time.until) = (Outcome::Unknown, last_seen.max(future.time.from + future.busy));
+        } else if !ends_with_last_slice {
             future.time.until = time;
         }
-        future.catch_up(end, shift);
-        let outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
         let needs_span = |future: &Future| {
             future.polls != 1
                 || future.slices != 1
