@@ -9,7 +9,7 @@ use crate::setup;
 use crate::store;
 use crate::trace::{Summary, Trace};
 use crate::trigger::{self, Snapshot};
-use crate::vocabulary::{Rate, SiteKind};
+use crate::vocabulary::{Order, Rate, SiteKind};
 
 /// A copy of what all threads have recorded. It consumes nothing and stops nobody.
 #[must_use = "`dump` only returns the trace: call `save`, `view` or `summary` on it"]
@@ -125,7 +125,7 @@ pub fn sites() -> impl Iterator<Item = Site> {
     setup::ensure();
     let mut sites: Vec<Site> =
         store::current_sites().0.iter().filter(|site| !site.is(SiteKind::Tags)).cloned().collect();
-    sites.sort_by(|a, b| (a.file(), a.line()).cmp(&(b.file(), b.line())));
+    sites.order_by(|a, b| (a.file(), a.line()).cmp(&(b.file(), b.line())));
     sites.into_iter()
 }
 

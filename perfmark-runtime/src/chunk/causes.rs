@@ -1,7 +1,7 @@
 //! What the operating system did with a process's threads. Wakes are not here: each is part of its poll.
 
 use crate::vocabulary::human::Printable;
-use crate::vocabulary::{Anchor, Nanos, ThreadState, TrackId};
+use crate::vocabulary::{Anchor, Nanos, Order, ThreadState, TrackId};
 use std::collections::BTreeMap;
 
 #[derive(Clone, Default)]
@@ -44,7 +44,7 @@ impl Causes {
             self.schedules.entry(track).or_default().add_later(later);
         }
         self.throttles.extend(&later.throttles);
-        self.throttles.sort_by_key(|throttle| throttle.between[1].nanos);
+        self.throttles.order_by_key(|throttle| throttle.between[1].nanos);
         self.throttles.dedup();
         self.shortfall = later.shortfall.clone().or(self.shortfall.take());
     }

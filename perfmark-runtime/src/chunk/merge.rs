@@ -2,7 +2,7 @@
 
 use super::splice::splice;
 use super::{Causes, Chunk, Extent, Recording, Timebase, Track};
-use crate::vocabulary::{Nanos, TrackId};
+use crate::vocabulary::{Nanos, Order, TrackId};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
@@ -14,13 +14,13 @@ pub fn merge(recordings: Vec<Recording>) -> Vec<Recording> {
         by_process.entry(recording.identity()).or_default().push(recording);
     }
     let mut merged: Vec<Recording> = by_process.into_values().filter_map(merge_process).collect();
-    merged.sort_by_key(|recording| recording.zero.0.wrapping_add(recording.to_wall));
+    merged.order_by_key(|recording| recording.zero.0.wrapping_add(recording.to_wall));
     merged
 }
 
 /// Where they differ, the newest one is right.
 fn merge_process(mut recordings: Vec<Recording>) -> Option<Recording> {
-    recordings.sort_by_key(|recording| {
+    recordings.order_by_key(|recording| {
         let extent = recording.readings.last().map(|reading| reading.extent);
         (recording.read_at(), extent, recording.to_wall, recording.keeping)
     });
@@ -68,23 +68,23 @@ pub fn join_causes(mut earlier: Arc<Causes>, later: Arc<Causes>) -> Arc<Causes> 
 fn remove_repeats(recording: &mut Recording) {
     // A reading knows all that an earlier one of its kind knew of the tracks' losses.
     let mut kinds = HashSet::new();
-    recording.readings.sort_by_key(|&reading| Reverse(reading));
+    recording.readings.order_by_key(|&reading| Reverse(reading));
     recording.readings.retain(|reading| {
         let kind = (reading.cleared, std::mem::discriminant(&reading.extent));
         kinds.insert(kind) || matches!(reading.extent, Extent::Narrowed { .. })
     });
     recording.readings.dedup();
-    recording.readings.sort_by_key(|reading| (reading.at, reading.extent));
+    recording.readings.order_by_key(|reading| (reading.at, reading.extent));
 
     // An earlier reading saw it last, and a later one saw it end.
     recording
         .silences
-        .sort_by_key(|silence| (silence.from.nanos, Reverse(silence.until.map(|end| end.nanos))));
+        .order_by_key(|silence| (silence.from.nanos, Reverse(silence.until.map(|end| end.nanos))));
     recording.silences.dedup_by_key(|silence| silence.from);
 
-    recording.incidents.sort();
+    recording.incidents.order_by(Ord::cmp);
     recording.incidents.dedup();
-    recording.futures.sort_by_key(|future| (future.id, !future.outcome.is_final(), Reverse(future.end)));
+    recording.futures.order_by_key(|future| (future.id, !future.outcome.is_final(), Reverse(future.end)));
     recording.futures.dedup_by_key(|future| future.id);
     let mut said = HashSet::new();
     recording.remarks.retain(|remark| said.insert(remark.clone()));
@@ -101,7 +101,7 @@ fn merge_tracks(tracks: Vec<Track>, newest_order: &[TrackId], timebase: Timebase
         versions.into_values().filter_map(|track| merge_track(track, timebase)).collect();
     if !newest_order.is_sorted() {
         let places: HashMap<TrackId, usize> = newest_order.iter().copied().zip(0..).collect();
-        merged.sort_by_key(|track| places.get(&track.about.id).copied());
+        merged.order_by_key(|track| places.get(&track.about.id).copied());
     }
     merged
 }
@@ -110,7 +110,7 @@ fn merge_track(mut versions: Vec<Track>, timebase: Timebase) -> Option<Track> {
     if versions.len() == 1 {
         return versions.pop();
     }
-    versions.sort_by_key(|track| (track.about.ended.is_some(), track.read_at));
+    versions.order_by_key(|track| (track.about.ended.is_some(), track.read_at));
     let mut merged = Track { chunks: Vec::new(), ..versions.last()?.clone() };
     for older in &versions {
         merged.about.works_for |= older.about.works_for;

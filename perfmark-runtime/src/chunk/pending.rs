@@ -1,7 +1,7 @@
 //! Pending futures that have kept for themselves what the rings may have lost of them.
 
 use super::{Chunk, FutureState, Outcome, Recording};
-use crate::vocabulary::{Nanos, Slot, TrackId, WorkId};
+use crate::vocabulary::{Nanos, Order, Slot, TrackId, WorkId};
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
@@ -30,7 +30,7 @@ impl Recording {
             self.declarations.insert(id, declaration);
             own.into_iter().for_each(|(track, chunk)| polls.entry(track).or_default().push(chunk));
         }
-        self.futures.sort_by_key(|future| (future.id, Reverse(future.polls)));
+        self.futures.order_by_key(|future| (future.id, Reverse(future.polls)));
         self.futures.dedup_by_key(|future| future.id);
         for track in &mut self.tracks {
             let (Some(mut polls), Some(last)) = (polls.remove(&track.about.id), track.chunks.last()) else {

@@ -1,7 +1,7 @@
 //! Totals: the figures of all calls of a process, whether their marks survive or not.
 
 use super::{Call, Histogram};
-use crate::vocabulary::{Allocated, Interval, SiteId};
+use crate::vocabulary::{Allocated, Interval, Order, SiteId};
 
 #[derive(Clone, Default)]
 pub struct Totals {
@@ -109,7 +109,7 @@ pub struct Missed {
 impl Totals {
     /// Drops all but so many of its longest calls.
     pub fn keep_longest(&mut self, most: usize) {
-        self.longest.sort_by_key(|call| std::cmp::Reverse(call.length));
+        self.longest.order_by_key(|call| std::cmp::Reverse(call.length));
         self.longest.truncate(most);
         self.longest.shrink_to_fit();
     }

@@ -8,7 +8,7 @@ use crate::chunk::{Losses, PendingFuture, Reader, Reading, Recording, Site, Time
 use crate::codec;
 use crate::os;
 use crate::record::silence::Silence;
-use crate::vocabulary::{Nanos, Ticks, human};
+use crate::vocabulary::{Nanos, Order, Ticks, human};
 use std::fs::File;
 
 /// The state is the first section.
@@ -179,7 +179,7 @@ impl BoxReader {
             }
             recording.tracks.push(track);
         }
-        recording.tracks.sort_by_key(|track| track.about.id);
+        recording.tracks.order_by_key(|track| track.about.id);
         if let Some((futures, seen_at)) = self.pending.filter(|&(_, seen_at)| seen_at > cleared) {
             recording.add_pending(futures, seen_at);
         }

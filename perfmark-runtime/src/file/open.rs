@@ -4,7 +4,7 @@ use super::on_disk::OnDisk;
 use super::read::read;
 use crate::chunk::Recording;
 use crate::error::{Error, ErrorKind};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -42,7 +42,7 @@ impl Opener {
         }
         let mut remarks: Vec<String> =
             skipped.iter().map(|error| format!("a file is skipped: {error}")).collect();
-        remarks.sort();
+        remarks.order_by(Ord::cmp);
         remarks.dedup();
         Ok((found.recordings, remarks))
     }
@@ -74,7 +74,9 @@ impl Found {
         self.recordings.push(recording);
         if let Some(known) = has_totals.then(|| self.with_totals.insert(identity, new)).flatten() {
             let mut both = [known, new];
-            both.sort_by_key(|&index| self.recordings[index].totals.as_ref().map(|totals| totals.time.until));
+            both.order_by_key(|&index| {
+                self.recordings[index].totals.as_ref().map(|totals| totals.time.until)
+            });
             self.recordings[both[0]].totals = None;
             self.with_totals.insert(identity, both[1]);
         }
@@ -89,7 +91,7 @@ pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>, Error> {
         (file.is_file() || !file.exists())
             && file.extension().is_some_and(|end| end.eq_ignore_ascii_case("perfmark"))
     });
-    files.sort();
+    files.order_by(Ord::cmp);
     if files.is_empty() {
         let message = format!("cannot read {}: the folder has no .perfmark file", folder.display());
         return Err(Error::new(ErrorKind::Io, message));

@@ -5,7 +5,7 @@ use super::{Generation, Mark, MarkList, Operation, UNKNOWN_TASK_NAME};
 use crate::chunk::{Placed, Reader};
 use crate::codec::MarkKind;
 use crate::fold::{End, Fold, Visitor};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::borrow::Cow;
 
 /// Which of a task's two marks the walker made up. Both of its callbacks get the same flags.
@@ -58,7 +58,7 @@ pub trait MarkListWalker {
             let mut collector = Collector::new(list, index, Nanos(now), &mut steps);
             Fold::new().track(&list.track, Nanos::ZERO, &mut Reader::new(list.timebase), &mut collector);
         }
-        steps.sort_by_key(|step| (step.generation, step.list));
+        steps.order_by_key(|step| (step.generation, step.list));
         for of_generation in steps.chunk_by(|a, b| a.generation == b.generation) {
             self.enter_generation(of_generation[0].generation);
             for of_list in of_generation.chunk_by(|a, b| a.list == b.list) {

@@ -3,7 +3,7 @@
 use super::block::Block;
 use super::{NewTrack, Writer, clock};
 use crate::codec::{Sink, SiteWord};
-use crate::vocabulary::{Ending, Nanos, Position, SiteId, Ticks};
+use crate::vocabulary::{Ending, Nanos, Order, Position, SiteId, Ticks};
 use std::hint::black_box;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -92,7 +92,7 @@ pub struct Load<Site> {
 /// The sites to leave out, so that at most `affordable` calls stay. The longer a call, the more it tells for its
 /// cost, so those are kept first.
 pub fn sites_to_leave_out<Site>(mut loads: Vec<Load<Site>>, mut affordable: u64) -> Vec<Load<Site>> {
-    loads.sort_by_key(|load| std::cmp::Reverse(load.mean));
+    loads.order_by_key(|load| std::cmp::Reverse(load.mean));
     loads.retain(|load| {
         let fits = load.calls <= affordable;
         affordable -= if fits { load.calls } else { 0 };

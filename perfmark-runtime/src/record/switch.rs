@@ -7,7 +7,7 @@ use super::site::{Callsite, Registration};
 use super::{clock, homeless, name};
 use crate::codec::SiteWord;
 use crate::os::{self, Inherit, Inside, Locked, PerProcess, warn};
-use crate::vocabulary::{Anchor, SiteId, SiteKind};
+use crate::vocabulary::{Anchor, Order, SiteId, SiteKind};
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -151,7 +151,7 @@ impl Switch {
     /// Oldest first.
     pub fn all_silences(&self) -> Vec<Silence> {
         let mut all: Vec<Silence> = self.silences.iter().chain(self.mutings.iter()).cloned().collect();
-        all.sort_by_key(|silence| silence.from.nanos);
+        all.order_by_key(|silence| silence.from.nanos);
         all
     }
 

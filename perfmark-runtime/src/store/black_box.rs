@@ -8,7 +8,7 @@ use crate::record::about::About;
 use crate::record::block::Block;
 use crate::record::silence::Silence;
 use crate::record::{clock, switch};
-use crate::vocabulary::{Nanos, TrackId};
+use crate::vocabulary::{Nanos, Order, TrackId};
 use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -283,7 +283,7 @@ fn prune(folder: &Path) {
     let mut old: Vec<_> = dead().map(|own| (Fate::of(&own), own.path, own.bytes)).collect();
     let suspects = old.iter_mut().filter(|(fate, ..)| *fate == Fate::ChildVanishedInTask);
     suspects.take(SUSPECT_CHILDREN).for_each(|(fate, ..)| *fate = Fate::Died);
-    old.sort_by_key(|&(fate, ..)| fate);
+    old.order_by_key(|&(fate, ..)| fate);
     let mut total = 0;
     for (index, (_, path, bytes)) in old.into_iter().enumerate() {
         if index >= OLD_FILES || index > 0 && total + bytes > OLD_BYTES {

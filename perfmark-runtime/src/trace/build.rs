@@ -9,7 +9,7 @@ use super::remote::{self, Remote};
 use super::rows::Rows;
 use crate::chunk::{Extent, Outcome, Placed, Reader, Recording, Site};
 use crate::fold::{End, Fold, Gap, Visitor};
-use crate::vocabulary::{Interval, Nanos, TaskKey};
+use crate::vocabulary::{Interval, Nanos, Order, TaskKey};
 
 /// There is one recording for each process. The earliest zero becomes time 0, unless a mark is earlier
 /// still.
@@ -166,7 +166,7 @@ fn shown_since(recording: &Recording) -> Nanos {
 /// It comes last, since only then is it known which slices make one task.
 fn index_by_task(model: &mut Model) {
     let mut missing = std::mem::take(&mut model.missing);
-    missing.sort_by_key(|entry| model.task_of(entry.row));
+    missing.order_by_key(|entry| model.task_of(entry.row));
     for entry in &missing {
         model.row_mut(model.task_of(entry.row)).flags |= flag::HAS_MISSING_TIME;
     }
@@ -174,7 +174,7 @@ fn index_by_task(model: &mut Model) {
 
     let mut allocations = std::mem::take(&mut model.allocations);
     allocations.iter_mut().for_each(|(id, _)| *id = model.task_of(*id));
-    allocations.sort_unstable_by_key(|&(task, _)| task);
+    allocations.order_by_key(|&(task, _)| task);
     allocations.dedup_by(|(next, more), (task, sum)| (next == task).then(|| *sum += *more).is_some());
     model.allocations = allocations;
 

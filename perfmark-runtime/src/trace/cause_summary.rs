@@ -2,7 +2,7 @@
 
 use super::model::{Kind, RowId};
 use super::{Summary, Trace};
-use crate::vocabulary::{Nanos, ThreadState};
+use crate::vocabulary::{Nanos, Order, ThreadState};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -103,7 +103,7 @@ impl Trace {
         let named =
             rows.into_iter().map(|(site, row)| CauseSummary { name: names[site as usize].clone(), ..row });
         let mut rows: Vec<CauseSummary> = named.collect();
-        rows.sort_by_key(|row| std::cmp::Reverse(row.blocked + row.preempted + row.waiting + row.ready));
+        rows.order_by_key(|row| std::cmp::Reverse(row.blocked + row.preempted + row.waiting + row.ready));
         rows
     }
 }

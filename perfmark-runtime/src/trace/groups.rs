@@ -4,6 +4,7 @@ use super::model::RowId;
 use super::summary::Basis;
 use super::{OTHER_NAME, Overview, SiteSummary, SubNameSummary, Summary, Task, Thread, Trace};
 use crate::chunk::{Recording, Site};
+use crate::vocabulary::Order;
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
@@ -85,7 +86,7 @@ impl Summary {
         let muted: HashSet<&Site> =
             self.sites.iter().filter(|row| !row.muted_time.is_zero()).map(|row| &row.site).collect();
         rows.iter_mut().for_each(|row: &mut GroupSummary| row.is_lower_bound |= muted.contains(&row.site));
-        rows.sort_by(|a, b| {
+        rows.order_by(|a, b| {
             b.self_time.cmp(&a.self_time).then_with(|| (&a.name, &a.group).cmp(&(&b.name, &b.group)))
         });
         rows

@@ -2,7 +2,7 @@
 
 use super::Trace;
 use super::model::{Missing, MissingTime, Model, NONE, RowId, flag};
-use crate::vocabulary::{Interval, Nanos};
+use crate::vocabulary::{Interval, Nanos, Order};
 use std::collections::BTreeMap;
 
 /// What tables and flame graphs call it.
@@ -62,7 +62,7 @@ impl Trace {
             let host = Host { task: model.task_of(entry.row), time: entry.time, room: amount_of(entry) };
             hosts.entry(model.track_of(entry.row)).or_default().push(host);
         }
-        hosts.values_mut().for_each(|hosts| hosts.sort_by_key(|host| host.time.until));
+        hosts.values_mut().for_each(|hosts| hosts.order_by_key(|host| host.time.until));
         for (polls, mut amount) in beyond_parents {
             let future = model.task_of(polls.row);
             for (_, hosts) in hosts.iter_mut().filter(|(track, _)| may_have_polled(model, **track, future)) {

@@ -4,7 +4,7 @@ use super::Trace;
 use crate::chunk::SiteData;
 use crate::fold::OffTime;
 use crate::record::silence::Silenced;
-use crate::vocabulary::{Interval, Nanos, SiteId, human};
+use crate::vocabulary::{Interval, Nanos, Order, SiteId, human};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Sites that a notice names.
@@ -142,7 +142,7 @@ impl Trace {
 }
 
 fn first_few(mut names: Vec<String>) -> String {
-    names.sort();
+    names.order_by(Ord::cmp);
     let rest =
         (names.len() > NAMED).then(|| format!(" and {} more", human::count((names.len() - NAMED) as u64)));
     names.truncate(NAMED);

@@ -7,7 +7,7 @@ use crate::record::filter::{Candidate, Filter};
 use crate::record::name::Spelling;
 use crate::record::silence::Silenced;
 use crate::vocabulary::human::{self, Printable};
-use crate::vocabulary::{Nanos, SiteKind};
+use crate::vocabulary::{Nanos, Order, SiteKind};
 use std::cmp::Reverse;
 use std::fmt;
 use std::time::Duration;
@@ -127,7 +127,7 @@ impl Summary {
         // A limit must be watched, and a linked task holds a trace together.
         let may_go = |site: &Site| !site.file().is_empty() && !site.0.has_limit && !site.is(SiteKind::Linked);
         let mut rows = self.too_costly_sites(0.0, |row| may_go(&row.site));
-        rows.sort_by_key(|row| Reverse(row.slices()));
+        rows.order_by_key(|row| Reverse(row.slices()));
         rows.truncate(MOST_NAMES_IN_FILTER);
         let sites: Vec<Candidate> = self.sites.iter().map(|row| row.site.identity().into()).collect();
         // A name also stands for the module of that name.

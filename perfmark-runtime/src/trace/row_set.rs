@@ -1,6 +1,7 @@
 //! A set of rows whose size follows what it holds, not the size of the model.
 
 use super::model::RowId;
+use crate::vocabulary::Order;
 use std::ops::Range;
 
 #[derive(Clone, Default)]
@@ -70,7 +71,7 @@ impl RowSet {
     pub fn with(&self, more: impl IntoIterator<Item = RowId>) -> Self {
         let mut ranges = self.ranges.clone();
         ranges.extend(more.into_iter().map(|id| id..id + 1));
-        ranges.sort_by_key(|range| range.start);
+        ranges.order_by_key(|range| range.start);
         Self::of_ranges(ranges)
     }
 }

@@ -3,7 +3,7 @@
 use super::flame::{Flame, Frame};
 use super::{LOST_NAME, NO_TASK_NAME, OTHER_NAME, SiteSummary, Summary, site_names};
 use crate::chunk::Site;
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
@@ -121,7 +121,7 @@ impl Summary {
         let labels = Labels::new(self, &flame);
         let rows = sites.into_iter().map(|(site, sum)| labels.row(site, sum));
         let mut rows: Vec<StackSummary> = rows.chain(focus.remainder()).collect();
-        rows.sort_by_key(|row| Reverse(row.self_time));
+        rows.order_by_key(|row| Reverse(row.self_time));
         Some(rows)
     }
 
@@ -142,7 +142,7 @@ impl Summary {
             StackSummary { is_lower_bound: focus.row.is_lower_bound(), ..row }
         });
         let mut rows: Vec<StackSummary> = rows.chain(focus.remainder()).collect();
-        rows.sort_by_key(|row| Reverse(row.total));
+        rows.order_by_key(|row| Reverse(row.total));
         Some(rows)
     }
 
@@ -156,7 +156,7 @@ impl Summary {
         let (labels, sums) = (Labels::new(self, flame), flame.sums());
         // The least first, since the last is taken first.
         let mut in_order: Vec<usize> = (0..flame.frames.len()).collect();
-        in_order.sort_by_key(|&index| (sums[index].0, Reverse(index)));
+        in_order.order_by_key(|&index| (sums[index].0, Reverse(index)));
         let mut children: BTreeMap<Option<u32>, Vec<usize>> = BTreeMap::new();
         in_order
             .into_iter()

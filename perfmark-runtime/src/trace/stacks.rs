@@ -3,8 +3,8 @@
 use super::model::{Kind, RowId, flag};
 use super::{Task, Trace};
 use crate::chunk::Outcome;
-use crate::vocabulary::Nanos;
 use crate::vocabulary::human::{self, Printable};
+use crate::vocabulary::{Nanos, Order};
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
@@ -44,7 +44,7 @@ impl Trace {
         let is_pending =
             |task: &Task<'_>| task.polls() > 0 && self.is_pending(*task) && !running.contains(&task.id);
         let mut pending: Vec<Task<'_>> = self.tasks().filter(is_pending).collect();
-        pending.sort_by_key(Task::start);
+        pending.order_by_key(Task::start);
         if !pending.is_empty() {
             lines.push(("pending futures".into(), None));
             alike(self.trees(&pending)).iter().for_each(|trees| self.write_trees(&mut lines, trees));

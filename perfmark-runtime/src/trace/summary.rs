@@ -6,7 +6,7 @@ use super::overview::Origin;
 use super::{Allocations, Overview, Task, Trace};
 use crate::chunk::Site;
 use crate::fold::Cause;
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -268,13 +268,13 @@ impl Summary {
     }
 
     fn sorted(mut self) -> Self {
-        self.sites.sort_by(|a, b| b.self_time.cmp(&a.self_time).then_with(|| a.name.cmp(&b.name)));
+        self.sites.order_by(|a, b| b.self_time.cmp(&a.self_time).then_with(|| a.name.cmp(&b.name)));
         for site in &mut self.sites {
-            site.sub_names.sort_by(|a, b| b.total.cmp(&a.total).then_with(|| a.name.cmp(&b.name)));
+            site.sub_names.order_by(|a, b| b.total.cmp(&a.total).then_with(|| a.name.cmp(&b.name)));
         }
         self.links
-            .sort_by(|a, b| b.total.cmp(&a.total).then_with(|| (&a.from, &a.to).cmp(&(&b.from, &b.to))));
-        self.events.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.name.cmp(&b.name)));
+            .order_by(|a, b| b.total.cmp(&a.total).then_with(|| (&a.from, &a.to).cmp(&(&b.from, &b.to))));
+        self.events.order_by(|a, b| b.count.cmp(&a.count).then_with(|| a.name.cmp(&b.name)));
         self
     }
 }

@@ -3,8 +3,8 @@
 use super::Trace;
 use super::model::{Kind, NONE, RowId};
 use crate::chunk::Outcome;
-use crate::vocabulary::Value;
 use crate::vocabulary::human::Printable;
+use crate::vocabulary::{Order, Value};
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -112,7 +112,7 @@ impl fmt::Display for Trace {
         let mut roots: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for index in (0..nodes.len()).rev() {
             let mut children = std::mem::take(&mut nodes[index].children);
-            children.sort_by_key(|&child| {
+            children.order_by_key(|&child| {
                 (self.model.order(nodes[child].place), &nodes[child].line, nodes[child].digest)
             });
             let mut hasher = DefaultHasher::new();

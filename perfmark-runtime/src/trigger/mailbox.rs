@@ -5,6 +5,7 @@ use super::own_ring::Spare;
 use super::progress::{Pending, Progress, Watch};
 use super::request::{Cause, Letter, Request};
 use crate::os::{self, PerProcessOnce};
+use crate::vocabulary::Order;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::thread::Thread;
@@ -72,7 +73,7 @@ impl Mailbox {
         let take =
             |place: &Mutex<Option<(u64, Letter)>>| place.lock().ok()?.take_if(|(order, _)| *order < arrived);
         let mut letters: Vec<_> = self.places.iter().filter_map(take).collect();
-        letters.sort_by_key(|&(order, _)| order);
+        letters.order_by_key(|&(order, _)| order);
         letters.into_iter().map(|(_, letter)| letter).collect()
     }
 

@@ -7,6 +7,7 @@ use crate::config::Config;
 use crate::os::{self, Inside, PerProcessOnce, scheduler, warn};
 use crate::record::{clock, pending};
 use crate::store::{Limits, causes, registry};
+use crate::vocabulary::Order;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::thread::Thread;
@@ -115,6 +116,6 @@ fn report_stuck_calls() {
     let futures = pending::all(|future| future.stuck_limit.is_some());
     stuck.extend(futures.into_iter().filter_map(|future| future.take_stuck(now.ticks)));
     // If the rate limit refuses some, the oldest are the likeliest cause of the others.
-    stuck.sort_by_key(|call| std::cmp::Reverse(call.age));
+    stuck.order_by_key(|call| std::cmp::Reverse(call.age));
     fire::stuck_calls(&stuck, now);
 }

@@ -7,7 +7,7 @@ use super::request::{Cause, Letter};
 use crate::chunk::Incident;
 use crate::os::{self, warn};
 use crate::store::{Copies, Reach};
-use crate::vocabulary::Interval;
+use crate::vocabulary::{Interval, Order};
 use std::cell::Cell;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -91,7 +91,7 @@ fn serve(mailbox: &Mailbox) -> bool {
         letters.extend(late);
     }
     let mut groups = group(letters);
-    groups.sort_by_key(|group| group[0].cause != Cause::Panic);
+    groups.order_by_key(|group| group[0].cause != Cause::Panic);
     for letters in groups {
         delivery::send(parcel(letters, &copies, mailbox));
     }
@@ -125,7 +125,7 @@ fn time_of_call(letter: &Letter) -> Option<Interval> {
 }
 
 fn parcel(mut letters: Vec<Letter>, copies: &Copies, mailbox: &Mailbox) -> Parcel {
-    letters.sort_by_key(|letter| letter.request.own.as_ref().map(|own| own.time.nanos));
+    letters.order_by_key(|letter| letter.request.own.as_ref().map(|own| own.time.nanos));
     let is_urgent = letters[0].cause == Cause::Panic;
     let mut tails = Vec::new();
     let mut polls = Vec::new();
@@ -153,6 +153,6 @@ fn parcel(mut letters: Vec<Letter>, copies: &Copies, mailbox: &Mailbox) -> Parce
         recording.incidents.push(incident.clone());
         triggers.push((incident, progress));
     }
-    recording.incidents.sort();
+    recording.incidents.order_by(Ord::cmp);
     Parcel { recording, triggers, is_urgent, path: None }
 }

@@ -16,6 +16,8 @@ pub mod human;
 #[cfg(feature = "record")]
 mod ids;
 #[cfg(feature = "record")]
+mod order;
+#[cfg(feature = "record")]
 mod slot;
 #[cfg(feature = "record")]
 mod task_id;
@@ -35,6 +37,7 @@ pub use {
     allocated::Allocated,
     http_sites::HTTP_MODULE,
     ids::{ShortId, SiteId, TrackId, TrackSet, WorkId},
+    order::Order,
     slot::{Position, Slot},
     task_id::{Salt, TaskKey},
     thread_state::ThreadState,

@@ -6,7 +6,7 @@ use crate::chunk::{Causes, Extent, FutureState, Losses, Reading, Recording, Trac
 use crate::fold::Cause;
 use crate::trace::model::Span;
 use crate::trace::{FOREIGN_TASK, Trace};
-use crate::vocabulary::{Nanos, TrackId, WorkId};
+use crate::vocabulary::{Nanos, Order, TrackId, WorkId};
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -29,7 +29,7 @@ pub fn recordings(trace: &Trace) -> Vec<Recording> {
     }
     for (index, recording) in recordings.iter_mut().enumerate() {
         let whole = &model.recordings[index];
-        recording.futures.sort_by_key(|future| future.id);
+        recording.futures.order_by_key(|future| future.id);
         let declarations = whole.declarations.iter().filter(|(id, _)| futures[index].contains(id));
         recording.declarations = declarations.map(|(&id, slots)| (id, slots.clone())).collect();
         recording.causes = causes_of(trace, index, &recording.tracks);

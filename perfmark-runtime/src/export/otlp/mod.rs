@@ -7,7 +7,7 @@ pub mod variables;
 
 use crate::trace::model::RowId;
 use crate::trace::{Task, Trace};
-use crate::vocabulary::Interval;
+use crate::vocabulary::{Interval, Order};
 use opentelemetry_proto::tonic::collector::trace::v1::ExportTraceServiceRequest;
 use opentelemetry_proto::tonic::common::v1::InstrumentationScope;
 use opentelemetry_proto::tonic::resource::v1::Resource;
@@ -42,7 +42,7 @@ fn for_each_request(
     tasks.sort_by_cached_key(|task| (task.trace_id(), model.extent(task.id).from));
     let mut traces: Vec<&[Task<'_>]> =
         tasks.chunk_by(|one, other| one.trace_id() == other.trace_id()).collect();
-    traces.sort_by_key(|tasks| tasks[0].start());
+    traces.order_by_key(|tasks| tasks[0].start());
 
     let (maker, resources) = (SpanMaker::new(trace, &tasks), resource::of_processes(model));
     let (mut batch, mut last_trace) = (Batch::default(), 0);

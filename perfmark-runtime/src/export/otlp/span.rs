@@ -6,7 +6,7 @@ use crate::chunk::Outcome;
 use crate::codec::Role;
 use crate::trace::model::{Kind, Model, RowId};
 use crate::trace::{Explainer, Task, Trace};
-use crate::vocabulary::{CLIENT_NAME, HTTP_MODULE, Nanos, SERVER_NAME, SpanIds, Value};
+use crate::vocabulary::{CLIENT_NAME, HTTP_MODULE, Nanos, Order, SERVER_NAME, SpanIds, Value};
 use opentelemetry_proto::tonic::trace::v1::span::{Event, Link, SpanKind};
 use opentelemetry_proto::tonic::trace::v1::status::StatusCode;
 use opentelemetry_proto::tonic::trace::v1::{Span, SpanFlags, Status};
@@ -47,7 +47,7 @@ impl<'a> SpanMaker<'a> {
             trace.incidents().filter_map(|row| Some((row.task?, &*model.incident(row).reason))).collect();
         let mut roots: Vec<RowId> =
             tasks.iter().map(|task| task.id).filter(|&id| model.member(id).root == id).collect();
-        roots.sort_by_key(|&root| Reverse(model.extent(root).length()));
+        roots.order_by_key(|&root| Reverse(model.extent(root).length()));
         Self {
             trace,
             model,

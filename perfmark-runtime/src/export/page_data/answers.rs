@@ -4,7 +4,7 @@ use super::Page;
 use super::contents::Contents;
 use crate::trace::model::{Model, RowId};
 use crate::trace::{Step, Task, Trace, Why};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 
@@ -106,7 +106,7 @@ impl Page<'_> {
         if steps.len() > MOST_STEPS {
             steps.select_nth_unstable_by_key(MOST_STEPS, |step| Reverse(step.duration()));
             steps.truncate(MOST_STEPS);
-            steps.sort_by_key(|step| step.start());
+            steps.order_by_key(|step| step.start());
         }
         self.numbers([why.path().len() as u64]);
         self.list(steps.into_iter(), Self::step);

@@ -6,7 +6,7 @@ use crate::export::timeline::Step;
 use crate::record::silence::Silenced;
 use crate::trace::model::{self, Kind, RowId, Span};
 use crate::trace::{Stretch, Thread};
-use crate::vocabulary::{Interval, Nanos, ThreadState};
+use crate::vocabulary::{Interval, Nanos, Order, ThreadState};
 use std::collections::BTreeMap;
 
 /// Above an item's outcome.
@@ -36,7 +36,7 @@ impl<'a> Page<'a> {
         let (timeline, model) = (self.timeline, self.timeline.model);
         // By id is the order in which they were spawned, whichever recorded first.
         let mut threads: Vec<_> = timeline.threads.iter().collect();
-        threads.sort_by_key(|thread| (thread.process, thread.tid));
+        threads.order_by_key(|thread| (thread.process, thread.tid));
         let threads = threads.into_iter().map(|thread| {
             let mut items = Vec::new();
             let mut depth = 0;
@@ -75,7 +75,7 @@ impl<'a> Page<'a> {
                 items: spans.into_iter().map(|(span, level)| (span.first, Some(span), level)).collect(),
             })
             .collect();
-        futures.sort_by_key(|track| track.items[0].1.map(|span| span.time.from));
+        futures.order_by_key(|track| track.items[0].1.map(|span| span.time.from));
         futures.into_iter().chain(threads).collect()
     }
 

@@ -5,7 +5,7 @@ use crate::chunk::{Outcome, Placed, SiteTable, UNKNOWN_TASK_NAME};
 use crate::codec::{Mark, Part, SpanState, Yielded};
 use crate::export::timeline::{ThreadTrack, Timeline};
 use crate::trace::model::Shift;
-use crate::vocabulary::{Interval, Nanos, Slot, Value, WorkId};
+use crate::vocabulary::{Interval, Nanos, Order, Slot, Value, WorkId};
 use std::collections::HashMap;
 use std::rc::Rc;
 
@@ -102,7 +102,7 @@ impl<O: Output> Shared<'_, O> {
     pub fn give_up_futures(&mut self, seen_by: Nanos, end: Option<Nanos>) {
         let mut old: Vec<(WorkId, Future)> =
             self.futures.extract_if(|_, future| future.time.until <= seen_by).collect();
-        old.sort_by_key(|(id, future)| (future.time.from, *id));
+        old.order_by_key(|(id, future)| (future.time.from, *id));
         for (id, mut future) in old.into_iter().filter(|(_, future)| future.slices > 0) {
             let coverage = &self.timeline.model.coverage;
             let end = end.filter(|_| {

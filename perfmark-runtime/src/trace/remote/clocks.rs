@@ -6,7 +6,7 @@
 use super::Call;
 use crate::chunk::Outcome;
 use crate::trace::model::{Kind, Model};
-use crate::vocabulary::{Nanos, human};
+use crate::vocabulary::{Nanos, Order, human};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
@@ -99,7 +99,7 @@ pub fn bound(model: &Model) -> Vec<ClockBound> {
 
 fn bound_pair(model: &Model, recordings: [usize; 2], mut calls: Vec<&Call>) -> ClockBound {
     // Clocks drift, so no one lead may fit a long trace. It is to fit the calls that people look at.
-    calls.sort_by_key(|call| Reverse(model.extent(call.caller).length()));
+    calls.order_by_key(|call| Reverse(model.extent(call.caller).length()));
     let narrow = |has_reply: &dyn Fn(&Call) -> bool| {
         let requests = calls.len() as u64;
         let mut bound =

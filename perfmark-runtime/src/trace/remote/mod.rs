@@ -8,7 +8,7 @@ pub use requests::Member;
 
 use super::model::{Model, RowId};
 use crate::codec::{ContextMark, Role};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
@@ -91,14 +91,14 @@ pub fn resolve(model: &mut Model) {
     contexts.iter_mut().for_each(|row| row.task = model.task_of(row.slice));
     // Of a mark and its repeats, the first is kept.
     let key = |row: &ContextRow| (row.task, row.mark.time, row.mark.role, row.mark.ids);
-    contexts.sort_unstable_by_key(|row| (key(row), row.state.is_none(), model.order(row.slice)));
+    contexts.order_by_key(|row| (key(row), row.state.is_none(), model.order(row.slice)));
     contexts.dedup_by_key(|row| key(row));
     contexts.iter_mut().for_each(|row| row.mark.time = row.mark.time.min(model.row(row.slice).end()));
 
     let mut calls = match_ends(&contexts);
-    calls.sort_unstable_by_key(|call| (call.caller, call.sent, call.received));
+    calls.order_by_key(|call| (call.caller, call.sent, call.received));
     let mut by_time: Vec<usize> = (0..calls.len()).collect();
-    by_time.sort_by_key(|&index| calls[index].received);
+    by_time.order_by_key(|&index| calls[index].received);
     for index in by_time {
         let Call { caller, callee, sent, .. } = calls[index];
         let own_calls = model.remote.calls_by_callee.entry(callee).or_default();

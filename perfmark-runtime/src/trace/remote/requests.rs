@@ -6,7 +6,7 @@
 use super::ContextRow;
 use crate::codec::Role;
 use crate::trace::model::{Kind, Model, NONE, RowId};
-use crate::vocabulary::SpanIds;
+use crate::vocabulary::{Order, SpanIds};
 use std::collections::HashMap;
 
 /// The flags of a trace that no header has told of: *sampled*.
@@ -50,7 +50,7 @@ impl Model {
 
     fn find_members(&self) -> Vec<Member> {
         let mut tasks: Vec<RowId> = self.ids().filter(|&id| self.is_task(id)).collect();
-        tasks.sort_unstable_by_key(|&task| self.order(task));
+        tasks.order_by_key(|&task| self.order(task));
         let senders = self.senders_of_jobs();
         let origin_of = |task: RowId| self.parent_task(task).or(senders.get(&task).copied());
 
@@ -91,7 +91,7 @@ impl Model {
     /// The sender of each task whose first link was sent before it began.
     fn senders_of_jobs(&self) -> HashMap<RowId, RowId> {
         let mut receives: Vec<RowId> = self.ids().filter(|&id| self.row(id).kind == Kind::Receive).collect();
-        receives.sort_unstable_by_key(|&id| std::cmp::Reverse(self.order(id)));
+        receives.order_by_key(|&id| std::cmp::Reverse(self.order(id)));
         let first_sends: HashMap<RowId, RowId> =
             receives.into_iter().map(|id| (self.task_of(self.end_of_link(id)), self.row(id).other)).collect();
         let earlier = first_sends

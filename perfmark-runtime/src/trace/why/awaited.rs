@@ -2,7 +2,7 @@
 
 use crate::chunk::Outcome;
 use crate::trace::model::{Model, RowId, flag};
-use crate::vocabulary::Nanos;
+use crate::vocabulary::{Nanos, Order};
 use std::collections::{HashMap, HashSet};
 
 /// The sites whose futures lose a `select!` as a rule, such as a signal to shut down. Nobody waits for those.
@@ -69,7 +69,7 @@ impl Awaited {
 
     /// After the last is added, and before any question.
     pub fn finish(&mut self, model: &Model, losers: &Losers) {
-        self.futures.sort_unstable_by_key(|&future| (model.extent(future).from, future));
+        self.futures.order_by_key(|&future| (model.extent(future).from, future));
         self.futures.dedup();
         self.futures.retain(|&future| !losers.has(model, future));
         self.streams =

@@ -7,7 +7,7 @@ use super::strands::time_of_call;
 use crate::chunk::Outcome;
 use crate::trace::model::{Model, RowId};
 use crate::trace::{Summary, Task};
-use crate::vocabulary::{HTTP_MODULE, Interval, Nanos};
+use crate::vocabulary::{HTTP_MODULE, Interval, Nanos, Order};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
@@ -248,7 +248,7 @@ impl<'a> Baseline<'a> {
             self.compare(group, &pieces[group.longest], &own);
         }
         let mut largest: Vec<&mut Group> = groups.iter_mut().collect();
-        largest.sort_by_key(|group| std::cmp::Reverse(group.total));
+        largest.order_by_key(|group| std::cmp::Reverse(group.total));
         for group in largest.into_iter().take(FEW) {
             let task = pieces[group.longest].task;
             if self.is_seldom_on_path(&pieces[group.longest])

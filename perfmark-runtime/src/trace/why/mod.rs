@@ -19,7 +19,7 @@ pub use explainer::Explainer;
 pub use step::{Step, StepKind};
 
 use super::{Task, Trace};
-use crate::vocabulary::{Interval, Nanos};
+use crate::vocabulary::{Interval, Nanos, Order};
 use baseline::Group;
 use std::fmt;
 use std::time::Duration;
@@ -103,7 +103,7 @@ impl<'a> Why<'a> {
     /// The groups that are worth a row, in the order of their first steps; and the others.
     fn main_groups(&self) -> [Vec<usize>; 2] {
         let mut main: Vec<usize> = (0..self.groups.len()).collect();
-        main.sort_by_key(|&index| (index != self.cause, std::cmp::Reverse(self.groups[index].total)));
+        main.order_by_key(|&index| (index != self.cause, std::cmp::Reverse(self.groups[index].total)));
         let is_large = |&&index: &&usize| {
             index == self.cause || self.groups[index].total.0 >= self.time.length().0 / SMALLEST_SHARE
         };

@@ -3,7 +3,7 @@
 use super::awaited::{Awaited, Losers};
 use crate::trace::model::{Kind, Model, NONE, RowId, flag};
 use crate::trace::remote::Call;
-use crate::vocabulary::{Interval, Nanos};
+use crate::vocabulary::{Interval, Nanos, Order};
 use std::collections::{BTreeSet, HashMap};
 
 /// What every walk in a trace needs to know of the whole.
@@ -89,7 +89,7 @@ impl<'a> Strands<'a> {
         strands.ended.sort_unstable();
         strands.awaited.values_mut().for_each(|awaited| awaited.finish(model, &survey.losers));
         for indexes in strands.by_task.values_mut() {
-            indexes.sort_by_key(|&index| strands.all[index].begin);
+            indexes.order_by_key(|&index| strands.all[index].begin);
         }
         strands
     }
