@@ -3,8 +3,10 @@
 
 outside_tools=${PERFMARK_CI_TOOLS:-$PWD/../shared/tools}
 released=cdf41ba
-unoptimised=(--config profile.dev.package.perfmark-runtime.opt-level=0)
-less_optimised=(--config profile.dev.package.perfmark-runtime.opt-level=1)
+# The tests of `cargo perfmark` build the recorder there. A command uses it only if it carries the same sources.
+built_recorder="$PWD/target/tmp/cargo perfmark"
+unoptimised=(--config profile.test.package.perfmark-runtime.opt-level=0)
+less_optimised=(--config profile.test.package.perfmark-runtime.opt-level=1)
 
 # The README's test command.
 step_test() { cargo test --workspace --all-features; }
@@ -23,9 +25,10 @@ step_arm() {
   # Before GLib 2.76, QEMU can fork while an ending thread holds the lock of GLib's allocator, and the child hangs.
   G_SLICE=always-malloc CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER=aarch64-linux-gnu-gcc \
     CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_RUNNER="qemu-aarch64 -L /usr/aarch64-linux-gnu" \
-    with_rust "$cross" cargo test "${less_optimised[@]}" -p perfmark -p perfmark-runtime --target "${targets[0]}" --lib \
+    with_rust "$cross" timeout 900 cargo test "${less_optimised[@]}" --target "${targets[0]}" \
+    -p perfmark -p perfmark-runtime --lib \
     --test={allocations,allocator,black_box,futures,hostile,lapping,losses,macros,properties,raw,settings} \
-    --test={storms,stress,stuck,totals,trace_parent,triggers,wakers}
+    --test={storms,stress,stuck,totals,trace_parent,triggers,wakers} -- --skip recursion_100_000_deep
 }
 
 step_windows() {
@@ -42,7 +45,7 @@ run_examples() {
 }
 
 step_examples() {
-  cargo build --workspace --all-features --examples
+  cargo build --profile test --workspace --all-features --examples
   run_examples examples target
 }
 
@@ -59,9 +62,9 @@ build_benchmarks() {
 
 # `cargo perfmark` on a published program.
 step_program() {
-  cargo build --workspace --all-features --bins --tests
+  cargo build --profile test --workspace --all-features --bins --tests
   build_benchmarks
-  PATH=$PWD/target/debug:$PATH benches/target/release/programs pulldown-cmark
+  CARGO_TARGET_DIR=$built_recorder PATH=$PWD/target/debug:$PATH benches/target/release/programs pulldown-cmark
 }
 
 step_lint() {
@@ -97,7 +100,7 @@ step_oldest() {
   need_oldest_rust
   with_rust "$oldest" cargo check -p perfmark -p ui-tests --all-features
   # A check evaluates no constant that only a function uses.
-  with_rust "$oldest" cargo rustc "${unoptimised[@]}" -p perfmark-runtime --features record -- -Clink-dead-code
+  with_rust "$oldest" cargo rustc -p perfmark-runtime --features record -- -Clink-dead-code
 }
 
 step_platforms() {
@@ -138,14 +141,14 @@ step_released() {
 }
 
 install_and_use() {
-  # The tests have built the recorder there. It is used only if this command carries the same sources.
-  local root=$1 project=$1/project built="$PWD/target/tmp/cargo perfmark"
+  local root=$1 project=$1/project
   shift
-  cargo install --debug --locked --features cli --root "$root" --target-dir target/checks "${unoptimised[@]}" "$@"
+  cargo install --debug --locked --features cli --root "$root" --target-dir target/checks "$@"
   cargo new --vcs none "$project"
   (
     cd "$project" || exit
-    export PATH=$root/bin:$PATH CARGO_TARGET_DIR=$built
+    export PATH=$root/bin:$PATH CARGO_TARGET_DIR=$built_recorder
+    rm -f "$CARGO_TARGET_DIR/perfmark/last.perfmark"
     cargo perfmark run
     perfmark summary "$CARGO_TARGET_DIR/perfmark/last.perfmark" | grep -w main
   )

@@ -287,6 +287,8 @@ fn attributes_that_are_there_win_and_a_dependency_can_be_added() {
     assert_eq!(summary.sites().iter().map(|row| row.calls).sum::<u64>(), 6);
     assert_eq!(summary.site("chosen").unwrap().slowest().tag("id").unwrap(), 7);
 
+    // LTO takes most of a minute for each build.
+    project.write("Cargo.toml", &manifest("app", &dependencies.replace("lto = 'thin'", "")));
     let (_, summary) = project.profile("run --release --also itoa@1");
     let file = Path::new(summary.site("Buffer::format").unwrap().site.file());
     assert!(file.is_absolute() && !file.starts_with(target()) && file.exists(), "{file:?}");

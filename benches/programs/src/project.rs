@@ -36,6 +36,7 @@ pub fn stdout(command: &mut Command) -> Vec<u8> {
 
 pub struct Project {
     folder: PathBuf,
+    target: PathBuf,
     executable: &'static str,
 }
 
@@ -61,20 +62,21 @@ impl Project {
                 .iter()
                 .for_each(|(path, bytes)| write(&copy.join(path), bytes));
         }
-        Self { folder: copy, executable }
+        let target = copy.join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()));
+        Self { folder: copy, target, executable }
     }
 
     /// Debug information lets perf name inlined functions, and leaves the code as it is.
     pub fn build_untouched(&self) -> PathBuf {
         let mut build = Command::new("cargo");
-        build.args(["build", "--release", "--target-dir", "target", "--bin", self.executable]);
+        build.args(["build", "--release", "--bin", self.executable, "--target-dir"]).arg(&self.target);
         stdout(build.env("CARGO_PROFILE_RELEASE_DEBUG", "1").current_dir(&self.folder));
-        self.folder.join("target/release").join(self.executable)
+        self.target.join("release").join(self.executable)
     }
 
     pub fn cargo_perfmark(&self, is_fresh: bool) -> Command {
         let mut command = Command::new("cargo-perfmark");
-        command.args(["run", "--release", "--target-dir", "target", "--bin", self.executable]);
+        command.args(["run", "--release", "--bin", self.executable, "--target-dir"]).arg(&self.target);
         command
             .args(is_fresh.then_some("--fresh"))
             .arg("--")
@@ -85,13 +87,12 @@ impl Project {
 
     /// The last build of `cargo perfmark`, with the settings that that gives it.
     pub fn traced_program(&self) -> Command {
-        let mut command =
-            Command::new(self.folder.join("target/perfmark/build/release").join(self.executable));
+        let mut command = Command::new(self.target.join("perfmark/build/release").join(self.executable));
         command.env("PERFMARK_OUT", folder().join("timed.perfmark")).env("PERFMARK_KEEP", "last");
         command
     }
 
     pub fn last_summary(&self) -> Summary {
-        Trace::open(self.folder.join("target/perfmark/last.perfmark")).expect("a trace").summary()
+        Trace::open(self.target.join("perfmark/last.perfmark")).expect("a trace").summary()
     }
 }
