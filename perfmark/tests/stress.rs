@@ -52,9 +52,15 @@ fn stress(marks: u64) {
         }
     }
     writers.into_iter().for_each(|writer| writer.join().unwrap());
-    let accounted =
-        Storage::read().iter().map(|list| list.len() as u64).sum::<u64>() + perfmark::dump().lost_marks();
-    assert!(accounted == marks && checked > 0, "{accounted} {checked}");
+    let lists = Storage::read();
+    for list in &lists {
+        assert_eq!(list.len() as u64 + list.lost_marks(), marks / WRITERS);
+    }
+    // A reader can cause a hole in a history. A dump has the marks before that, but a list counts them as lost.
+    let may_have_hole = std::env::var("PERFMARK_KEEP").is_ok_and(|keep| keep == "all");
+    let accounted = lists.iter().map(|list| list.len() as u64).sum::<u64>() + perfmark::dump().lost_marks();
+    assert!(accounted == marks || may_have_hole && accounted < marks, "{accounted}");
+    assert!(checked > 0);
     eprintln!("{marks} marks written, {checked} checked in {dumps} dumps, none torn");
 }
 
