@@ -131,24 +131,28 @@ fn a_future_is_pending_if_no_thread_can_have_lost_its_end() {
     });
 }
 
+/// Gives its time as seen from inside.
 #[traced(tag = "id")]
-async fn request(id: u64) {
+async fn request(id: u64) -> Duration {
+    let start = Instant::now();
     for _ in 0..3 {
         leaves(10);
         tokio::task::yield_now().await;
     }
     tokio::time::sleep(Duration::from_micros(id % 3 * 500)).await;
+    // For calls whose first poll is overwritten.
+    perfmark::tag!(ended = id);
+    start.elapsed()
 }
 
-/// Each request's time, as the program sees it from outside the traced call.
-async fn serve(requests: u64) -> HashMap<u64, Duration> {
+/// Each request's time from inside and from outside the traced call. However busy the machine, its true time is between.
+async fn serve(requests: u64) -> HashMap<u64, [Duration; 2]> {
     let clients = (0..50).map(|client| {
         tokio::spawn(async move {
             let mut times = Vec::new();
             for id in (client..requests).step_by(50) {
                 let start = Instant::now();
-                request(id).await;
-                times.push((id, start.elapsed()));
+                times.push((id, [request(id).await, start.elapsed()]));
             }
             times
         })
@@ -167,27 +171,37 @@ fn on_four_tokio_workers_the_summary_agrees_with_the_programs_timers() {
         let runtime = runtime.unwrap();
         let times = runtime.block_on(serve(if NATIVE { 20_000 } else { 4000 }));
         // A future that was stretched to the dump would be longer than any true one.
-        std::thread::sleep(*times.values().max().unwrap() + ms(50));
+        std::thread::sleep(times.values().map(|[_, outside]| *outside).max().unwrap() + ms(50));
 
         let trace = perfmark::dump();
         assert!(trace.lost_marks() > 100_000 && !trace.stacks().contains("pending"));
-        let at_most = |time: Duration| time.mul_f64(1.01) + Duration::from_micros(20);
-        let mut own_times = Vec::new();
+        let slack = Duration::from_micros(20);
+        let (mut least, mut most, mut without_id) = (Vec::new(), Vec::new(), 0);
         for task in trace.named("request") {
             assert!(matches!(task.outcome(), Outcome::Finished | Outcome::Unknown), "{task:?}");
-            let Some(id) = task.tag("id") else { continue };
-            let own = times[&id.as_u64().unwrap()];
-            assert!(task.duration() <= at_most(own), "{task:?}: {:?} of {own:?}", task.duration());
-            own_times.extend((task.outcome() == Outcome::Finished && !task.start_is_lost()).then_some(own));
+            let (id, has_ended) = (task.tag("id").or(task.tag("ended")), task.outcome() == Outcome::Finished);
+            let [inside, outside] = id.map_or([task.duration(); 2], |id| times[&id.as_u64().unwrap()]);
+            let bounds = inside.mul_f64(0.99).saturating_sub(slack)..=outside.mul_f64(1.01) + slack;
+            assert!(task.duration() <= *bounds.end(), "{task:?}: {:?} of {outside:?}", task.duration());
+            if has_ended {
+                assert!(bounds.contains(&task.duration()), "{task:?}: {:?} of {inside:?}", task.duration());
+                least.push(*bounds.start());
+                most.push(*bounds.end());
+                without_id += u32::from(id.is_none());
+            }
         }
-        own_times.sort();
-        assert!(own_times.len() > 50);
+        // Each of the four rings may begin between a last tag and its call's end.
+        assert!(least.len() > 50 && without_id <= 4, "{} {without_id}", least.len());
 
+        least.sort();
+        most.sort();
         let summary = trace.summary();
-        let row = summary.sites().iter().find(|row| row.name == "request").unwrap();
-        assert!(row.max <= at_most(*times.values().max().unwrap()), "{summary}");
-        let [low, high] = [45, 55].map(|percent| own_times[own_times.len() * percent / 100]);
-        assert!((low.mul_f64(0.9)..=at_most(high)).contains(&row.p50), "{low:?} to {high:?}\n{summary}");
+        let row = summary.site("request").unwrap();
+        for (percent, figure) in [(50, row.p50), (99, row.p99), (100, row.max)] {
+            let index = (least.len() * percent).div_ceil(100) - 1;
+            let bounds = least[index]..=most[index];
+            assert!(bounds.contains(&figure), "p{percent}: {bounds:?}\n{summary}");
+        }
     });
 }
 

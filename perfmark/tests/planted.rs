@@ -8,6 +8,7 @@ use common::executor::{self, sleep, spawn, unblock};
 use common::{assert_has, command, isolated, leaves, ms, spin};
 use perfmark::{linked, linked_async, traced};
 use serde_json::{Value, json};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 use tokio::sync::{Semaphore, oneshot};
@@ -176,6 +177,7 @@ fn a_std_lock() {
 }
 
 fn shared_cpu() {
+    static IS_HOGGING: AtomicBool = AtomicBool::new(true);
     // SAFETY: zeroes are an empty set, and the calls get its true size.
     unsafe {
         let mut one: libc::cpu_set_t = std::mem::zeroed();
@@ -193,9 +195,10 @@ fn shared_cpu() {
     }
     for id in SLOW_ID - 20..SLOW_ID + 2 {
         for _ in 0..if id == SLOW_ID { 8 } else { 0 } {
-            std::thread::spawn(|| spin(ms(300)));
+            std::thread::spawn(|| while IS_HOGGING.load(Relaxed) {});
         }
         frame(id, compute);
+        IS_HOGGING.store(id < SLOW_ID, Relaxed);
     }
 }
 

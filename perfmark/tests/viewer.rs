@@ -74,8 +74,8 @@ fn details() {
             counter!("level", -100);
             counter!("level", 100);
         }
-        drop((task!("ConnectionPoolManager::release_connection_after_a_very_long_name"), spin(ms(5))));
-        drop((task!("👨‍👩‍👧‍👦日本語👨‍👩‍👧‍👦のとても長い名前👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦"), spin(ms(2))));
+        drop((task!("ConnectionPoolManager::release_connection_after_a_very_long_name"), spin(ms(100))));
+        drop((task!("👨‍👩‍👧‍👦日本語👨‍👩‍👧‍👦のとても長い名前👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦👨‍👩‍👧‍👦"), spin(ms(40))));
     }
     (0..120).for_each(|id| drop(task!("tiny", id)));
     drop(task!("login", user = "Ann \"the first\"\tO'Hara"));

@@ -5,7 +5,7 @@ mod common;
 
 use common::program::Program;
 use common::*;
-use perfmark::{StepKind, Trace, linked, task, traced};
+use perfmark::{StepKind, Task, Trace, linked, task, traced};
 use serde_json::Value;
 use std::time::Duration;
 
@@ -71,8 +71,15 @@ fn query(millis: u64) {
     std::thread::sleep(ms(millis));
 }
 
+/// A join is inferred only if the waiter goes on within 5 ms, and a busy machine may not let it. Such a run is made again.
+fn was_joined_promptly(work: Task<'_>) -> bool {
+    let end = |task: Task<'_>| task.start() + task.duration();
+    end(work.parent().unwrap()).saturating_sub(end(work)) < ms(4)
+}
+
 fn record_incidents(causes: &str) {
-    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots"), ("PERFMARK_CAUSES", causes)], || {
+    let run = || {
+        _ = std::fs::remove_dir_all("snapshots");
         (0..20).for_each(|id| handle(id, "usual", 2));
         handle(20, "the first", 600);
         std::thread::scope(|scope| {
@@ -80,7 +87,12 @@ fn record_incidents(causes: &str) {
         });
         std::thread::sleep(ms(100));
         perfmark::snapshot("by hand");
-    });
+        if !perfmark::dump().named("job").filter(|job| job.duration() > ms(100)).all(was_joined_promptly) {
+            eprintln!("disturbed");
+        }
+    };
+    let variables = [("PERFMARK_SNAPSHOTS", "snapshots"), ("PERFMARK_CAUSES", causes)];
+    eventually(|| (!isolated(&variables, run).contains("disturbed")).then_some(()));
 }
 
 #[test]
@@ -199,14 +211,14 @@ fn causes_last_through_files_streams_and_narrowing() {
 fn a_usual_sleep_is_no_cause_although_the_schedulers_record_lacks_the_other_calls() {
     #[traced]
     fn serve(extra: u64) {
-        query(20);
+        query(150);
         drop((task!("compute"), spin(ms(extra))));
     }
     isolated(&[("PERFMARK_CAUSES", "on")], || {
-        (0..9).for_each(|_| serve(0));
+        (0..7).for_each(|_| serve(0));
         // These push the calls above out of the record.
         (0..5000).for_each(|_| std::thread::sleep(Duration::from_micros(20)));
-        serve(15);
+        serve(110);
         let trace = perfmark::dump();
         let why = trace.named("serve").last().unwrap().why();
         assert_eq!(why.cause().task().name(), "compute", "{why}");
@@ -286,8 +298,14 @@ fn a_detour_that_only_slow_calls_take_is_the_cause_however_often_it_happens() {
 
 #[test]
 fn linked_work_is_followed_into_the_work_that_it_waits_for_in_turn() {
-    let inner = async { tokio::task::spawn_blocking(perfmark::linked!("crunch", || spin(ms(150)))).await };
-    let outer = async { tokio::spawn(perfmark::linked_async!("middle", inner)).await };
-    tokio::runtime::Runtime::new().unwrap().block_on(perfmark::task_async!("whole"; outer)).unwrap().unwrap();
-    assert_eq!(only(&mine(), "whole").why().cause().task().name(), "crunch");
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let trace = eventually(|| {
+        let inner = async { tokio::task::spawn_blocking(linked!("crunch", || spin(ms(150)))).await };
+        let outer = async { tokio::spawn(perfmark::linked_async!("middle", inner)).await };
+        runtime.block_on(perfmark::task_async!("whole"; outer)).unwrap().unwrap();
+        let trace = mine();
+        let is_prompt = |name| was_joined_promptly(trace.named(name).last().unwrap());
+        (is_prompt("crunch") && is_prompt("middle")).then_some(trace)
+    });
+    assert_eq!(trace.named("whole").last().unwrap().why().cause().task().name(), "crunch");
 }
