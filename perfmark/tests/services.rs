@@ -74,6 +74,10 @@ fn run_shop(variables: &[(&str, &str)], patience: u64) {
         Router::new().route("/order/{millis}", get(handler)).layer(ServerLayer::new().slow(ms(250)))
     };
     run_services(variables, back_end, front, async |front| {
+        // A slow machine would not lap them in so short a time.
+        for _ in 0..60 {
+            fetch(format!("{front}/order/0")).await;
+        }
         let slow = tokio::spawn(fetch(format!("{front}/order/400")));
         while !slow.is_finished() {
             fetch(format!("{front}/order/0")).await;
@@ -212,12 +216,12 @@ fn call_by_hand(mut socket: &TcpStream, wait: impl FnOnce()) {
     wait();
 }
 
-/// The front end sends a header over a socket by hand, and takes 300 ms. The back end begins its work after `delay`.
+/// The front end sends a header over a socket by hand, and waits for a reply or a second. The back end begins its work after `delay`.
 fn run_by_hand(has_reply: bool, delay: u64, work: u64) {
     run_processes(&["back", "front"], |name| {
         if name == "front" {
             let socket = connect("back");
-            let wait = || if has_reply { drop(read_line(&socket)) } else { std::thread::sleep(ms(300)) };
+            let wait = || if has_reply { drop(read_line(&socket)) } else { std::thread::sleep(ms(1000)) };
             return call_by_hand(&socket, wait);
         }
         let (_socket, header) = accept("back");
@@ -230,7 +234,7 @@ fn run_by_hand(has_reply: bool, delay: u64, work: u64) {
 
 #[test]
 fn a_call_by_hand_is_followed_and_bounds_the_clocks_under_a_stated_assumption() {
-    run_by_hand(true, 0, 300);
+    run_by_hand(true, 0, 1000);
     for lead in [0, 2 * SECOND, -4 * SECOND] {
         move_clock("back", lead);
         let trace = joined();
@@ -243,11 +247,13 @@ fn a_call_by_hand_is_followed_and_bounds_the_clocks_under_a_stated_assumption() 
 
 #[test]
 fn a_message_without_a_reply_is_on_no_path_and_moves_no_clock() {
-    run_by_hand(false, 100, 20);
+    // It ends in the second half of the sender's sleep.
+    run_by_hand(false, 400, 150);
     for lead in [0, 2 * SECOND] {
         move_clock("back", lead);
         let trace = joined();
-        assert!(only(&trace, "call").why().path().iter().all(|step| step.task().name() == "call"));
+        let why = only(&trace, "call").why();
+        assert!(why.path().iter().all(|step| step.task().name() == "call"), "{why}");
         assert_eq!(only(&trace, "handle").linked_from().next(), Some(only(&trace, "call")));
         assert!(
             notices(&trace).contains(", or any time ") && !notices(&trace).contains("is shown"),

@@ -3,7 +3,7 @@
 use super::Why;
 use super::blame::is_most_of;
 use super::step::{Doubt, Evidence, Piece, StepKind};
-use super::walk::Walk;
+use super::walk::{Walk, time_to_wake_up};
 use crate::chunk::Outcome;
 use crate::trace::model::{Model, RowId};
 
@@ -56,11 +56,12 @@ impl Walk<'_> {
             .filter(|&index| self.strands.all[index].task == call.callee)
     }
 
-    /// A link that was sent by hand may have had no reply. So its work must end within the wait, and fill most of it.
+    /// A link that was sent by hand may have had no reply. So its work must fill most of the wait, and end with it.
     fn callee_that_fills(&self, wait: Piece) -> Option<usize> {
         let (end, index) = self.strands.ending_with(wait.time, self.strand)?;
         let call = self.strands.all[index].call.filter(|call| !call.awaits_reply)?;
-        is_most_of(end - call.sent.max(wait.time.from), wait.time).then_some(index)
+        let ends_with_wait = end + time_to_wake_up(wait.time) >= wait.time.until;
+        (ends_with_wait && is_most_of(end - call.sent.max(wait.time.from), wait.time)).then_some(index)
     }
 }
 
