@@ -55,19 +55,22 @@ impl Function<'_> {
         let way =
             if traits.iter().any(is_try) { quote!(#private::Trying) } else { quote!(#private::InPlace) };
         let work = quote!(#private::Work(#way));
-        // Lookup tries `self`, then `&self`, and then what the probe dereferences to.
-        let chosen = quote!({
-            trait __PerfmarkNamesake: ::core::marker::Sized {
-                fn __kind(self) -> #private::Call { #private::Call }
-            }
-            trait __PerfmarkMeetsBounds {
-                fn __kind(&self) -> #private::Work<#way> { #work }
-            }
-            impl<__Wrapper, __Other: #(#traits)+*> __PerfmarkNamesake for #private::Probe<(__Wrapper, __Other)> {}
-            impl<__Wrapper: #(#traits)+*, __Other> __PerfmarkMeetsBounds for #private::Probe<(__Wrapper, __Other)> {}
-            #private::Probe::<(#private::TracedStream<#private::AnyStream>, #private::NoStream)>::NEW.__kind()
-        });
-        let chosen = if self.options.stream.is_some() { work } else { chosen };
+        let chosen = if self.options.stream.is_some() {
+            work
+        } else {
+            // Lookup tries `self`, then `&self`, and then what the probe dereferences to.
+            quote!({
+                trait __PerfmarkNamesake: ::core::marker::Sized {
+                    fn __kind(self) -> #private::Call { #private::Call }
+                }
+                trait __PerfmarkMeetsBounds {
+                    fn __kind(&self) -> #private::Work<#way> { #work }
+                }
+                impl<__Wrapper, __Other: #(#traits)+*> __PerfmarkNamesake for #private::Probe<(__Wrapper, __Other)> {}
+                impl<__Wrapper: #(#traits)+*, __Other> __PerfmarkMeetsBounds for #private::Probe<(__Wrapper, __Other)> {}
+                #private::Probe::<(#private::TracedStream<#private::AnyStream>, #private::NoStream)>::NEW.__kind()
+            })
+        };
         quote!(let #kind = #chosen; let #probe = #private::Probe::NEW; #finished)
     }
 

@@ -20,8 +20,12 @@ impl<T> Order<T> for [T] {
     }
 }
 
+/// Empty if nothing has to move, as in most short lists, so that those allocate nothing.
 #[inline(never)]
 fn indexes_in_order(len: usize, compare: &dyn Fn(usize, usize) -> Ordering) -> Vec<usize> {
+    if (1..len).all(|index| compare(index - 1, index).is_le()) {
+        return Vec::new();
+    }
     let mut indexes: Vec<usize> = (0..len).collect();
     indexes.sort_by(|&one, &other| compare(one, other));
     indexes
