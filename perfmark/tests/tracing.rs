@@ -576,3 +576,93 @@ fn a_large_trace_marks_a_span_whose_last_exit_was_not_recorded() {
         assert!(args["perfmark_idle_ns"].as_u64().unwrap() <= at_most);
     });
 }
+
+#[test]
+fn a_span_that_outlives_a_task_or_another_subscribers_span_has_its_time() {
+    let ways: [fn() -> tracing::span::EnteredSpan; 2] = [
+        || (task!("set up"), info_span!("session").entered()).1,
+        || {
+            let _outer = info_span!("set up").entered();
+            let other = tracing_subscriber::registry().with(TracingLayer::new());
+            tracing::subscriber::with_default(other, || info_span!("session").entered())
+        },
+    ];
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        for (enter, calls) in ways.into_iter().flat_map(|enter| [(enter, 0), (enter, 40_000)]) {
+            perfmark::clear();
+            let (before, session) = (std::time::Instant::now(), enter());
+            sleep(ms(40));
+            leaves(calls);
+            drop(session);
+            let bounds = ms(39)..before.elapsed() + ms(1);
+            let (trace, totals) = (mine(), perfmark::totals());
+            let (session, counted) = (only(&trace, "session"), totals.site("session").unwrap());
+            assert_eq!((session.outcome(), session.polls()), (Outcome::Finished, 1));
+            assert_eq!((counted.calls, counted.partial, counted.polls), (1, 0, 1));
+            let times = [session.duration(), session.busy(), counted.total, counted.busy];
+            assert!(times.iter().all(|time| bounds.contains(time)), "{times:?}");
+        }
+    });
+}
+
+#[test]
+fn a_span_that_was_entered_only_while_recording_was_off_claims_no_time() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let spans = [info_span!("unseen"), info_span!("named")];
+        info!(parent: &spans[1], "for it");
+        perfmark::set_enabled(false);
+        spans.iter().for_each(|span| span.in_scope(|| ()));
+        perfmark::set_enabled(true);
+        drop(spans);
+        let (trace, totals) = (mine(), perfmark::totals());
+        assert!(trace.named("unseen").next().is_none() && totals.site("unseen").is_none());
+        assert_eq!(only(&trace, "named").outcome(), Outcome::Unknown);
+        assert_eq!(totals.site("named").unwrap().unknown, 1);
+    });
+}
+
+#[test]
+fn totals_keep_what_another_thread_recorded_while_a_span_was_entered() {
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        let span = info_span!("job", status = "old");
+        let change = || (span.record("status", "new"), (0..5).for_each(|_| info!(parent: &span, "step"))).1;
+        span.in_scope(|| scope(|scope| scope.spawn(change).join().unwrap()));
+        // Or it would look like a drop, and the close would declare the span anew.
+        sleep(ms(5));
+        drop(span);
+        let totals = perfmark::totals();
+        let row = totals.site("job").unwrap();
+        assert_eq!((row.polls, format!("{:?}", row.slowest())), (1, r#"Task(job status="new")"#.into()));
+    });
+}
+
+#[test]
+fn totals_that_began_after_a_spans_last_exit_do_not_count_it_until_its_close() {
+    isolated(&[], || {
+        subscribe();
+        let (span, before) = (info_span!("idle", id = 1), std::time::Instant::now());
+        span.in_scope(leaf);
+        let at_most = before.elapsed() + ms(1);
+        perfmark::Config::new().totals(true).install().unwrap();
+        sleep(ms(50));
+        drop(span);
+        let totals = perfmark::totals();
+        let row = totals.site("idle").unwrap();
+        assert!(row.unknown == 1 && row.total < at_most, "{row:?}");
+    });
+}
+
+#[test]
+fn a_span_that_is_entered_inside_itself_goes_on_after_the_one_around_it() {
+    subscribe();
+    let (outer, inner) = (info_span!("outer").entered(), info_span!("inner"));
+    let entries = Vec::from_iter((0..20).map(|_| inner.enter()));
+    drop(outer);
+    leaf();
+    drop(entries);
+    drop(inner);
+    assert_tree("outer\n  inner\n    leaf");
+}

@@ -78,7 +78,8 @@ pub fn leave(spans: &Spans, id: &Id) -> bool {
         });
         // If none came after it, the one that is now innermost may still be paused.
         let count = (stays.len() - index).clamp(1, MOST_RESUMED);
-        let first = stays.len().saturating_sub(count);
+        let recording = (0..stays.len()).rev().filter(|&index| stays[index].entry.is_some());
+        let first = recording.take(count).last().unwrap_or(stays.len());
         for stay in stays[first..].iter_mut().filter(|stay| stay.is_paused()) {
             stay.apply(spans, SpanTask::resume);
         }

@@ -125,6 +125,13 @@ impl OpenStack {
         self.entries().iter().rev().any(|entry| entry.start() == start)
     }
 
+    /// Whether a task around it has ended first.
+    #[cfg(feature = "tracing")]
+    #[inline]
+    pub fn has_cut_off(&self, token: Token) -> bool {
+        !token.is_off_the_stack() && !self.has_task(token.start())
+    }
+
     /// `None` if it is full.
     #[inline(always)]
     pub fn push(&mut self, token: Token) -> Option<Token> {

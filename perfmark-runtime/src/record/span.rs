@@ -48,6 +48,7 @@ pub struct SpanTask {
     entries: u32,
     counted_until: Ticks,
     last_exit: Option<Exit>,
+    has_unrecorded_entry: bool,
     was_made_unwinding: bool,
     /// Its own trace, or else that of its parent.
     context: Option<Box<Context>>,
@@ -84,6 +85,12 @@ struct Exit {
 #[inline(never)]
 fn innermost() -> Option<TaskKey> {
     with_writer(Writer::innermost_key)?
+}
+
+/// Whether the slice has ended with a task around it, and so before its entry.
+#[inline]
+fn is_cut_off(opened: Opened) -> bool {
+    with_writer(|writer| writer.ledger.open.has_cut_off(opened.token)) == Some(true)
 }
 
 fn rate() -> &'static Rate {
@@ -126,6 +133,7 @@ impl SpanTask {
             entries: 0,
             counted_until: now,
             last_exit: None,
+            has_unrecorded_entry: false,
             was_made_unwinding: panicking(),
             context: None,
             has_own_context: false,
@@ -160,6 +168,7 @@ impl SpanTask {
             return None;
         }
         let Some(opened) = self.open(false) else {
+            self.has_unrecorded_entry = true;
             if self.has_slices() {
                 self.progress.polls += 1;
                 self.change();
@@ -192,6 +201,9 @@ impl SpanTask {
     pub fn exit(&mut self, mut entry: Entry) {
         if entry.owner != self.progress.id {
             return;
+        }
+        if entry.opened.is_some_and(is_cut_off) {
+            self.pause(&mut entry);
         }
         // Only a slice can say when a paused entry has ended.
         self.resume(&mut entry);
@@ -341,8 +353,10 @@ impl SpanTask {
             (self.context, self.has_own_context) = (Some(own.or_in_trace_of(self.context.take())), true);
         }
         let stopped = record(Edge::Closing, 1, |group, time| {
-            let token = group.close(opened.token);
-            group.poll_stop(token, self.progress.id.short(), Ending::Pending, time);
+            if !group.ledger.open.has_cut_off(opened.token) {
+                let token = group.close(opened.token);
+                group.poll_stop(token, self.progress.id.short(), Ending::Pending, time);
+            }
             (group.place().0, time)
         });
         hand_over();
@@ -361,6 +375,8 @@ impl SpanTask {
                 earlier || exit.has_panicked
             }
             Some(exit) => exit.has_panicked,
+            // It was entered, so it did not last until now.
+            None if self.has_unrecorded_entry => false,
             None => {
                 self.inside(|| ());
                 panicking() && !self.was_made_unwinding

@@ -317,7 +317,7 @@ impl<'a> Tally<'a> {
         }
         row.self_time.add(task.self_time);
         row.lost_time.add(task.lost_time);
-        row.polls.add(task.polls.saturating_sub(task.visits));
+        row.polls.add(task.polls.saturating_sub(task.visits.into()));
         row.partial.add((task.start_is_lost || !outcome.is_final()).into());
         row.errors.add(task.has_error.into());
         row.panics.add((outcome == Outcome::Panicked).into());

@@ -77,7 +77,9 @@ pub struct Pending {
     /// Those of them that were recorded.
     pub slices: u64,
     /// Those of them that are a span's visits.
-    pub visits: u64,
+    pub visits: u32,
+    /// Of a span's latest declaration.
+    pub version: u32,
 }
 
 impl Pending {
@@ -100,36 +102,16 @@ impl Pending {
         let flags = flags.into_iter().rev().fold(0, |bits, flag| bits << 1 | u16::from(flag));
         let small = [flags, self.node, self.named.label, self.named.site];
         let small = small.into_iter().fold(0, |bits, field| bits << 16 | u64::from(field));
+        let span = u64::from(self.version) << 32 | u64::from(self.visits);
         let Self {
-            track,
-            position,
-            first_poll,
-            last_stop,
-            busy,
-            self_time,
-            lost_time,
-            polls,
-            slices,
-            visits,
-            ..
+            track, position, first_poll, last_stop, busy, self_time, lost_time, polls, slices, ..
         } = self;
-        [small, track.0, position.0, first_poll, last_stop, busy, self_time, lost_time, polls, slices, visits]
+        [small, track.0, position.0, first_poll, last_stop, busy, self_time, lost_time, polls, slices, span]
     }
 
     fn from_words(words: [u64; Self::WORDS]) -> Self {
-        let [
-            small,
-            track,
-            position,
-            first_poll,
-            last_stop,
-            busy,
-            self_time,
-            lost_time,
-            polls,
-            slices,
-            visits,
-        ] = words;
+        let [small, track, position, first_poll, last_stop, busy, self_time, lost_time, polls, slices, span] =
+            words;
         let flag = |bit: u32| small >> (48 + bit) & 1 != 0;
         Self {
             named: Named { site: small as LabelId, label: (small >> 16) as LabelId },
@@ -150,7 +132,8 @@ impl Pending {
             lost_time,
             polls,
             slices,
-            visits,
+            visits: span as u32,
+            version: (span >> 32) as u32,
         }
     }
 }

@@ -131,6 +131,8 @@ impl<'a> Tally<'a> {
             MarkKind::Send(link) => return self.send(timed, link),
             MarkKind::Receive { link, adopts } => return self.receive(timed, link, adopts),
             MarkKind::Declare { id, repeats: false } => self.declare(mark, id),
+            // The first one may be older than the totals.
+            MarkKind::Declare { id, .. } if self.is_of_new_span(mark, id) => self.declare(mark, id),
             MarkKind::FutureEnd(ending) => {
                 self.end_future(timed, progress(), ending);
                 WorkId::NONE
@@ -196,7 +198,11 @@ impl<'a> Tally<'a> {
         );
     }
 
-    /// Gives the id if the future has an entry.
+    fn is_of_new_span(&self, declaration: Mark<'_>, id: WorkId) -> bool {
+        declaration.span_state().is_some() && self.futures.find(id).is_none_or(|known| !known.get().is_span)
+    }
+
+    /// Gives the id if the tags that follow are for the future's entry.
     fn declare(&self, mark: Mark<'_>, id: WorkId) -> WorkId {
         let named = self.tables.labels.of_mark(mark);
         let new = Pending { has_first_tags: true, ..Pending::new(named) };
@@ -207,8 +213,12 @@ impl<'a> Tally<'a> {
         };
         let mut known = Pending { named, ..future.get() };
         let parts = mark.slots()[1..].iter().copied();
-        if let Some(state) = mark.span_state() {
-            known = Pending { is_span: true, visits: state.visits.into(), has_first_tags: true, ..known };
+        if let Some(SpanState { version, visits, .. }) = mark.span_state() {
+            // A thread that stays inside a span hands its marks over later than others that change it.
+            if version < known.version {
+                return WorkId::NONE;
+            }
+            known = Pending { is_span: true, version, visits, has_first_tags: true, ..known };
             future.forget_description();
             future.describe(parts.map(SpanState::as_retold));
         } else {

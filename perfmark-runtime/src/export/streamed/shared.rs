@@ -42,8 +42,7 @@ pub struct Future {
     pub polls: u64,
     pub slices: u64,
     /// The latest that a `tracing` span has said of itself.
-    pub state: SpanState,
-    pub is_span: bool,
+    pub span: Option<SpanState>,
     pub yielded: Option<Yielded>,
     /// Its last poll has no known end.
     pub is_doubtful: bool,
@@ -83,8 +82,7 @@ impl<O: Output> Shared<'_, O> {
             busy: Nanos::ZERO,
             polls: 0,
             slices: 0,
-            state: SpanState::default(),
-            is_span: false,
+            span: None,
             yielded: None,
             is_doubtful: false,
         })
@@ -115,11 +113,12 @@ impl<O: Output> Shared<'_, O> {
 
     pub fn write_span(&mut self, future: &Future, outcome: Outcome) {
         let busy = future.busy.min(future.time.length());
+        let visits = future.span.map_or(0, |state| state.visits.into());
         let notes = [
             ("perfmark_outcome", Value::Text(outcome.word())),
             ("perfmark_busy_ns", Value::U64(busy.0)),
             ("perfmark_idle_ns", Value::U64((future.time.length() - busy).0)),
-            ("perfmark_polls", Value::U64(future.polls.saturating_sub(future.state.visits.into()))),
+            ("perfmark_polls", Value::U64(future.polls.saturating_sub(visits))),
             ("perfmark_tags", Value::Text("lost")),
         ];
         let mut notes = notes[..notes.len() - usize::from(future.has_first_tags)].to_vec();

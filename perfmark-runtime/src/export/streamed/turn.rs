@@ -197,11 +197,11 @@ impl<O: Output> Turn<'_, '_, O> {
     /// Its fields replace the earlier ones. Its first slice shows those that it began with.
     fn declare_span(&mut self, placed: Placed<'_>, id: WorkId, state: SpanState, time: Nanos) {
         let future = self.shared.future(id, placed.mark, time, true);
-        if state.version < future.state.version {
+        if future.span.is_some_and(|known| state.version < known.version) {
             return self.track.owner = Owner::Nothing;
         }
         future.tags.clear();
-        (future.state, future.is_span, future.has_first_tags) = (state, true, true);
+        (future.span, future.has_first_tags) = (Some(state), true);
         let is_in_first_slice = placed.mark.is_attached() && future.slices == 0;
         self.track.owner = if is_in_first_slice { Owner::Task } else { Owner::Future(id) };
     }
@@ -210,11 +210,13 @@ impl<O: Output> Turn<'_, '_, O> {
         let (id, shift) = (end.mark.progress().id, self.shared.shift);
         let future = self.shared.future(id, end.mark, time, false);
         // A `tracing` span is closed some time after its last exit.
-        let ends_with_last_slice =
-            ending.is_some() && future.slices > 0 && future.polls == end.mark.progress().polls;
+        let ends_with_last_slice = ending.is_some()
+            && future.slices > 0
+            && future.polls == end.mark.progress().polls
+            && !future.is_doubtful;
         future.catch_up(end, shift);
         let mut outcome = ending.map_or(Outcome::Cancelled, Outcome::of_ending);
-        if !ends_with_last_slice && future.is_span && future.state.version != SpanState::RETOLD {
+        if !ends_with_last_slice && future.span.is_some_and(|state| state.version != SpanState::RETOLD) {
             let last_seen = if future.slices > 0 { future.time.until } else { future.time.from };
             (outcome, future.time.until) = (Outcome::Unknown, last_seen.max(future.time.from + future.busy));
         } else if !ends_with_last_slice {
@@ -223,7 +225,7 @@ impl<O: Output> Turn<'_, '_, O> {
         let needs_span = |future: &Future| {
             future.polls != 1
                 || future.slices != 1
-                || future.state.version > 0
+                || future.span.is_some_and(|state| state.version > 0)
                 || outcome != Outcome::Finished
         };
         if let Some(future) = self.shared.futures.remove(&id).filter(needs_span) {
