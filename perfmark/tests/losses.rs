@@ -181,6 +181,7 @@ fn on_four_tokio_workers_the_summary_agrees_with_the_programs_timers() {
             assert!(matches!(task.outcome(), Outcome::Finished | Outcome::Unknown), "{task:?}");
             let (id, has_ended) = (task.tag("id").or(task.tag("ended")), task.outcome() == Outcome::Finished);
             let [inside, outside] = id.map_or([task.duration(); 2], |id| times[&id.as_u64().unwrap()]);
+            let inside = if task.start_is_lost() { Duration::ZERO } else { inside };
             let bounds = inside.mul_f64(0.99).saturating_sub(slack)..=outside.mul_f64(1.01) + slack;
             assert!(task.duration() <= *bounds.end(), "{task:?}: {:?} of {outside:?}", task.duration());
             if has_ended {
