@@ -153,8 +153,11 @@ fn a_stuck_handler_delays_neither_files_nor_a_panic() {
         // Sooner than a panic or an exit would give up waiting.
         unsafe { libc::alarm(if NATIVE { 9 } else { 60 }) };
         std::panic::set_hook(Box::new(|_| unsafe { libc::_exit(7) }));
-        perfmark::on_snapshot(|_| std::thread::sleep(Duration::MAX));
+        let (is_stuck, stuck) = std::sync::mpsc::channel();
+        perfmark::on_snapshot(move |_| _ = (is_stuck.send(()), std::thread::sleep(Duration::MAX)));
         (0..5).for_each(|_| perfmark::snapshot("before"));
+        // Otherwise the panic's own snapshot may reach the handler first, and the panic waits for that.
+        stuck.recv().unwrap();
         eventually(|| (reasons().len() == 5).then_some(()));
         panic!("the crash");
     })

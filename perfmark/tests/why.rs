@@ -298,14 +298,21 @@ fn a_detour_that_only_slow_calls_take_is_the_cause_however_often_it_happens() {
 
 #[test]
 fn linked_work_is_followed_into_the_work_that_it_waits_for_in_turn() {
-    let runtime = tokio::runtime::Runtime::new().unwrap();
-    let trace = eventually(|| {
+    let run = || {
         let inner = async { tokio::task::spawn_blocking(linked!("crunch", || spin(ms(150)))).await };
         let outer = async { tokio::spawn(perfmark::linked_async!("middle", inner)).await };
-        runtime.block_on(perfmark::task_async!("whole"; outer)).unwrap().unwrap();
+        tokio::runtime::Runtime::new()
+            .unwrap()
+            .block_on(perfmark::task_async!("whole"; outer))
+            .unwrap()
+            .unwrap();
         let trace = mine();
-        let is_prompt = |name| was_joined_promptly(trace.named(name).last().unwrap());
-        (is_prompt("crunch") && is_prompt("middle")).then_some(trace)
+        ["crunch", "middle"].iter().all(|name| was_joined_promptly(only(&trace, name))).then_some(trace)
+    };
+    // Alone in its trace, so that it has no usual call beside it.
+    isolated(&[], || {
+        let trace = eventually(|| (perfmark::clear(), run()).1);
+        let why = only(&trace, "whole").why();
+        assert_eq!(why.cause().task().name(), "crunch", "{why}");
     });
-    assert_eq!(trace.named("whole").last().unwrap().why().cause().task().name(), "crunch");
 }
