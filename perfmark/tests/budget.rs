@@ -138,8 +138,15 @@ mod parse {
 
 #[test]
 fn a_costly_run_warns_and_its_filter_works() {
-    let run = |filter: &str| isolated(&[("PERFMARK_OUT", "-"), ("PERFMARK", filter)], parse::document);
-    let table = run("on");
+    let program = || {
+        parse::document();
+        // A site in which the thread stood still is rightly not called too short.
+        if perfmark::totals().sites().iter().any(|row| row.calls > 1 && row.max > ms(1)) {
+            eprintln!("disturbed");
+        }
+    };
+    let run = |filter: &str| isolated(&[("PERFMARK_OUT", "-"), ("PERFMARK", filter)], program);
+    let table = eventually(|| Some(run("on")).filter(|table| !table.contains("disturbed")));
     assert_has(&table, "warning: perfmark itself took an estimated ");
     assert_has(&table, "too short");
     let filter = table.split("PERFMARK='").nth(1).unwrap().split('\'').next().unwrap();

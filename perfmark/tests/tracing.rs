@@ -495,7 +495,8 @@ fn many_spans_that_are_left_in_the_order_of_entry_have_their_times_and_write_lit
         let is_true = |job: &perfmark::Task| {
             job.outcome() == Outcome::Finished && job.polls() == 1 && job.busy() >= ms(29)
         };
-        assert_eq!(trace.named("job").filter(is_true).count(), 199);
+        let later_jobs = trace.named("job").filter(|job| job.tag("index").unwrap() != 0);
+        assert_eq!(later_jobs.filter(is_true).count(), 199);
         let counted = totals.site("job").unwrap();
         assert_eq!((counted.calls, counted.polls), (200, 200));
         assert!(counted.p50 >= ms(29) && counted.self_time <= began.elapsed(), "{counted:?}");

@@ -153,6 +153,7 @@ fn calls_that_are_slow_at_once_in_different_places_are_two_incidents() {
         step(300);
     }
     isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        (0..20).for_each(|_| serve(|_| ()));
         let render = |millis| drop((task!("render"), std::thread::sleep(ms(millis))));
         std::thread::scope(|scope| [query, query, render].map(|step| _ = scope.spawn(move || serve(step))));
     });
