@@ -195,7 +195,11 @@ fn shared_cpu() {
     }
     for id in SLOW_ID - 20..SLOW_ID + 2 {
         for _ in 0..if id == SLOW_ID { 8 } else { 0 } {
-            std::thread::spawn(|| while IS_HOGGING.load(Relaxed) {});
+            std::thread::spawn(|| {
+                while IS_HOGGING.load(Relaxed) {
+                    std::hint::spin_loop();
+                }
+            });
         }
         frame(id, compute);
         IS_HOGGING.store(id < SLOW_ID, Relaxed);
