@@ -370,13 +370,18 @@ fn an_exhausted_pool() {
     });
 }
 
+/// Several that spin may have to share a CPU, which is another cause.
+fn hold_the_worker() {
+    if executor::workers() == 1 { spin(DELAY) } else { std::thread::sleep(DELAY) }
+}
+
 #[traced]
 async fn neighbour() {
-    render(DELAY);
+    hold_the_worker();
 }
 
 async fn untraced_neighbour() {
-    spin(DELAY);
+    hold_the_worker();
 }
 
 /// A thread replies while a neighbour holds each worker.
@@ -484,7 +489,9 @@ fn a_queue_behind_other_jobs() {
             }
             frame(id, || {
                 let (is_done, done) = mpsc::channel();
-                queue.send(Box::new(linked!("own_job", move || is_done.send(()).unwrap()))).unwrap();
+                // A job that replies from inside its task may not have ended at the trigger.
+                let job = linked!("own_job", || ());
+                queue.send(Box::new(move || is_done.send(job()).unwrap())).unwrap();
                 done.recv().unwrap();
             });
         });

@@ -246,6 +246,14 @@ fn a_call_by_hand_is_followed_and_bounds_the_clocks_under_a_stated_assumption() 
 }
 
 #[test]
+fn a_message_that_is_picked_up_only_as_a_wait_ends_is_on_no_path() {
+    run_by_hand(false, 920, 10);
+    let trace = joined();
+    let why = only(&trace, "call").why();
+    assert!(why.path().iter().all(|step| step.task().name() == "call"), "{why}");
+}
+
+#[test]
 fn a_message_without_a_reply_is_on_no_path_and_moves_no_clock() {
     // It ends in the second half of the sender's sleep.
     run_by_hand(false, 400, 150);

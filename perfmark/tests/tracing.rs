@@ -625,6 +625,33 @@ fn a_span_that_was_entered_only_while_recording_was_off_claims_no_time() {
 }
 
 #[test]
+fn a_span_with_any_unrecorded_entry_has_only_bounds() {
+    fn enter_while_off(span: &tracing::Span) -> tracing::span::Entered<'_> {
+        perfmark::set_enabled(false);
+        let entered = span.enter();
+        perfmark::set_enabled(true);
+        entered
+    }
+    let uses: [(fn(&tracing::Span), u64); 4] = [
+        (|span| drop((enter_while_off(span), info!(parent: span, "inside"))), 1),
+        (|span| (drop(enter_while_off(span)), info!(parent: span, "after")).1, 1),
+        (|span| (drop(enter_while_off(span)), span.in_scope(leaf)).1, 2),
+        (|span| (span.in_scope(leaf), drop(enter_while_off(span)), span.in_scope(leaf)).2, 3),
+    ];
+    isolated(&[("PERFMARK_TOTALS", "on")], || {
+        subscribe();
+        for (use_span, entries) in uses {
+            perfmark::clear();
+            use_span(&info_span!("partly seen"));
+            let (trace, totals) = (mine(), perfmark::totals());
+            let (span, counted) = (only(&trace, "partly seen"), totals.site("partly seen").unwrap());
+            assert_eq!((span.outcome(), span.polls()), (Outcome::Unknown, entries));
+            assert_eq!((counted.unknown, counted.polls), (1, entries));
+        }
+    });
+}
+
+#[test]
 fn totals_keep_what_another_thread_recorded_while_a_span_was_entered() {
     isolated(&[("PERFMARK_TOTALS", "on")], || {
         subscribe();

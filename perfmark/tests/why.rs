@@ -317,3 +317,38 @@ fn linked_work_is_followed_into_the_work_that_it_waits_for_in_turn() {
         assert_eq!(why.cause().task().name(), "crunch", "{why}");
     });
 }
+
+/// The call queues 200 jobs of 2 ms for one worker, and then does `rest` with a way to wait for them all.
+fn cause_beside_a_backlog(rest: fn(std::sync::mpsc::Receiver<()>)) -> String {
+    let (queue, jobs) = std::sync::mpsc::channel::<Box<dyn FnOnce() + Send>>();
+    let (done, is_done) = std::sync::mpsc::channel();
+    std::thread::spawn(move || done.send(jobs.into_iter().for_each(|job| job())));
+    let call = task!("call");
+    (0..200).for_each(|_| queue.send(Box::new(linked!("log", || std::thread::sleep(ms(2))))).unwrap());
+    drop(queue);
+    rest(is_done);
+    drop(call);
+    let trace = perfmark::dump();
+    only(&trace, "call").why().cause().task().name().into()
+}
+
+#[test]
+fn a_backlog_that_nobody_waits_for_is_not_blamed() {
+    for causes in ["on", "off"] {
+        isolated(&[("PERFMARK_CAUSES", causes)], || {
+            assert_eq!(cause_beside_a_backlog(|_| query(200)), "query")
+        });
+    }
+}
+
+#[test]
+fn a_backlog_that_is_waited_for_is_blamed() {
+    isolated(&[], || {
+        let cause = eventually(|| {
+            perfmark::clear();
+            let cause = cause_beside_a_backlog(|is_done| is_done.recv().unwrap());
+            perfmark::dump().named("log").last().is_some_and(was_joined_promptly).then_some(cause)
+        });
+        assert_eq!(cause, "log");
+    });
+}

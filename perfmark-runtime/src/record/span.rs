@@ -48,7 +48,7 @@ pub struct SpanTask {
     entries: u32,
     counted_until: Ticks,
     last_exit: Option<Exit>,
-    has_unrecorded_entry: bool,
+    unrecorded_entries: u32,
     was_made_unwinding: bool,
     /// Its own trace, or else that of its parent.
     context: Option<Box<Context>>,
@@ -133,7 +133,7 @@ impl SpanTask {
             entries: 0,
             counted_until: now,
             last_exit: None,
-            has_unrecorded_entry: false,
+            unrecorded_entries: 0,
             was_made_unwinding: panicking(),
             context: None,
             has_own_context: false,
@@ -168,11 +168,7 @@ impl SpanTask {
             return None;
         }
         let Some(opened) = self.open(false) else {
-            self.has_unrecorded_entry = true;
-            if self.has_slices() {
-                self.progress.polls += 1;
-                self.change();
-            }
+            self.unrecorded_entries = self.unrecorded_entries.saturating_add(1);
             return None;
         };
         let (owner, opened) = (self.progress.id, Some(opened));
@@ -376,13 +372,18 @@ impl SpanTask {
             }
             Some(exit) => exit.has_panicked,
             // It was entered, so it did not last until now.
-            None if self.has_unrecorded_entry => false,
+            None if self.unrecorded_entries > 0 => false,
             None => {
                 self.inside(|| ());
                 panicking() && !self.was_made_unwinding
             }
         };
         if self.has_slices() {
+            if self.unrecorded_entries > 0 {
+                // Polls after its last slice tell a reader that its times are only bounds.
+                self.progress.polls += u64::from(self.unrecorded_entries);
+                self.change();
+            }
             let ending = if has_panicked { Ending::Panicked } else { Ending::Returned };
             let rate = rate();
             record(Edge::Opening, 1, |group, time| {

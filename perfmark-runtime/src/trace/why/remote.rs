@@ -61,7 +61,7 @@ impl Walk<'_> {
         let (end, index) = self.strands.ending_with(wait.time, self.strand)?;
         let call = self.strands.all[index].call.filter(|call| !call.awaits_reply)?;
         let ends_with_wait = end + time_to_wake_up(wait.time) >= wait.time.until;
-        (ends_with_wait && is_most_of(end - call.sent.max(wait.time.from), wait.time)).then_some(index)
+        (ends_with_wait && is_most_of(end - call.received.max(wait.time.from), wait.time)).then_some(index)
     }
 }
 

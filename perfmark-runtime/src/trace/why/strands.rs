@@ -1,6 +1,7 @@
 //! The work that belongs to a call. A *strand* is the call itself, or a task that received one of its links.
 
 use super::awaited::{Awaited, Losers};
+use super::blame::is_most_of;
 use crate::trace::model::{Kind, Model, NONE, RowId, flag};
 use crate::trace::remote::Call;
 use crate::vocabulary::{Interval, Nanos, Order};
@@ -69,6 +70,8 @@ pub struct Strands<'a> {
     by_task: HashMap<RowId, Vec<usize>>,
     /// All but the first that have ended, by their ends.
     ended: Vec<(Nanos, usize)>,
+    /// For each link, the time from its send until it was first received, by their sends.
+    queued: Vec<Interval>,
     /// For each future, those that it polled and that stayed pending.
     awaited: HashMap<RowId, Awaited>,
     pub rows_seen: usize,
@@ -77,7 +80,8 @@ pub struct Strands<'a> {
 impl<'a> Strands<'a> {
     pub fn of(model: &'a Model, survey: &Survey, task: RowId, time: Interval) -> Self {
         let (by_task, awaited) = (HashMap::from([(task, vec![0])]), HashMap::new());
-        let mut strands = Self { model, all: Vec::new(), by_task, ended: Vec::new(), awaited, rows_seen: 0 };
+        let (all, ended, queued) = Default::default();
+        let mut strands = Self { model, all, by_task, ended, queued, awaited, rows_seen: 0 };
         strands.all.push(strands.whole_task(task, time.from, None));
         let mut next = 0;
         while let Some(&strand) = strands.all.get(next) {
@@ -87,6 +91,7 @@ impl<'a> Strands<'a> {
             next += 1;
         }
         strands.ended.sort_unstable();
+        strands.queued.order_by_key(|link| link.from);
         strands.awaited.values_mut().for_each(|awaited| awaited.finish(model, &survey.losers));
         for indexes in strands.by_task.values_mut() {
             indexes.order_by_key(|&index| strands.all[index].begin);
@@ -133,6 +138,9 @@ impl<'a> Strands<'a> {
 
     fn add_receivers(&mut self, send: RowId, sender: usize, survey: &Survey) {
         let (model, sent) = (self.model, self.model.row(send).start);
+        let begins = survey.owned_by(send).map(|task| model.extent(task).from);
+        let received = begins.chain(model.receives_of(send).iter().map(|&id| model.row(id).start)).min();
+        self.queued.push(Interval { from: sent, until: received.unwrap_or(Nanos::MAX) });
         for task in survey.owned_by(send) {
             self.add(self.whole_task(task, sent, Some(sender)));
         }
@@ -179,6 +187,19 @@ impl<'a> Strands<'a> {
         });
         let last = within.iter().rfind(is_other).filter(|&&(end, _)| end > wait.from);
         [last, next].into_iter().flatten().min_by_key(|(end, _)| end.0.abs_diff(wait.until.0)).copied()
+    }
+
+    /// Whether a strand is one of a row of short jobs that went on through a wait, and past its end. One of those
+    /// always ends with the wait, whatever that was for.
+    pub fn is_in_backlog(&self, index: usize, wait: Interval) -> bool {
+        const SEVERAL: usize = 3;
+        let strand = self.all[index];
+        let ended_by = |time: Nanos| self.ended.partition_point(|&(end, _)| end <= time);
+        let sent = &self.queued[..self.queued.partition_point(|link| link.from < wait.until)];
+        let is_still_behind = |link: &Interval| link.from >= strand.sent && link.until > wait.until;
+        sent.last_chunk::<SEVERAL>().is_some_and(|latest| latest.iter().all(is_still_behind))
+            && ended_by(wait.until) - ended_by(wait.from) >= SEVERAL
+            && !is_most_of(self.model.extent(strand.task).shared_with(wait), wait)
     }
 
     /// The innermost future that `task` could not end without, just before `time`.

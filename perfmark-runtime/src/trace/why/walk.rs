@@ -126,6 +126,7 @@ impl<'a> Walk<'a> {
         let is_long_enough = is_asleep || wait.time.length().0 >= (end - begin).0 / 2;
         is_long_enough
             && wait.time.until - end <= slack
+            && !self.strands.is_in_backlog(strand, wait.time)
             && self.cross(Piece { evidence: Evidence::Outlasted(task), ..wait }, strand, end)
     }
 
