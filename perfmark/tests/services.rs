@@ -103,6 +103,26 @@ fn assert_blames_the_query(trace: &Trace) -> String {
 }
 
 #[test]
+fn the_steps_of_two_routes_are_not_added_up_and_have_no_source_line() {
+    use tokio::time::sleep;
+    let back =
+        || Router::new().route("/stock", get(|| sleep(ms(600)))).layer(ServerLayer::new().slow(ms(250)));
+    let front = |back: String| {
+        let handler = async move || (sleep(ms(50)).await, fetch(format!("{back}/stock")).await).0;
+        Router::new().route("/order", get(handler)).layer(ServerLayer::new().slow(ms(250)))
+    };
+    run_services(&[], back, front, async |front| _ = fetch(format!("{front}/order")).await);
+    let why: serde_json::Value =
+        serde_json::from_str(&perfmark(&["why", "front", "back", "--json"]).unwrap()).unwrap();
+    let cause = &why["cause"];
+    assert_eq!(cause["task"], "http.server.GET /stock", "{why}");
+    let steps = why["path"].as_array().unwrap().iter();
+    let alike = steps.filter(|step| step["task"] == cause["task"] && step["kind"] == cause["kind"]);
+    assert_eq!(cause["total_ns"], alike.map(|step| step["ns"].as_u64().unwrap()).sum::<u64>(), "{why}");
+    assert!(cause["file"].is_null() && cause["line"].is_null(), "{why}");
+}
+
+#[test]
 fn why_follows_a_request_into_the_back_end_whatever_its_clock_says() {
     run_shop(&[], 60_000);
     assert!(Trace::open(folder().join("back")).unwrap().lost_marks() > 0);

@@ -21,8 +21,10 @@ const FEW: usize = 5;
 /// Once the samples have so many steps in all, a few of them must do.
 const MOST_STEPS: usize = 100_000;
 
-/// The kind, and the site of the task.
-type Key = (StepKind, u32);
+/// A task's site. All routes share a layer's site, so for a request it is also the label.
+type Place = (u32, Option<u32>);
+
+type Key = (StepKind, Place);
 
 /// A label, and the index of a recording.
 type LabelInProcess = (u32, usize);
@@ -62,7 +64,8 @@ fn difference(own: Nanos, usual: Option<Nanos>) -> i128 {
 }
 
 fn key_of(model: &Model, piece: &Piece) -> Key {
-    (piece.kind, model.label(piece.task).site)
+    let route = (model.site(piece.task).module() == HTTP_MODULE).then(|| model.row(piece.task).label);
+    (piece.kind, (model.label(piece.task).site, route))
 }
 
 /// Gives them in the order of their first steps, and the index of each piece's.
@@ -114,8 +117,8 @@ impl Sample {
         Self { totals, steps: pieces.len(), coarse, lacks_callee }
     }
 
-    fn total(&self, kinds: &[StepKind], site: u32) -> Nanos {
-        kinds.iter().filter_map(|&kind| self.totals.get(&(kind, site))).copied().sum()
+    fn total(&self, kinds: &[StepKind], place: Place) -> Nanos {
+        kinds.iter().filter_map(|&kind| self.totals.get(&(kind, place))).copied().sum()
     }
 }
 
@@ -265,18 +268,18 @@ impl<'a> Baseline<'a> {
 
     /// A kind is set only beside calls in which it was told apart as well as in this one.
     fn compare(&self, group: &mut Group, longest: &Piece, own: &Sample) {
-        let (kind, site) = key_of(&self.explainer.trace.model, longest);
+        let (kind, place) = key_of(&self.explainer.trace.model, longest);
         let family = family(kind);
         let samples = || self.samples_for(longest);
-        let of_family = || median(samples().map(|sample| sample.total(family, site)).collect());
+        let of_family = || median(samples().map(|sample| sample.total(family, place)).collect());
         let fine = samples().filter(|sample| !sample.coarse.contains(&family[0]));
         group.median = match is_coarse(longest) {
             true => of_family(),
-            false => median(fine.map(|sample| sample.total(&[kind], site)).collect()),
+            false => median(fine.map(|sample| sample.total(&[kind], place)).collect()),
         };
         group.excess = difference(group.total, group.median);
         if group.median.is_none() {
-            group.excess = group.excess.min(difference(own.total(family, site), of_family()));
+            group.excess = group.excess.min(difference(own.total(family, place), of_family()));
         }
     }
 
@@ -291,8 +294,8 @@ impl<'a> Baseline<'a> {
 
     /// As one of many jobs is, which run side by side.
     fn is_seldom_on_path(&self, piece: &Piece) -> bool {
-        let site = self.explainer.trace.model.label(piece.task).site;
-        let has_it = |sample: &&Rc<Sample>| sample.totals.keys().any(|&(_, own)| own == site);
+        let (_, place) = key_of(&self.explainer.trace.model, piece);
+        let has_it = |sample: &&Rc<Sample>| sample.totals.keys().any(|&(_, own)| own == place);
         self.samples_for(piece).filter(has_it).count() <= self.samples_for(piece).count() / 2
     }
 

@@ -138,7 +138,7 @@ pub(super) enum Doubt {
     Network,
 }
 
-/// A stretch of a call's critical path. *Like steps* are those of one kind in the tasks of one site.
+/// A stretch of a call's critical path. *Like steps* are those of one kind in the tasks of one site or route.
 #[derive(Clone, Copy)]
 pub struct Step<'a> {
     pub(super) trace: &'a Trace,

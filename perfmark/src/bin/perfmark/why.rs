@@ -151,9 +151,11 @@ fn document(why: &Why<'_>) -> Json {
 
 pub fn step(step: &Step<'_>) -> Json {
     let task = step.task();
+    let site = Some(task.site()).filter(|site| !site.file().is_empty());
     json!({
         "kind": step.kind().to_string(), "task": task.name(), "tags": tags(task),
-        "file": task.site().file(), "line": task.site().line(), "pid": task.thread().process_id(),
+        "file": site.as_ref().map(|site| site.file()), "line": site.as_ref().map(|site| site.line()),
+        "pid": task.thread().process_id(),
         "by": step.by().map(|by| by.name()), "by_tags": step.by().map(tags),
         "start_ns": nanos(step.start()), "ns": nanos(step.duration()),
         "total_ns": nanos(step.total()), "median_ns": step.median().map(nanos), "doubt": step.doubt(),
