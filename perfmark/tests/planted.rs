@@ -491,7 +491,11 @@ fn a_queue_behind_other_jobs() {
                 let (is_done, done) = mpsc::channel();
                 // A job that replies from inside its task may not have ended at the trigger.
                 let job = linked!("own_job", || ());
-                queue.send(Box::new(move || is_done.send(job()).unwrap())).unwrap();
+                let job_then_reply = move || {
+                    job();
+                    is_done.send(()).unwrap();
+                };
+                queue.send(Box::new(job_then_reply)).unwrap();
                 done.recv().unwrap();
             });
         });

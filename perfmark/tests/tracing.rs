@@ -632,7 +632,8 @@ fn a_span_with_any_unrecorded_entry_has_only_bounds() {
         perfmark::set_enabled(true);
         entered
     }
-    let uses: [(fn(&tracing::Span), u64); 4] = [
+    type Use = fn(&tracing::Span);
+    let uses: [(Use, u64); 4] = [
         (|span| drop((enter_while_off(span), info!(parent: span, "inside"))), 1),
         (|span| (drop(enter_while_off(span)), info!(parent: span, "after")).1, 1),
         (|span| (drop(enter_while_off(span)), span.in_scope(leaf)).1, 2),

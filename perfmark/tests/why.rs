@@ -322,7 +322,10 @@ fn linked_work_is_followed_into_the_work_that_it_waits_for_in_turn() {
 fn cause_beside_a_backlog(rest: fn(std::sync::mpsc::Receiver<()>)) -> String {
     let (queue, jobs) = std::sync::mpsc::channel::<Box<dyn FnOnce() + Send>>();
     let (done, is_done) = std::sync::mpsc::channel();
-    std::thread::spawn(move || done.send(jobs.into_iter().for_each(|job| job())));
+    std::thread::spawn(move || {
+        jobs.into_iter().for_each(|job| job());
+        done.send(())
+    });
     let call = task!("call");
     (0..200).for_each(|_| queue.send(Box::new(linked!("log", || std::thread::sleep(ms(2))))).unwrap());
     drop(queue);
