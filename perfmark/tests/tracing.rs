@@ -568,14 +568,40 @@ fn a_large_trace_marks_a_span_whose_last_exit_was_not_recorded() {
         let at_most = before.elapsed().as_nanos() as u64;
         fillers(85_000);
         drop(idle);
-        let mut json = Vec::new();
-        perfmark::dump().write(perfmark::Format::Json, &mut json).unwrap();
-        let json = String::from_utf8(json).unwrap();
-        let line = json.lines().find(|line| line.contains("perfmark_idle_ns")).unwrap();
-        let args = &serde_json::from_str::<serde_json::Value>(line.trim_matches(',')).unwrap()["args"];
-        assert_eq!(args["perfmark_outcome"], "unknown");
-        assert!(args["perfmark_idle_ns"].as_u64().unwrap() <= at_most);
+        assert_saved_as_unknown(&perfmark::dump(), at_most);
     });
+}
+
+#[test]
+#[cfg(feature = "json")]
+fn a_large_trace_marks_a_span_whose_last_exit_fell_between_two_dumps() {
+    isolated(&[], || {
+        subscribe();
+        (0..60).for_each(|_| std::thread::spawn(|| fillers(1700)).join().unwrap());
+        let (idle, before) = (info_span!("idle"), std::time::Instant::now());
+        idle.in_scope(|| ());
+        idle.in_scope(|| {
+            leaf();
+            perfmark::dump().save("entered.perfmark").unwrap();
+        });
+        let at_most = before.elapsed().as_nanos() as u64;
+        leaves(40_000);
+        drop(idle);
+        perfmark::dump().save("closed.perfmark").unwrap();
+        assert_saved_as_unknown(&Trace::open_all(["entered.perfmark", "closed.perfmark"]).unwrap(), at_most);
+    });
+}
+
+#[cfg(feature = "json")]
+fn assert_saved_as_unknown(trace: &Trace, most_idle_ns: u64) {
+    let mut json = Vec::new();
+    trace.write(perfmark::Format::Json, &mut json).unwrap();
+    let json = String::from_utf8(json).unwrap();
+    let line =
+        json.lines().find(|line| line.contains("perfmark_idle_ns") && line.contains("\"idle\"")).unwrap();
+    let args = &serde_json::from_str::<serde_json::Value>(line.trim_matches(',')).unwrap()["args"];
+    assert_eq!(args["perfmark_outcome"], "unknown");
+    assert!(args["perfmark_idle_ns"].as_u64().unwrap() <= most_idle_ns);
 }
 
 #[test]
