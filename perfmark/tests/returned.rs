@@ -58,25 +58,22 @@ fn a_long_stream_keeps_its_count_through_laps_and_in_a_file() {
 }
 
 #[test]
-fn a_stream_whose_early_polls_are_lost_is_blamed_as_it_is_in_the_others() {
+fn a_stream_is_not_blamed_for_time_in_which_its_polls_are_lost() {
     #[traced]
-    async fn consume(for_item: u64, for_itself: u64) {
+    async fn consume(mut stall: u64) {
         let sleep = |millis| tokio::time::sleep(ms(millis));
-        let mut rows = pin!(task_stream!("source"; stream::iter(0..20).then(|_| sleep(for_item))));
+        let mut rows = pin!(task_stream!("source"; stream::iter(0..20).then(|_| sleep(30))));
         while rows.next().await.is_some() {
-            sleep(for_itself).await;
+            sleep(std::mem::take(&mut stall)).await;
             leaves(3000);
         }
     }
     isolated(&[], || {
-        for (for_item, for_itself, cause) in [(40, 1, "source"), (1, 40, "consume")] {
-            perfmark::clear();
-            tokio::runtime::Runtime::new().unwrap().block_on(consume(for_item, for_itself));
-            let trace = mine();
-            let why = only(&trace, "consume").why();
-            assert_eq!(why.cause().task().name(), cause, "{why}");
-            assert_has(&why.sentence(), "polls in that time were overwritten");
-        }
+        tokio::runtime::Runtime::new().unwrap().block_on(consume(300));
+        let trace = mine();
+        let why = only(&trace, "consume").why();
+        assert_eq!(why.cause().task().name(), "consume", "{why}");
+        assert_has(&why.sentence(), "polls in that time were overwritten");
     });
 }
 

@@ -325,3 +325,41 @@ fn a_spawn_stays_in_the_trace_of_a_request_that_is_filtered_out() {
         assert_eq!(perfmark::dump().named("http.server").count(), 0);
     });
 }
+
+#[test]
+fn a_rare_route_is_blamed_only_for_what_it_adds() {
+    #[perfmark::traced]
+    async fn render(millis: u64) {
+        tokio::time::sleep(ms(millis)).await
+    }
+    #[perfmark::traced]
+    async fn page(requests: &[(&str, u64)], for_render: u64) {
+        for &(path, millis) in requests {
+            let network = service_fn(async |_| {
+                tokio::time::sleep(ms(millis)).await;
+                Ok::<_, Infallible>(Response::new(Body::empty()))
+            });
+            let client = ClientLayer::new().route(|uri, _| Some(uri.path())).layer(network);
+            _ = client.oneshot(request("GET", path, &[])).await;
+        }
+        render(for_render).await
+    }
+    const USUAL: &[(&str, u64)] = &[("/us", 300), ("/us", 300)];
+    const WITH_TOKEN: &[(&str, u64)] = &[("/token", 400), ("/us", 300), ("/us", 300)];
+    isolated(&[], || {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        let earlier = [USUAL; 9].into_iter().chain([WITH_TOKEN; 2]);
+        let earlier: Vec<_> = earlier.map(|requests| runtime.spawn(page(requests, 1))).collect();
+        earlier.into_iter().for_each(|call| runtime.block_on(call).unwrap());
+        for (requests, for_render, cause) in [
+            (&[("/eu", 300), ("/eu", 300)][..], 300, "render"),
+            (&[("/eu", 450), ("/eu", 450)], 1, "http.client.GET /eu"),
+            (WITH_TOKEN, 100, "http.client.GET /token"),
+        ] {
+            runtime.block_on(page(requests, for_render));
+            let trace = perfmark::dump();
+            let why = trace.named("page").max_by_key(|page| page.start()).unwrap().why();
+            assert_eq!(why.cause().task().name(), cause, "{why}");
+        }
+    });
+}

@@ -675,6 +675,9 @@ fn a_span_with_any_unrecorded_entry_has_only_bounds() {
             assert_eq!((span.outcome(), span.polls()), (Outcome::Unknown, entries));
             assert_eq!((counted.unknown, counted.polls), (1, entries));
         }
+        let open = info_span!("open");
+        uses[3].0(&open);
+        assert_eq!(only(&mine(), "open").polls(), 3);
     });
 }
 

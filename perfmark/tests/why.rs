@@ -318,7 +318,7 @@ fn linked_work_is_followed_into_the_work_that_it_waits_for_in_turn() {
     });
 }
 
-/// The call queues 200 jobs of 2 ms for one worker, and then does `rest` with a way to wait for them all.
+/// The call queues 200 jobs of 2 ms for one worker, and one for another, and then does `rest` with a way to wait for them all.
 fn cause_beside_a_backlog(rest: fn(std::sync::mpsc::Receiver<()>)) -> String {
     let (queue, jobs) = std::sync::mpsc::channel::<Box<dyn FnOnce() + Send>>();
     let (done, is_done) = std::sync::mpsc::channel();
@@ -329,6 +329,7 @@ fn cause_beside_a_backlog(rest: fn(std::sync::mpsc::Receiver<()>)) -> String {
     let call = task!("call");
     (0..200).for_each(|_| queue.send(Box::new(linked!("log", || std::thread::sleep(ms(2))))).unwrap());
     drop(queue);
+    std::thread::spawn(linked!("metric", || ()));
     rest(is_done);
     drop(call);
     let trace = perfmark::dump();
@@ -349,9 +350,46 @@ fn a_backlog_that_is_waited_for_is_blamed() {
     isolated(&[], || {
         let cause = eventually(|| {
             perfmark::clear();
-            let cause = cause_beside_a_backlog(|is_done| is_done.recv().unwrap());
+            let cause = cause_beside_a_backlog(|is_done| {
+                let _never_received = [(); 3].map(|()| perfmark::link!());
+                is_done.recv().unwrap()
+            });
             perfmark::dump().named("log").last().is_some_and(was_joined_promptly).then_some(cause)
         });
         assert_eq!(cause, "log");
+    });
+}
+
+#[test]
+fn a_join_of_jobs_that_overlap_on_one_thread_is_no_backlog() {
+    #[traced]
+    async fn fetch(link: perfmark::Link, millis: u64) {
+        perfmark::link!(link);
+        tokio::time::sleep(ms(millis)).await
+    }
+    isolated(&[], || {
+        let runtime =
+            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_time().build().unwrap();
+        let cause = eventually(|| {
+            perfmark::clear();
+            let call = task!("call");
+            let _never_received = [(); 3].map(|()| perfmark::link!());
+            // The last to end is not the last to begin.
+            let links = [(); 6].map(|()| perfmark::link!());
+            let jobs = runtime.spawn(async move {
+                for link in &links[2..] {
+                    fetch(*link, 40).await;
+                }
+                tokio::join!(fetch(links[0], 30), fetch(links[1], 5));
+            });
+            runtime.block_on(jobs).unwrap();
+            drop(call);
+            let trace = perfmark::dump();
+            let cause = only(&trace, "call").why().cause().task().name().to_owned();
+            let end = |task: Task<'_>| task.start() + task.duration();
+            let last_end = trace.named("fetch").map(end).max().unwrap();
+            (end(only(&trace, "call")) - last_end < ms(4)).then_some(cause)
+        });
+        assert_eq!(cause, "fetch");
     });
 }

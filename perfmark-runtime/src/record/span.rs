@@ -48,7 +48,9 @@ pub struct SpanTask {
     entries: u32,
     counted_until: Ticks,
     last_exit: Option<Exit>,
-    unrecorded_entries: u32,
+    has_unrecorded_entry: bool,
+    /// Those before its first slice, which cannot say that there were any.
+    uncounted_entries: u32,
     was_made_unwinding: bool,
     /// Its own trace, or else that of its parent.
     context: Option<Box<Context>>,
@@ -133,7 +135,8 @@ impl SpanTask {
             entries: 0,
             counted_until: now,
             last_exit: None,
-            unrecorded_entries: 0,
+            has_unrecorded_entry: false,
+            uncounted_entries: 0,
             was_made_unwinding: panicking(),
             context: None,
             has_own_context: false,
@@ -168,7 +171,13 @@ impl SpanTask {
             return None;
         }
         let Some(opened) = self.open(false) else {
-            self.unrecorded_entries = self.unrecorded_entries.saturating_add(1);
+            self.has_unrecorded_entry = true;
+            if self.has_slices() {
+                self.progress.polls += 1;
+                self.change();
+            } else {
+                self.uncounted_entries = self.uncounted_entries.saturating_add(1);
+            }
             return None;
         };
         let (owner, opened) = (self.progress.id, Some(opened));
@@ -372,16 +381,17 @@ impl SpanTask {
             }
             Some(exit) => exit.has_panicked,
             // It was entered, so it did not last until now.
-            None if self.unrecorded_entries > 0 => false,
+            None if self.has_unrecorded_entry => false,
             None => {
                 self.inside(|| ());
                 panicking() && !self.was_made_unwinding
             }
         };
         if self.has_slices() {
-            if self.unrecorded_entries > 0 {
-                // Polls after its last slice tell a reader that its times are only bounds.
-                self.progress.polls += u64::from(self.unrecorded_entries);
+            if self.has_unrecorded_entry {
+                // A visit after its last slice tells a reader that its times are only bounds.
+                self.progress.polls += u64::from(self.uncounted_entries) + 1;
+                self.state.visits = self.state.visits.saturating_add(1);
                 self.change();
             }
             let ending = if has_panicked { Ending::Panicked } else { Ending::Returned };

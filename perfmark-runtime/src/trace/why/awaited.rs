@@ -1,8 +1,8 @@
 //! Which of the futures inside another it was waiting for.
 
 use crate::chunk::Outcome;
-use crate::trace::model::{Missing, Model, RowId, flag};
-use crate::vocabulary::{Interval, Nanos, Order};
+use crate::trace::model::{Model, RowId, flag};
+use crate::vocabulary::{Nanos, Order};
 use std::collections::{HashMap, HashSet};
 
 /// The sites whose futures lose a `select!` as a rule, such as a signal to shut down. Nobody waits for those.
@@ -51,33 +51,6 @@ impl Losers {
     }
 }
 
-/// One that has given an item is not waited for until it is polled again.
-struct Stream {
-    task: RowId,
-    /// The times in which it has lost polls, if it was asked for most of the time between the others.
-    asked_unseen: Vec<Interval>,
-}
-
-impl Stream {
-    fn of(model: &Model, task: RowId) -> Self {
-        let lost = model.missing_in(task).iter().filter(|lost| lost.kind == Missing::Polls);
-        let after_loss: HashSet<RowId> = lost.clone().map(|lost| lost.row).collect();
-        let (mut asked, mut unasked) = (Nanos::ZERO, Nanos::ZERO);
-        for pair in model.rows_of_span(task).windows(2).filter(|pair| !after_loss.contains(&pair[1])) {
-            let (poll, next) = (model.row(pair[0]), model.row(pair[1]));
-            *(if poll.has(flag::HAS_ITEM) { &mut unasked } else { &mut asked }) += next.start - poll.end();
-        }
-        Self { task, asked_unseen: lost.filter(|_| asked > unasked).map(|lost| lost.time).collect() }
-    }
-
-    fn is_asked(&self, model: &Model, time: Nanos) -> bool {
-        let polls = model.rows_of_span(self.task);
-        let last = polls[..polls.partition_point(|&poll| model.row(poll).start < time)].last();
-        last.is_some_and(|&poll| !model.row(poll).has(flag::HAS_ITEM))
-            || self.asked_unseen.iter().any(|lost| lost.from < time && time <= lost.until)
-    }
-}
-
 /// The futures that one future polled, and that stayed pending.
 #[derive(Default)]
 pub struct Awaited {
@@ -85,8 +58,8 @@ pub struct Awaited {
     futures: Vec<RowId>,
     /// For each, the last to end of it and those before: of the ones that were not cancelled, and of all.
     last_to_end: Vec<[Option<RowId>; 2]>,
-    /// By their starts, too.
-    streams: Vec<Stream>,
+    /// By their starts, too. One that has given an item is not waited for until it is polled again.
+    streams: Vec<RowId>,
 }
 
 impl Awaited {
@@ -99,8 +72,8 @@ impl Awaited {
         self.futures.order_by_key(|&future| (model.extent(future).from, future));
         self.futures.dedup();
         self.futures.retain(|&future| !losers.has(model, future));
-        let streams = self.futures.extract_if(.., |&mut task| model.row(task).has(flag::OF_STREAM));
-        self.streams = streams.map(|task| Stream::of(model, task)).collect();
+        self.streams =
+            self.futures.extract_if(.., |&mut task| model.row(task).has(flag::OF_STREAM)).collect();
         let later = |known: Option<RowId>, new: Option<RowId>| {
             known.into_iter().chain(new).max_by_key(|&future| model.extent(future).until)
         };
@@ -117,9 +90,13 @@ impl Awaited {
         /// Of a loop's streams, only the latest few can still be open.
         const LATEST: usize = 16;
         let goes_on = |&future: &RowId| model.extent(future).until >= time;
-        let begun = self.streams.partition_point(|stream| model.extent(stream.task).from < time);
-        let latest = self.streams[..begun].iter().rev().take(LATEST);
-        let streams = latest.filter(|stream| stream.is_asked(model, time)).map(|stream| stream.task);
+        let is_asked = |&stream: &RowId| {
+            let polls = model.rows_of_span(stream);
+            let last = polls[..polls.partition_point(|&poll| model.row(poll).start < time)].last();
+            last.is_some_and(|&poll| !model.row(poll).has(flag::HAS_ITEM))
+        };
+        let begun = &self.streams[..self.streams.partition_point(|&stream| model.extent(stream).from < time)];
+        let streams = begun.iter().rev().take(LATEST).copied().filter(is_asked);
         self.begun_by(model, time).into_iter().flatten().flatten().chain(streams).find(goes_on)
     }
 

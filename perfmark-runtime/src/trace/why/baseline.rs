@@ -21,7 +21,7 @@ const FEW: usize = 5;
 /// Once the samples have so many steps in all, a few of them must do.
 const MOST_STEPS: usize = 100_000;
 
-/// A task's site. All routes share a layer's site, so for a request it is also the label.
+/// A task's site. All routes share a layer's site, so for a request it is also the label; without one, it is them all.
 type Place = (u32, Option<u32>);
 
 type Key = (StepKind, Place);
@@ -110,7 +110,12 @@ struct Sample {
 impl Sample {
     fn of(model: &Model, pieces: &[Piece]) -> Self {
         let groups = group(model, pieces).0.into_iter();
-        let totals = groups.map(|like| (key_of(model, &pieces[like.first]), like.total)).collect();
+        let mut totals: HashMap<Key, Nanos> = HashMap::new();
+        for like in groups {
+            let (kind, (site, route)) = key_of(model, &pieces[like.first]);
+            *totals.entry((kind, (site, None))).or_default() += like.total;
+            totals.extend(route.map(|_| ((kind, (site, route)), like.total)));
+        }
         let mut coarse = vec![StepKind::Running, StepKind::Waiting];
         coarse.retain(|&kind| pieces.iter().any(|piece| piece.kind == kind && is_coarse(piece)));
         let lacks_callee = pieces.iter().any(|piece| waits_for_absent_callee(model, piece));
@@ -248,28 +253,55 @@ impl<'a> Baseline<'a> {
         let (mut groups, indexes) = group(model, pieces);
         let own = Sample::of(model, pieces);
         for group in &mut groups {
-            self.compare(group, &pieces[group.longest], &own);
+            let longest = &pieces[group.longest];
+            self.compare(group, longest, key_of(model, longest).1, &own);
         }
+        self.share_excess_among_routes(&mut groups, pieces, &own);
         let mut largest: Vec<&mut Group> = groups.iter_mut().collect();
         largest.order_by_key(|group| std::cmp::Reverse(group.total));
         for group in largest.into_iter().take(FEW) {
-            let task = pieces[group.longest].task;
-            if self.is_seldom_on_path(&pieces[group.longest])
-                && pieces[group.longest].kind != StepKind::Queued
-                && let Some(median) = self.median_of_whole_task(group, task)
+            let longest = &pieces[group.longest];
+            let (kind, (site, route)) = key_of(model, longest);
+            if self.is_seldom_on_path(longest, (site, route))
+                && kind != StepKind::Queued
+                && let Some(median) = self.median_of_whole_task(group, longest.task)
                 // What takes longer than a whole usual call is no part of one: only slow calls go that way.
                 && self.median.is_none_or(|of_call| median <= of_call)
             {
-                (group.median, group.excess) = (Some(median), difference(group.total, Some(median)));
+                if self.is_seldom_on_path(longest, (site, None)) {
+                    (group.median, group.excess) = (Some(median), difference(group.total, Some(median)));
+                } else if group.excess <= difference(group.total, Some(Nanos(median.0 / 2))) {
+                    // Its route took the place of another. One that came on top of the others is usually not there.
+                    group.median = Some(median);
+                }
             }
         }
         (groups, indexes)
     }
 
+    /// A call may wait for one route where others wait for another. So a layer's routes have only as much excess as
+    /// they have together, and those with the longest steps have it first.
+    fn share_excess_among_routes(&self, groups: &mut [Group], pieces: &[Piece], own: &Sample) {
+        let model = &*self.explainer.trace.model;
+        let mut longest_first: Vec<&mut Group> = groups.iter_mut().collect();
+        longest_first.order_by_key(|group| std::cmp::Reverse(pieces[group.longest].time.length()));
+        let mut unshared: HashMap<(StepKind, u32), i128> = HashMap::new();
+        for group in longest_first {
+            let longest = &pieces[group.longest];
+            let (kind, (site, Some(_))) = key_of(model, longest) else { continue };
+            let left = unshared.entry((kind, site)).or_insert_with(|| {
+                let mut all = Group { total: own.total(&[kind], (site, None)), ..*group };
+                self.compare(&mut all, longest, (site, None), own);
+                all.excess
+            });
+            group.excess = group.excess.min(*left);
+            *left -= group.excess.max(0);
+        }
+    }
+
     /// A kind is set only beside calls in which it was told apart as well as in this one.
-    fn compare(&self, group: &mut Group, longest: &Piece, own: &Sample) {
-        let (kind, place) = key_of(&self.explainer.trace.model, longest);
-        let family = family(kind);
+    fn compare(&self, group: &mut Group, longest: &Piece, place: Place, own: &Sample) {
+        let (kind, family) = (longest.kind, family(longest.kind));
         let samples = || self.samples_for(longest);
         let of_family = || median(samples().map(|sample| sample.total(family, place)).collect());
         let fine = samples().filter(|sample| !sample.coarse.contains(&family[0]));
@@ -293,8 +325,7 @@ impl<'a> Baseline<'a> {
     }
 
     /// As one of many jobs is, which run side by side.
-    fn is_seldom_on_path(&self, piece: &Piece) -> bool {
-        let (_, place) = key_of(&self.explainer.trace.model, piece);
+    fn is_seldom_on_path(&self, piece: &Piece, place: Place) -> bool {
         let has_it = |sample: &&Rc<Sample>| sample.totals.keys().any(|&(_, own)| own == place);
         self.samples_for(piece).filter(has_it).count() <= self.samples_for(piece).count() / 2
     }

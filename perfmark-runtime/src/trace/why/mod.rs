@@ -1,6 +1,7 @@
 //! Why a call took its time: its critical path, each step beside a normal call's, and the step to blame.
 
 mod awaited;
+mod backlog;
 mod baseline;
 mod blame;
 mod convoy;

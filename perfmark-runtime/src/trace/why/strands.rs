@@ -1,6 +1,7 @@
 //! The work that belongs to a call. A *strand* is the call itself, or a task that received one of its links.
 
 use super::awaited::{Awaited, Losers};
+use super::backlog::Backlog;
 use super::blame::is_most_of;
 use crate::trace::model::{Kind, Model, NONE, RowId, flag};
 use crate::trace::remote::Call;
@@ -70,8 +71,7 @@ pub struct Strands<'a> {
     by_task: HashMap<RowId, Vec<usize>>,
     /// All but the first that have ended, by their ends.
     ended: Vec<(Nanos, usize)>,
-    /// For each link, the time from its send until it was first received, by their sends.
-    queued: Vec<Interval>,
+    backlog: Backlog,
     /// For each future, those that it polled and that stayed pending.
     awaited: HashMap<RowId, Awaited>,
     pub rows_seen: usize,
@@ -80,8 +80,8 @@ pub struct Strands<'a> {
 impl<'a> Strands<'a> {
     pub fn of(model: &'a Model, survey: &Survey, task: RowId, time: Interval) -> Self {
         let (by_task, awaited) = (HashMap::from([(task, vec![0])]), HashMap::new());
-        let (all, ended, queued) = Default::default();
-        let mut strands = Self { model, all, by_task, ended, queued, awaited, rows_seen: 0 };
+        let (all, ended, backlog) = Default::default();
+        let mut strands = Self { model, all, by_task, ended, backlog, awaited, rows_seen: 0 };
         strands.all.push(strands.whole_task(task, time.from, None));
         let mut next = 0;
         while let Some(&strand) = strands.all.get(next) {
@@ -91,7 +91,7 @@ impl<'a> Strands<'a> {
             next += 1;
         }
         strands.ended.sort_unstable();
-        strands.queued.order_by_key(|link| link.from);
+        strands.backlog.finish(model, &strands.all[1..]);
         strands.awaited.values_mut().for_each(|awaited| awaited.finish(model, &survey.losers));
         for indexes in strands.by_task.values_mut() {
             indexes.order_by_key(|&index| strands.all[index].begin);
@@ -140,7 +140,7 @@ impl<'a> Strands<'a> {
         let (model, sent) = (self.model, self.model.row(send).start);
         let begins = survey.owned_by(send).map(|task| model.extent(task).from);
         let received = begins.chain(model.receives_of(send).iter().map(|&id| model.row(id).start)).min();
-        self.queued.push(Interval { from: sent, until: received.unwrap_or(Nanos::MAX) });
+        self.backlog.add_link(sent, received);
         for task in survey.owned_by(send) {
             self.add(self.whole_task(task, sent, Some(sender)));
         }
@@ -195,9 +195,8 @@ impl<'a> Strands<'a> {
         const SEVERAL: usize = 3;
         let strand = self.all[index];
         let ended_by = |time: Nanos| self.ended.partition_point(|&(end, _)| end <= time);
-        let sent = &self.queued[..self.queued.partition_point(|link| link.from < wait.until)];
-        let is_still_behind = |link: &Interval| link.from >= strand.sent && link.until > wait.until;
-        sent.last_chunk::<SEVERAL>().is_some_and(|latest| latest.iter().all(is_still_behind))
+        self.backlog.queued_at(wait.until) >= SEVERAL
+            && self.backlog.goes_on_after(self.model, &strand, wait.until)
             && ended_by(wait.until) - ended_by(wait.from) >= SEVERAL
             && !is_most_of(self.model.extent(strand.task).shared_with(wait), wait)
     }
