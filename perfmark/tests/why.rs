@@ -72,9 +72,13 @@ fn query(millis: u64) {
 }
 
 /// A join is inferred only if the waiter goes on within 5 ms, and a busy machine may not let it. Such a run is made again.
-fn was_joined_promptly(work: Task<'_>) -> bool {
+fn was_joined_promptly_by(waiter: Task<'_>, work: Task<'_>) -> bool {
     let end = |task: Task<'_>| task.start() + task.duration();
-    end(work.parent().unwrap()).saturating_sub(end(work)) < ms(4)
+    end(waiter).saturating_sub(end(work)) < ms(4)
+}
+
+fn was_joined_promptly(work: Task<'_>) -> bool {
+    was_joined_promptly_by(work.parent().unwrap(), work)
 }
 
 fn record_incidents(causes: &str) {
@@ -385,10 +389,9 @@ fn a_join_of_jobs_that_overlap_on_one_thread_is_no_backlog() {
             runtime.block_on(jobs).unwrap();
             drop(call);
             let trace = perfmark::dump();
-            let cause = only(&trace, "call").why().cause().task().name().to_owned();
-            let end = |task: Task<'_>| task.start() + task.duration();
-            let last_end = trace.named("fetch").map(end).max().unwrap();
-            (end(only(&trace, "call")) - last_end < ms(4)).then_some(cause)
+            let call = only(&trace, "call");
+            let cause = call.why().cause().task().name().to_owned();
+            trace.named("fetch").any(|job| was_joined_promptly_by(call, job)).then_some(cause)
         });
         assert_eq!(cause, "fetch");
     });

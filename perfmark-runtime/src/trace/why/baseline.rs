@@ -114,7 +114,9 @@ impl Sample {
         for like in groups {
             let (kind, (site, route)) = key_of(model, &pieces[like.first]);
             *totals.entry((kind, (site, None))).or_default() += like.total;
-            totals.extend(route.map(|_| ((kind, (site, route)), like.total)));
+            if route.is_some() {
+                totals.insert((kind, (site, route)), like.total);
+            }
         }
         let mut coarse = vec![StepKind::Running, StepKind::Waiting];
         coarse.retain(|&kind| pieces.iter().any(|piece| piece.kind == kind && is_coarse(piece)));
