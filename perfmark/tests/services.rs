@@ -164,6 +164,27 @@ fn why_follows_a_request_into_the_back_end_whatever_its_clock_says() {
 }
 
 #[test]
+fn slow_calls_give_no_median_although_the_back_end_has_kept_only_them() {
+    let back = || {
+        let stock = async |Path(millis)| (leaves(20_000), query(millis).await, "3").2;
+        Router::new().route("/stock/{millis}", get(stock)).layer(ServerLayer::new().slow(ms(250)))
+    };
+    let front = |back: String| {
+        let handler = async move |Path::<u64>(millis)| fetch(format!("{back}/stock/{millis}")).await;
+        // No order triggers a snapshot, so each may stand for a usual one.
+        let router = Router::new().route("/order/{millis}", get(handler)).layer(ServerLayer::new());
+        router.route("/snapshot", get(async || perfmark::snapshot("by hand")))
+    };
+    run_services(&[], back, front, async |front| {
+        for millis in [0; 20].into_iter().chain([700, 400]) {
+            fetch(format!("{front}/order/{millis}")).await;
+        }
+        fetch(format!("{front}/snapshot")).await;
+    });
+    assert_blames_the_query(&joined());
+}
+
+#[test]
 fn with_causes_too_and_into_a_call_that_its_caller_gave_up_on() {
     run_shop(&[("PERFMARK_CAUSES", "on")], 300);
     assert_blames_the_query(&joined());

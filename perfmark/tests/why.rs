@@ -231,6 +231,47 @@ fn a_usual_sleep_is_no_cause_although_the_schedulers_record_lacks_the_other_call
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn slow_calls_give_no_median_although_the_schedulers_record_has_only_them() {
+    #[traced]
+    fn serve(millis: u64) {
+        query(millis);
+    }
+    isolated(&[("PERFMARK_CAUSES", "on")], || {
+        (0..20).for_each(|_| serve(2));
+        // These push the calls above out of the record.
+        (0..5000).for_each(|_| std::thread::sleep(Duration::from_micros(20)));
+        serve(600);
+        serve(300);
+        let trace = perfmark::dump();
+        let why = trace.named("serve").last().unwrap().why();
+        let cause = why.cause();
+        assert_eq!((cause.kind(), cause.task().name()), (StepKind::Blocked, "query"), "{why}");
+        assert!(cause.median().is_none_or(|median| median < ms(100)), "{why}");
+    });
+}
+
+#[test]
+fn calls_that_only_their_own_snapshots_kept_are_not_usual() {
+    #[traced(slow = "250ms")]
+    fn frame(millis: u64) {
+        leaves(20_000);
+        query(millis);
+    }
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        for (earlier, millis) in [700, 700, 400].into_iter().enumerate() {
+            (0..3).for_each(|_| frame(0));
+            frame(millis);
+            eventually(|| (files_in("snapshots").len() > earlier).then_some(()));
+        }
+    });
+    let listed = json("list snapshots");
+    let causes = listed["incidents"].as_array().unwrap().iter().map(|one| &one["cause"]["task"]);
+    assert_eq!(Vec::from_iter(causes), ["query"; 3], "{listed}");
+    assert!(!listed.to_string().contains("no slower than usual"), "{listed}");
+}
+
+#[test]
 fn a_waker_that_sent_many_links_is_named() {
     isolated(&[("PERFMARK_CAUSES", "on")], || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();

@@ -6,7 +6,7 @@ use super::step::{Doubt, Evidence, Piece, StepKind};
 use super::strands::time_of_call;
 use crate::chunk::Outcome;
 use crate::trace::model::{Model, RowId};
-use crate::trace::{Summary, Task};
+use crate::trace::{Summary, Task, Trace};
 use crate::vocabulary::{HTTP_MODULE, Interval, Nanos, Order};
 use std::cell::{OnceCell, RefCell};
 use std::collections::{HashMap, HashSet};
@@ -101,6 +101,7 @@ pub fn group(model: &Model, pieces: &[Piece]) -> (Vec<Group>, Vec<usize>) {
 struct Sample {
     totals: HashMap<Key, Nanos>,
     steps: usize,
+    length: Nanos,
     /// The kinds that stand for their whole families in it.
     coarse: Vec<StepKind>,
     /// It called another process, and the trace lacks that one's part.
@@ -121,7 +122,8 @@ impl Sample {
         let mut coarse = vec![StepKind::Running, StepKind::Waiting];
         coarse.retain(|&kind| pieces.iter().any(|piece| piece.kind == kind && is_coarse(piece)));
         let lacks_callee = pieces.iter().any(|piece| waits_for_absent_callee(model, piece));
-        Self { totals, steps: pieces.len(), coarse, lacks_callee }
+        let length = pieces.iter().map(|piece| piece.time.length()).sum();
+        Self { totals, steps: pieces.len(), length, coarse, lacks_callee }
     }
 
     fn total(&self, kinds: &[StepKind], place: Place) -> Nanos {
@@ -135,6 +137,7 @@ pub struct Usual {
     totals: OnceCell<Option<Summary>>,
     /// All tasks, by site.
     tasks: OnceCell<Vec<Vec<RowId>>>,
+    kept_for_being_slow: OnceCell<HashSet<RowId>>,
     candidates: RefCell<HashMap<LabelInProcess, Rc<[RowId]>>>,
     samples: RefCell<HashMap<RowId, Rc<Sample>>>,
 }
@@ -178,6 +181,15 @@ fn tasks_by_site(model: &Model) -> Vec<Vec<RowId>> {
     tasks
 }
 
+/// Where marks are lost, a call that triggered a snapshot may be in the trace for that reason alone.
+fn kept_for_being_slow(trace: &Trace) -> HashSet<RowId> {
+    if trace.lost_marks() == 0 {
+        return HashSet::new();
+    }
+    let slow = trace.model.incidents.iter().filter(|row| trace.model.incident(row).excess.is_some());
+    slow.filter_map(|row| row.task).collect()
+}
+
 /// Keeps only the better calls, if there are at least so many.
 fn prefer(calls: &mut Vec<RowId>, enough: usize, is_better: impl Fn(RowId) -> bool) {
     if calls.iter().filter(|&&id| is_better(id)).nth(enough - 1).is_some() {
@@ -186,15 +198,20 @@ fn prefer(calls: &mut Vec<RowId>, enough: usize, is_better: impl Fn(RowId) -> bo
 }
 
 impl Explainer<'_> {
-    /// If there are enough, only those that were not caught in the same moment.
+    /// None that was kept with another slow call. If there are enough, only those that were not caught in the same moment.
     fn other_calls(&self, task: RowId) -> Vec<RowId> {
         let model = &*self.trace.model;
         let mut others = self.usual.candidates(model, task).to_vec();
+        let slow = self.usual.kept_for_being_slow.get_or_init(|| kept_for_being_slow(self.trace));
+        let outwards = |inner| std::iter::successors(Some(inner), |&id| model.outer_task(id));
+        if !slow.is_empty() {
+            let slow_call_of = |inner| outwards(inner).find(|id| slow.contains(id));
+            let own_call = slow_call_of(task);
+            others.retain(|&id| slow_call_of(id).is_none_or(|call| Some(call) == own_call));
+        }
         let own = model.extent(task);
         // A recursive call shares its time with those inside it.
-        let is_within = |inner, outer| {
-            std::iter::successors(Some(inner), |&id| model.outer_task(id)).any(|id| id == outer)
-        };
+        let is_within = |inner, outer| outwards(inner).any(|id| id == outer);
         others.retain(|&id| !(model.extent(id).touches(own) && (is_within(id, task) || is_within(task, id))));
         prefer(&mut others, FEW, |id| !model.extent(id).touches(own));
         others
@@ -222,6 +239,8 @@ pub struct Baseline<'a> {
     explainer: &'a Explainer<'a>,
     pub median: Option<Nanos>,
     samples: Vec<Rc<Sample>>,
+    /// The median of their lengths.
+    sampled_length: Option<Nanos>,
     /// That of the call.
     recording: usize,
 }
@@ -246,7 +265,8 @@ impl<'a> Baseline<'a> {
                 break;
             }
         }
-        Self { explainer, median, samples, recording: model.recording_of(task) }
+        let sampled_length = self::median(samples.iter().map(|sample| sample.length).collect());
+        Self { explainer, median, samples, sampled_length, recording: model.recording_of(task) }
     }
 
     /// As [`group`], with their medians.
@@ -301,19 +321,23 @@ impl<'a> Baseline<'a> {
         }
     }
 
-    /// A kind is set only beside calls in which it was told apart as well as in this one.
     fn compare(&self, group: &mut Group, longest: &Piece, place: Place, own: &Sample) {
-        let (kind, family) = (longest.kind, family(longest.kind));
-        let samples = || self.samples_for(longest);
-        let of_family = || median(samples().map(|sample| sample.total(family, place)).collect());
-        let fine = samples().filter(|sample| !sample.coarse.contains(&family[0]));
+        let family = family(longest.kind);
+        let samples: Vec<&Sample> = self.samples_for(longest).map(Rc::as_ref).collect();
+        let of_family = median_total(&samples, family, place);
         group.median = match is_coarse(longest) {
-            true => of_family(),
-            false => median(fine.map(|sample| sample.total(&[kind], place)).collect()),
+            true => of_family,
+            false => median_of_kind(&samples, longest.kind, place),
         };
         group.excess = difference(group.total, group.median);
         if group.median.is_none() {
-            group.excess = group.excess.min(difference(own.total(family, place), of_family()));
+            group.excess = group.excess.min(difference(own.total(family, place), of_family));
+        }
+        // No step usually takes longer than the whole call. If it seems to, the other process kept only slow calls.
+        if let (Some(of_step), Some(of_call)) = (of_family, self.sampled_length)
+            && is_clearly_more(of_step, of_call)
+        {
+            (group.median, group.excess) = (None, difference(group.total, Some(of_call)));
         }
     }
 
@@ -339,6 +363,28 @@ impl<'a> Baseline<'a> {
         let is_whole_task = group.total.0.abs_diff(length(task).0) <= length(task).0 / 10;
         is_whole_task.then(|| self.explainer.median_in_totals(task).or_else(of_trace))?
     }
+}
+
+fn median_total(samples: &[&Sample], kinds: &[StepKind], place: Place) -> Option<Nanos> {
+    median(samples.iter().map(|sample| sample.total(kinds, place)).collect())
+}
+
+/// Only calls in which the kind was told apart can say, and only if they are like the rest. Where each call starts a
+/// thread, say, the scheduler's record may cover none but the slow ones.
+fn median_of_kind(samples: &[&Sample], kind: StepKind, place: Place) -> Option<Nanos> {
+    let family = family(kind);
+    let fine: Vec<&Sample> =
+        samples.iter().copied().filter(|sample| !sample.coarse.contains(&family[0])).collect();
+    let (of_fine, of_all) = (median_total(&fine, family, place)?, median_total(samples, family, place)?);
+    if is_clearly_more(of_fine, of_all) || is_clearly_more(of_all, of_fine) {
+        return None;
+    }
+    median_total(&fine, &[kind], place)
+}
+
+/// By over a quarter, which leaves room for the chance in a sample.
+fn is_clearly_more(time: Nanos, other: Nanos) -> bool {
+    time.0.saturating_sub(other.0) > other.0 / 4
 }
 
 /// By nearest rank, as in a summary.
