@@ -1,4 +1,7 @@
 //! Saves pages, and has `perfmark-runtime/viewer/tests` drive them in a browser.
+//!
+//! Where a bar is drawn depends on times, and those on the machine. So most pages are made from the traces in
+//! `tests/pages`. After a change to their programs, run this test with `RECORD_PAGES=1` on a quiet machine.
 #![cfg(unix)]
 
 mod common;
@@ -6,16 +9,23 @@ mod common;
 use common::*;
 use futures_lite::future::{block_on, or, pending, yield_now};
 use perfmark::{Trace, counter, event, linked, task, task_async, traced};
+use std::path::{Path, PathBuf};
 use std::thread::Builder;
 use std::time::Duration;
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)>\"'\u{1}\n\u{202e}&amp;";
 
+fn stored_traces() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/pages")
+}
+
+fn record(thread: &str, program: fn()) -> Trace {
+    Builder::new().name(thread.into()).spawn(move || (program(), mine()).1).unwrap().join().unwrap()
+}
+
 /// Its printed summary goes beside it.
-fn save(name: &str, thread: &str, record: fn()) {
-    let trace =
-        Builder::new().name(thread.into()).spawn(move || (record(), mine()).1).unwrap().join().unwrap();
-    trace.save(folder().join(name)).unwrap();
+fn save_page(name: &str, trace: &Trace) {
+    trace.save(folder().join(name).with_extension("html")).unwrap();
     std::fs::write(folder().join(name).with_extension("txt"), trace.summary().to_string()).unwrap();
 }
 
@@ -145,6 +155,10 @@ fn replies() {
     drop(task!("get", path = r"C:\Program Files"));
 }
 
+fn message() {
+    drop((task!("flush"), event!("WARN", message = "disk is full"), spin(ms(5))));
+}
+
 fn only_links() {
     let link = perfmark::link!();
     on_thread("worker".into(), move || perfmark::link!(link));
@@ -161,58 +175,77 @@ fn black_box() {
     Trace::open("box").unwrap().save("black_box.html").unwrap();
 }
 
-/// Runs one of the programs that need settings, or a process of their own.
+/// Runs a program in a process of its own, so that its trace has no other's marks.
 fn run_apart(program: &str, settings: &[(&str, &str)]) {
-    isolated(&[settings, &[("PROGRAM", program)]].concat(), || match &*std::env::var("PROGRAM").unwrap() {
+    isolated(&[settings, &[("PROGRAM", program)]].concat(), run_chosen_program);
+}
+
+fn run_chosen_program() {
+    let name = std::env::var("PROGRAM").unwrap();
+    let store = |program| {
+        record("boss", program).save(stored_traces().join(&name).with_extension("perfmark")).unwrap()
+    };
+    match &*name {
+        "ordinary" => store(ordinary),
+        "fan_out" => store(fan_out),
+        "threads" => store(many_threads),
+        "details" => store(details),
+        "frames" => store(frames),
+        "replies" => store(replies),
+        "message" => store(message),
+        "hues" => store(hues),
         "incidents" => incidents(),
         "only links" => only_links(),
         "two workers" => two_workers(),
-        _ => black_box(),
-    });
+        "black box" => black_box(),
+        _ => panic!("no program is called {name}"),
+    }
 }
 
-fn save_from_other_processes() {
-    run_apart("incidents", &[("PERFMARK_SNAPSHOTS", "incidents"), ("PERFMARK_CAUSES", "on")]);
-    run_apart("only links", &[("PERFMARK", "mistyped"), ("PERFMARK_OUT", "filtered.html")]);
-    std::fs::create_dir(folder().join("processes")).unwrap();
-    run_apart("two workers", &[("PERFMARK_OUT", "processes/first.perfmark")]);
-    run_apart("two workers", &[("PERFMARK_OUT", "processes/second.perfmark")]);
-    run_apart("black box", &[("PERFMARK_BLACKBOX", "box")]);
-    for input in ["incidents", "processes"].map(|name| folder().join(name)) {
-        Trace::open(&input).unwrap().save(input.with_extension("html")).unwrap();
+fn record_stored_traces() {
+    std::fs::remove_dir_all(stored_traces()).unwrap();
+    std::fs::create_dir_all(stored_traces().join("processes")).unwrap();
+    for program in ["ordinary", "fan_out", "threads", "details", "frames", "replies", "message", "hues"] {
+        run_apart(program, &[]);
     }
+    let path = |name| stored_traces().join(name).display().to_string();
+    run_apart("incidents", &[("PERFMARK_SNAPSHOTS", &path("incidents")), ("PERFMARK_CAUSES", "on")]);
+    run_apart("only links", &[("PERFMARK", "mistyped"), ("PERFMARK_OUT", &path("filtered.perfmark"))]);
+    run_apart("two workers", &[("PERFMARK_OUT", &path("processes/first.perfmark"))]);
+    run_apart("two workers", &[("PERFMARK_OUT", &path("processes/second.perfmark"))]);
+}
+
+/// The tests of these depend on no time.
+fn save_live_pages() {
+    save_page("troubled", &record("boss", troubled));
+    save_page("hostile", &record(HOSTILE, || drop(task!("name", sub: HOSTILE, "<b>" = HOSTILE))));
+    save_page("empty", &record("idle", || ()));
+
+    let next_snapshot = listen();
+    block_on(task_async!("slow call", slow = "1ms", id = 7; async { spin(ms(2)) }));
+    save_page("snapshot", next_snapshot().trace());
+
+    perfmark::Config::new().keep(perfmark::Keep::All).memory(1 << 30).install().unwrap();
+    save_page("large", &record("busy", || leaves(700_000)));
+    save_page("tagged", &record("busy", || (0..500_000).for_each(|id| drop(task!("row", id)))));
 }
 
 #[test]
 #[ignore = "needs Chromium, Firefox, and `npm install` in perfmark-runtime/viewer"]
 fn the_page_works_in_a_browser() {
-    save_from_other_processes();
-    save("ordinary.html", "boss", ordinary);
-    save("fan_out.html", "boss", fan_out);
-    save("threads.html", "boss", many_threads);
-    save("details.html", "boss", details);
-    save("frames.html", "boss", frames);
-    save("replies.html", "boss", replies);
-    save("message.html", "boss", || {
-        drop((task!("flush"), event!("WARN", message = "disk is full"), spin(ms(5))))
-    });
-    save("hues.html", "boss", hues);
+    // First, since a child process gets no further than this.
+    run_apart("black box", &[("PERFMARK_BLACKBOX", "box")]);
+    if std::env::var_os("RECORD_PAGES").is_some() {
+        record_stored_traces();
+    }
+    for entry in std::fs::read_dir(stored_traces()).unwrap() {
+        let path = entry.unwrap().path();
+        save_page(path.file_stem().unwrap().to_str().unwrap(), &Trace::open(&path).unwrap());
+    }
+    save_live_pages();
     save_times();
-    save("troubled.html", "boss", troubled);
-    save("hostile.html", HOSTILE, || drop(task!("name", sub: HOSTILE, "<b>" = HOSTILE)));
-    save("empty.html", "idle", || ());
 
-    let (sender, snapshots) = std::sync::mpsc::channel();
-    perfmark::on_snapshot(move |snapshot| _ = sender.send(snapshot));
-    block_on(task_async!("slow call", slow = "1ms", id = 7; async { spin(ms(2)) }));
-    snapshots.recv().unwrap().trace().save(folder().join("snapshot.html")).unwrap();
-
-    perfmark::Config::new().keep(perfmark::Keep::All).memory(1 << 30).install().unwrap();
-    save("large.html", "busy", || leaves(700_000));
-
-    save("tagged.html", "busy", || (0..500_000).for_each(|id| drop(task!("row", id))));
-
-    ["page", "answers", "search", "timeline", "firefox"]
-        .iter()
-        .for_each(|name| run_browser_tests(&format!("{name}.test.js")));
+    for name in ["page", "answers", "search", "timeline", "firefox"] {
+        run_browser_tests(&format!("{name}.test.js"));
+    }
 }
