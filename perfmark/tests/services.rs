@@ -166,22 +166,36 @@ fn why_follows_a_request_into_the_back_end_whatever_its_clock_says() {
 #[test]
 fn slow_calls_give_no_median_although_the_back_end_has_kept_only_them() {
     let back = || {
-        let stock = async |Path(millis)| (leaves(20_000), query(millis).await, "3").2;
-        Router::new().route("/stock/{millis}", get(stock)).layer(ServerLayer::new().slow(ms(250)))
+        let stock = get(async |Path(millis)| query(millis).await);
+        Router::new()
+            .route("/stock/{millis}", stock)
+            .layer(ServerLayer::new().slow(ms(250)))
+            .route("/forget", get(async || perfmark::clear()))
     };
     let front = |back: String| {
-        let handler = async move |Path::<u64>(millis)| fetch(format!("{back}/stock/{millis}")).await;
+        let handler = async move |Path::<u64>(millis)| {
+            // So a usual order takes longer than a slow query.
+            perfmark::task_async!("render"; tokio::time::sleep(ms(500))).await;
+            fetch(format!("{back}/stock/{millis}")).await
+        };
         // No order triggers a snapshot, so each may stand for a usual one.
         let router = Router::new().route("/order/{millis}", get(handler)).layer(ServerLayer::new());
         router.route("/snapshot", get(async || perfmark::snapshot("by hand")))
     };
     run_services(&[], back, front, async |front| {
-        for millis in [0; 20].into_iter().chain([700, 400]) {
-            fetch(format!("{front}/order/{millis}")).await;
+        for _ in 0..5 {
+            fetch(format!("{front}/order/0")).await;
         }
+        fetch(format!("{}/forget", address_of("back"))).await;
+        fetch(format!("{front}/order/450")).await;
+        fetch(format!("{front}/order/400")).await;
         fetch(format!("{front}/snapshot")).await;
     });
-    assert_blames_the_query(&joined());
+    let trace = joined();
+    let order =
+        trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == "/order/400"));
+    let why = order.unwrap().why();
+    assert_eq!((why.cause().task().name(), why.cause().median()), ("query", None), "{why}");
 }
 
 #[test]

@@ -211,6 +211,11 @@ fn causes_last_through_files_streams_and_narrowing() {
     }
 }
 
+#[cfg(target_os = "linux")]
+fn push_out_of_the_schedulers_record() {
+    (0..5000).for_each(|_| std::thread::sleep(Duration::from_micros(20)));
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 fn a_usual_sleep_is_no_cause_although_the_schedulers_record_lacks_the_other_calls() {
@@ -221,8 +226,7 @@ fn a_usual_sleep_is_no_cause_although_the_schedulers_record_lacks_the_other_call
     }
     isolated(&[("PERFMARK_CAUSES", "on")], || {
         (0..7).for_each(|_| serve(0));
-        // These push the calls above out of the record.
-        (0..5000).for_each(|_| std::thread::sleep(Duration::from_micros(20)));
+        push_out_of_the_schedulers_record();
         serve(110);
         let trace = perfmark::dump();
         let why = trace.named("serve").last().unwrap().why();
@@ -239,8 +243,7 @@ fn slow_calls_give_no_median_although_the_schedulers_record_has_only_them() {
     }
     isolated(&[("PERFMARK_CAUSES", "on")], || {
         (0..20).for_each(|_| serve(2));
-        // These push the calls above out of the record.
-        (0..5000).for_each(|_| std::thread::sleep(Duration::from_micros(20)));
+        push_out_of_the_schedulers_record();
         serve(600);
         serve(300);
         let trace = perfmark::dump();
@@ -249,6 +252,44 @@ fn slow_calls_give_no_median_although_the_schedulers_record_has_only_them() {
         assert_eq!((cause.kind(), cause.task().name()), (StepKind::Blocked, "query"), "{why}");
         assert!(cause.median().is_none_or(|median| median < ms(100)), "{why}");
     });
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_usual_sleep_is_no_cause_although_it_is_longer_in_the_calls_that_the_schedulers_record_has() {
+    #[traced]
+    fn serve(asleep: u64, busy: u64) {
+        std::thread::sleep(ms(asleep));
+        spin(ms(busy));
+    }
+    isolated(&[("PERFMARK_CAUSES", "on")], || {
+        (0..5).for_each(|_| serve(300, 0));
+        push_out_of_the_schedulers_record();
+        serve(400, 0);
+        serve(400, 380);
+        let trace = perfmark::dump();
+        let why = trace.named("serve").last().unwrap().why();
+        assert_ne!(why.cause().kind(), StepKind::Blocked, "{why}");
+    });
+}
+
+#[test]
+fn calls_inside_a_stuck_one_are_usual_although_marks_before_them_are_lost() {
+    #[traced(slow = "350ms")]
+    fn request(millis: u64) {
+        drop((task!("upload"), std::thread::sleep(ms(250))));
+        query(millis);
+    }
+    #[traced(stuck = "400ms")]
+    fn connection() {
+        [0, 0, 0, 0, 0, 200].into_iter().for_each(request);
+    }
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        leaves(50_000);
+        connection();
+    });
+    let why = json("why snapshots --task request");
+    assert_eq!(why["cause"]["task"], "query", "{why}");
 }
 
 #[test]
@@ -378,7 +419,9 @@ fn cause_beside_a_backlog(rest: fn(std::sync::mpsc::Receiver<()>)) -> String {
     rest(is_done);
     drop(call);
     let trace = perfmark::dump();
-    only(&trace, "call").why().cause().task().name().into()
+    let why = only(&trace, "call").why();
+    eprintln!("{why}");
+    why.cause().task().name().into()
 }
 
 #[test]

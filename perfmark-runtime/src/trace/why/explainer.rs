@@ -1,9 +1,11 @@
 //! What the explanations of one trace's calls share, so that each further one is quick.
 
 use super::Why;
-use super::baseline::{Baseline, Usual, group};
+use super::baseline::Baseline;
+use super::like_steps::group;
 use super::step::{Piece, Step, StepKind};
 use super::strands::{Survey, time_of_call};
+use super::usual::Usual;
 use super::walk::Walk;
 use crate::trace::model::RowId;
 use crate::trace::{Summary, Task, Trace};

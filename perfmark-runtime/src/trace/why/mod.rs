@@ -8,12 +8,15 @@ mod convoy;
 mod explainer;
 mod idle;
 mod innermost;
+mod like_steps;
 mod queue;
 mod remote;
+mod sample;
 mod step;
 mod strands;
 mod table;
 mod text;
+mod usual;
 mod walk;
 
 pub use explainer::Explainer;
@@ -21,7 +24,7 @@ pub use step::{Step, StepKind};
 
 use super::{Task, Trace};
 use crate::vocabulary::{Interval, Nanos, Order};
-use baseline::Group;
+use like_steps::Group;
 use std::fmt;
 use std::time::Duration;
 

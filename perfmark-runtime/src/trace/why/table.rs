@@ -1,8 +1,8 @@
 //! A [`Why`] in full, as `perfmark why` prints it.
 
 use super::Why;
-use super::baseline::{Group, group};
 use super::blame::{is_most_of, lasting_task};
+use super::like_steps::{Group, group};
 use super::step::{Piece, Step, StepKind};
 use super::strands::Survey;
 use super::text::verb;
