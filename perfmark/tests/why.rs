@@ -173,7 +173,7 @@ fn a_trace_without_triggers_asks_for_a_name() {
     isolated(&[("PERFMARK_OUT", "run.perfmark")], || query(1));
     assert!(Trace::open(folder().join("run.perfmark")).unwrap().trigger().is_none());
     assert_has(&perfmark("why run.perfmark").unwrap_err(), "--task NAME");
-    assert_has(&perfmark("why run.perfmark --task query").unwrap(), "no other call to compare");
+    assert_has(&perfmark("why run.perfmark --task query").unwrap(), "no usual call to compare");
     assert_has(&perfmark("list run.perfmark").unwrap(), "no incidents");
 }
 

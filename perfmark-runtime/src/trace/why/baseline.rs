@@ -2,17 +2,13 @@
 
 use super::explainer::Explainer;
 use super::like_steps::{Group, Place, group, key_of};
-use super::sample::{
-    Sample, UsualTime, family, is_coarse, is_remote, median, median_remote_time, median_total,
-    usual_time_of_kind, usual_with_callees,
-};
+use super::sample::{Sample, Samples, Scale, UsualTime, family, is_remote, median};
 use super::step::{Piece, StepKind};
 use super::strands::time_of_call;
 use super::usual::{FEW, SAMPLES};
 use crate::trace::model::RowId;
 use crate::vocabulary::{Interval, Nanos, Order};
 use std::collections::HashMap;
-use std::rc::Rc;
 
 /// Once the samples have so many steps in all, a few of them must do.
 const MOST_STEPS: usize = 100_000;
@@ -21,12 +17,34 @@ fn difference(own: Nanos, usual: Option<Nanos>) -> i128 {
     i128::from(own.0) - i128::from(usual.unwrap_or_default().0)
 }
 
+fn sample_evenly(explainer: &Explainer<'_>, calls: &[RowId]) -> Samples {
+    let (mut samples, mut steps) = (Vec::new(), 0);
+    let count = calls.len().min(SAMPLES);
+    // In an order that is spread evenly wherever it is cut off.
+    for turn in (0..SAMPLES).map(|turn| turn * 39 % SAMPLES).filter(|&turn| turn < count) {
+        let sample = explainer.sample(calls[turn * calls.len() / count]);
+        steps += sample.steps;
+        samples.push(sample);
+        if steps > MOST_STEPS && samples.len() >= FEW {
+            break;
+        }
+    }
+    Samples::new(samples)
+}
+
+/// Whether most of them were, so that their median is a slow call's.
+fn were_kept_for_being_slow(explainer: &Explainer<'_>, calls: &[RowId]) -> bool {
+    let model = &*explainer.trace.model;
+    let slow = calls.iter().filter(|&&call| explainer.usual.was_kept_for_being_slow(model, call));
+    slow.count() > calls.len() / 2
+}
+
 pub struct Baseline<'a> {
     explainer: &'a Explainer<'a>,
     pub median: Option<Nanos>,
-    samples: Vec<Rc<Sample>>,
-    /// Those of them that a step in another process is set beside. `None` if that process kept only slow calls.
-    with_callees: Option<Vec<Rc<Sample>>>,
+    samples: Samples,
+    /// Those of them that a step in another process is set beside.
+    with_callees: Samples,
     /// That of the call.
     recording: usize,
 }
@@ -36,22 +54,16 @@ impl<'a> Baseline<'a> {
         let model = &*explainer.trace.model;
         let others = explainer.other_calls(task);
         let is_queued = time.from < model.extent(task).from;
-        let of_trace = || median(others.iter().map(|&other| time_of_call(model, other).length()).collect());
-        // The totals do not count the time before a first poll.
-        let median = explainer.median_in_totals(task).filter(|_| !is_queued).or_else(of_trace);
-
-        let (mut samples, mut steps) = (Vec::new(), 0);
-        let count = others.len().min(SAMPLES);
-        // In an order that is spread evenly wherever it is cut off.
-        for turn in (0..SAMPLES).map(|turn| turn * 39 % SAMPLES).filter(|&turn| turn < count) {
-            let sample = explainer.sample(others[turn * others.len() / count]);
-            steps += sample.steps;
-            samples.push(sample);
-            if steps > MOST_STEPS && samples.len() >= FEW {
-                break;
-            }
+        let of_others = median(others.iter().map(|&other| time_of_call(model, other).length()).collect());
+        let mut samples = sample_evenly(explainer, &others);
+        if let Some(length) = of_others.filter(|_| were_kept_for_being_slow(explainer, &others)) {
+            // Usual calls are lost. Steps that the slow ones share may be usual or be the cause, so each counts for half.
+            samples = samples.scaled(Scale { from: length, to: Nanos(length.min(time.length()).0 / 2) });
         }
-        let with_callees = usual_with_callees(&samples);
+        // The totals do not count the time before a first poll.
+        let in_totals = explainer.median_in_totals(task).filter(|_| !is_queued);
+        let median = in_totals.or(of_others.filter(|_| !samples.are_scaled));
+        let with_callees = samples.with_callees();
         Self { explainer, median, samples, with_callees, recording: model.recording_of(task) }
     }
 
@@ -70,14 +82,15 @@ impl<'a> Baseline<'a> {
         for group in largest.into_iter().take(FEW) {
             let longest = &pieces[group.longest];
             let (kind, (site, route)) = key_of(model, longest);
-            if self.is_seldom_on_path(longest, (site, route))
+            let samples = self.samples_for(longest);
+            if samples.seldom_have((site, route))
                 && kind != StepKind::Queued
-                && (self.with_callees.is_some() || !self.is_remote(longest))
+                && !samples.are_scaled
                 && let Some(median) = self.median_of_whole_task(group, longest.task)
                 // What takes longer than a whole usual call is no part of one: only slow calls go that way.
                 && self.median.is_none_or(|of_call| median <= of_call)
             {
-                if self.is_seldom_on_path(longest, (site, None)) {
+                if samples.seldom_have((site, None)) {
                     (group.median, group.excess) = (Some(median), difference(group.total, Some(median)));
                 } else if group.excess <= difference(group.total, Some(Nanos(median.0 / 2))) {
                     // Its route took the place of another. One that came on top of the others is usually not there.
@@ -110,39 +123,30 @@ impl<'a> Baseline<'a> {
 
     fn compare(&self, group: &mut Group, longest: &Piece, place: Place, own: &Sample) {
         let (samples, family) = (self.samples_for(longest), family(longest.kind));
-        let Some(of_family) = median_total(samples, family, place) else {
-            // A step in another process has no more excess than the whole wait for that process.
-            let remote_excess = difference(own.remote_time, median_remote_time(&self.samples));
-            let excess = difference(group.total, None);
-            group.median = None;
-            group.excess = if self.is_remote(longest) { excess.min(remote_excess) } else { excess };
+        let usual;
+        (group.median, usual) = match samples.usual_time(longest, place) {
+            Some(UsualTime::Median(median)) => (Some(median), Some(median)),
+            Some(UsualTime::Estimate(estimate)) => (None, Some(estimate)),
+            None => (None, None),
+        };
+        group.excess = difference(group.total, usual);
+        if group.median.is_some() {
             return;
-        };
-        let usual = match is_coarse(longest) {
-            true => UsualTime::Median(of_family),
-            false => usual_time_of_kind(samples, longest.kind, place, of_family),
-        };
-        (group.median, group.excess) = match usual {
-            UsualTime::Median(median) => (Some(median), difference(group.total, Some(median))),
-            UsualTime::Estimate(estimate) => {
-                let family_excess = difference(own.total(family, place), Some(of_family));
-                (None, difference(group.total, estimate).min(family_excess))
-            }
-        };
+        }
+        // It has no more excess than what it is part of: its family, and the wait for another process.
+        let of_family = samples.median_total(family, place);
+        group.excess = group.excess.min(difference(own.total(family, place), of_family));
+        if self.is_remote(longest) {
+            group.excess = group.excess.min(difference(own.remote_time, self.samples.median_remote_time()));
+        }
     }
 
     fn is_remote(&self, piece: &Piece) -> bool {
         is_remote(&self.explainer.trace.model, self.recording, piece)
     }
 
-    fn samples_for(&self, piece: &Piece) -> &[Rc<Sample>] {
-        if self.is_remote(piece) { self.with_callees.as_deref().unwrap_or_default() } else { &self.samples }
-    }
-
-    /// As one of many jobs is, which run side by side.
-    fn is_seldom_on_path(&self, piece: &Piece, place: Place) -> bool {
-        let has_it = |sample: &&Rc<Sample>| sample.totals.keys().any(|&(_, own)| own == place);
-        self.samples_for(piece).iter().filter(has_it).count() <= self.samples_for(piece).len() / 2
+    fn samples_for(&self, piece: &Piece) -> &Samples {
+        if self.is_remote(piece) { &self.with_callees } else { &self.samples }
     }
 
     /// Without like steps in other calls, those that are nearly all of one task can still be set beside that task's median.

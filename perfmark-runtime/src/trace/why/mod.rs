@@ -85,7 +85,7 @@ impl<'a> Why<'a> {
         self.time.length().into()
     }
 
-    /// That of the calls with its name, from the totals or else from the trace. `None` if there are no others.
+    /// That of the calls with its name, from the totals or else from the trace. `None` if it has no usual ones.
     pub fn median(&self) -> Option<Duration> {
         self.median.map(Duration::from)
     }

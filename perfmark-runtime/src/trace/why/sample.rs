@@ -20,7 +20,7 @@ pub fn family(kind: StepKind) -> &'static [StepKind] {
     }
 }
 
-pub fn is_coarse(piece: &Piece) -> bool {
+fn is_coarse(piece: &Piece) -> bool {
     matches!(piece.doubt, Some(Doubt::NoScheduler | Doubt::NoWake))
 }
 
@@ -32,8 +32,9 @@ pub fn is_remote(model: &Model, recording: usize, piece: &Piece) -> bool {
 }
 
 /// One of the other calls: the total of each of its like steps, and how many steps it has.
+#[derive(Clone)]
 pub struct Sample {
-    pub totals: HashMap<Key, Nanos>,
+    totals: HashMap<Key, Nanos>,
     pub steps: usize,
     /// How long it waited for other processes, whether or not the trace has their parts.
     pub remote_time: Nanos,
@@ -65,55 +66,105 @@ impl Sample {
         Self { totals, steps: pieces.len(), remote_time, coarse, lacks_callee }
     }
 
+    fn scaled(&self, scale: Scale) -> Self {
+        let totals = self.totals.iter().map(|(&key, &total)| (key, scale.apply(total))).collect();
+        Self { totals, remote_time: scale.apply(self.remote_time), ..self.clone() }
+    }
+
     pub fn total(&self, kinds: &[StepKind], place: Place) -> Nanos {
         kinds.iter().filter_map(|&kind| self.totals.get(&(kind, place))).copied().sum()
     }
 }
 
-pub fn median_total(samples: &[Rc<Sample>], kinds: &[StepKind], place: Place) -> Option<Nanos> {
-    median(samples.iter().map(|sample| sample.total(kinds, place)).collect())
+/// What shortens or lengthens `from` to `to`.
+#[derive(Clone, Copy)]
+pub struct Scale {
+    pub from: Nanos,
+    pub to: Nanos,
 }
 
-pub fn median_remote_time(samples: &[Rc<Sample>]) -> Option<Nanos> {
-    median(samples.iter().map(|sample| sample.remote_time).collect())
-}
-
-/// Those whose paths lead into the processes that they called. `None` if they waited half as long again as is usual:
-/// then those processes kept only their slow calls.
-pub fn usual_with_callees(samples: &[Rc<Sample>]) -> Option<Vec<Rc<Sample>>> {
-    let whole: Vec<_> = samples.iter().filter(|sample| !sample.lacks_callee).cloned().collect();
-    match (median_remote_time(&whole), median_remote_time(samples)) {
-        (Some(of_whole), Some(of_all)) if (of_whole - of_all).0 > of_all.0 / 2 => None,
-        _ => Some(whole),
+impl Scale {
+    fn apply(self, time: Nanos) -> Nanos {
+        let scaled = u128::from(time.0) * u128::from(self.to.0) / u128::from(self.from.0.max(1));
+        Nanos(scaled.try_into().unwrap_or(u64::MAX))
     }
 }
 
+/// By more than the chance in a sample explains.
+fn is_much_longer(time: Nanos, other: Nanos) -> bool {
+    (time - other).0 > other.0 / 2
+}
+
+/// How long a step usually takes.
+#[derive(Clone, Copy)]
 pub enum UsualTime {
     Median(Nanos),
-    /// It ranks the steps, and is not shown.
-    Estimate(Option<Nanos>),
+    /// From calls that are not usual. It ranks the steps, and is not shown.
+    Estimate(Nanos),
 }
 
-/// Only calls in which the kind was told apart can say, and they may be unlike the rest: where each call starts a thread,
-/// the scheduler's record may cover none but the slow ones. Then they give only the kind's share of its family's time.
-pub fn usual_time_of_kind(
-    samples: &[Rc<Sample>],
-    kind: StepKind,
-    place: Place,
-    of_family: Nanos,
-) -> UsualTime {
-    let family = family(kind);
-    let fine: Vec<_> = samples.iter().filter(|sample| !sample.coarse.contains(&family[0])).cloned().collect();
-    let (Some(part), Some(whole)) = (median_total(&fine, &[kind], place), median_total(&fine, family, place))
-    else {
-        return UsualTime::Estimate(None);
-    };
-    if whole.0.abs_diff(of_family.0) <= of_family.0 / 10 {
-        return UsualTime::Median(part);
+pub struct Samples {
+    calls: Vec<Rc<Sample>>,
+    /// They are slow calls, scaled down to stand in for usual ones.
+    pub are_scaled: bool,
+}
+
+impl Samples {
+    pub fn new(calls: Vec<Rc<Sample>>) -> Self {
+        Self { calls, are_scaled: false }
     }
-    let scaled = (u128::from(of_family.0) * u128::from(part.0)).checked_div(whole.0.into());
-    // A part is at most its whole, so it fits.
-    UsualTime::Estimate(scaled.map(|time| Nanos(time as u64)))
+
+    pub fn scaled(&self, scale: Scale) -> Self {
+        Self { calls: self.calls.iter().map(|call| Rc::new(call.scaled(scale))).collect(), are_scaled: true }
+    }
+
+    fn only(&self, is_wanted: impl Fn(&Sample) -> bool) -> Self {
+        let calls = self.calls.iter().filter(|call| is_wanted(call)).cloned().collect();
+        Self { calls, are_scaled: self.are_scaled }
+    }
+
+    /// Those whose paths lead into the processes that they called. Such a process may have kept only its slow calls.
+    pub fn with_callees(&self) -> Self {
+        let whole = self.only(|call| !call.lacks_callee);
+        match (whole.median_remote_time(), self.median_remote_time()) {
+            (Some(from), Some(to)) if is_much_longer(from, to) => whole.scaled(Scale { from, to }),
+            _ => whole,
+        }
+    }
+
+    pub fn median_total(&self, kinds: &[StepKind], place: Place) -> Option<Nanos> {
+        median(self.calls.iter().map(|call| call.total(kinds, place)).collect())
+    }
+
+    pub fn median_remote_time(&self) -> Option<Nanos> {
+        median(self.calls.iter().map(|call| call.remote_time).collect())
+    }
+
+    /// As one of many jobs is, which run side by side.
+    pub fn seldom_have(&self, place: Place) -> bool {
+        let having = self.calls.iter().filter(|call| call.totals.keys().any(|&(_, own)| own == place));
+        having.count() <= self.calls.len() / 2
+    }
+
+    /// For the steps of a place that are like `step`.
+    pub fn usual_time(&self, step: &Piece, place: Place) -> Option<UsualTime> {
+        let family = family(step.kind);
+        let of_family = self.median_total(family, place)?;
+        if is_coarse(step) {
+            return Some(self.as_usual(of_family));
+        }
+        // The calls in which kinds were told apart give only this one's share. They may be unlike the rest: where each
+        // call starts a thread, the scheduler's record may cover none but the slow ones.
+        let fine = self.only(|call| !call.coarse.contains(&family[0]));
+        let of_fine = fine.median_total(family, place)?;
+        let time = Scale { from: of_fine, to: of_family }.apply(fine.median_total(&[step.kind], place)?);
+        let are_unlike = is_much_longer(of_fine, of_family) || is_much_longer(of_family, of_fine);
+        Some(if are_unlike { UsualTime::Estimate(time) } else { self.as_usual(time) })
+    }
+
+    fn as_usual(&self, time: Nanos) -> UsualTime {
+        if self.are_scaled { UsualTime::Estimate(time) } else { UsualTime::Median(time) }
+    }
 }
 
 /// By nearest rank, as in a summary.

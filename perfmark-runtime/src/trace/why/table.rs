@@ -60,7 +60,7 @@ impl Why<'_> {
         }
         match self.median {
             Some(median) => writeln!(f, "; its median is {median}"),
-            None => writeln!(f, "; there is no other call to compare it with"),
+            None => writeln!(f, "; there is no usual call to compare it with"),
         }
     }
 

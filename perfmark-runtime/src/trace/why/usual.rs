@@ -54,8 +54,7 @@ impl Usual {
             prefer(&mut calls, FEW + 1, |id| model.row(id).label == label);
             let stride = calls.len().div_ceil(CANDIDATES).max(1);
             let is_whole = |&id: &RowId| model.outcome(id) == Outcome::Finished && !model.start_is_lost(id);
-            let mut calls: Vec<RowId> = calls.into_iter().step_by(stride).filter(is_whole).collect();
-            calls.retain(|&id| !self.was_kept_for_being_slow(model, id));
+            let mut calls = calls.into_iter().step_by(stride).filter(is_whole).collect();
             let has_gap = |id| model.coverage.gaps_in(model.track_of(id), model.extent(id)).next().is_some();
             prefer(&mut calls, FEW + 1, |id| !has_gap(id));
             calls.into()
@@ -64,7 +63,7 @@ impl Usual {
     }
 
     /// A snapshot was taken for it or for a call around it, and the ring had lost the calls before it.
-    fn was_kept_for_being_slow(&self, model: &Model, task: RowId) -> bool {
+    pub fn was_kept_for_being_slow(&self, model: &Model, task: RowId) -> bool {
         let triggers = self.triggers.get_or_init(|| triggers(model));
         let time = model.extent(task);
         let and_before = Interval { from: time.from - time.length(), ..time };
