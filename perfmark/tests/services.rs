@@ -163,19 +163,12 @@ fn why_follows_a_request_into_the_back_end_whatever_its_clock_says() {
     }
 }
 
-#[test]
-fn slow_calls_give_no_median_although_the_back_end_has_kept_only_them() {
-    let back = || {
-        let stock = get(async |Path(millis)| query(millis).await);
-        Router::new()
-            .route("/stock/{millis}", stock)
-            .layer(ServerLayer::new().slow(ms(250)))
-            .route("/forget", get(async || perfmark::clear()))
-    };
-    let front = |back: String| {
+/// Every order renders, and then asks for the stock. The back end keeps only the two slow ones, whose `millis` are given.
+fn assert_query_is_blamed_among_slow_calls(stock: fn() -> Router, render: u64, slow: [u64; 2]) {
+    let back = || stock().route("/forget", get(async || perfmark::clear()));
+    let front = move |back: String| {
         let handler = async move |Path::<u64>(millis)| {
-            // So a usual order takes longer than a slow query.
-            perfmark::task_async!("render"; tokio::time::sleep(ms(500))).await;
+            perfmark::task_async!("render"; tokio::time::sleep(ms(render))).await;
             fetch(format!("{back}/stock/{millis}")).await
         };
         // No order triggers a snapshot, so each may stand for a usual one.
@@ -187,15 +180,33 @@ fn slow_calls_give_no_median_although_the_back_end_has_kept_only_them() {
             fetch(format!("{front}/order/0")).await;
         }
         fetch(format!("{}/forget", address_of("back"))).await;
-        fetch(format!("{front}/order/450")).await;
-        fetch(format!("{front}/order/400")).await;
+        for millis in slow {
+            fetch(format!("{front}/order/{millis}")).await;
+        }
         fetch(format!("{front}/snapshot")).await;
     });
-    let trace = joined();
-    let order =
-        trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == "/order/400"));
+    let (trace, last) = (joined(), format!("/order/{}", slow[1]));
+    let order = trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == &*last));
     let why = order.unwrap().why();
     assert_eq!((why.cause().task().name(), why.cause().median()), ("query", None), "{why}");
+}
+
+#[test]
+fn slow_calls_give_no_median_although_the_back_end_has_kept_only_them() {
+    assert_query_is_blamed_among_slow_calls(back_end, 500, [450, 400]);
+}
+
+#[test]
+fn a_usual_step_of_the_back_end_is_no_cause_although_it_has_kept_only_slow_calls() {
+    const SLOW_ELSEWHERE: u64 = 390;
+    let back = || {
+        let stock = async |Path(millis)| {
+            perfmark::task_async!("load"; tokio::time::sleep(ms(400))).await;
+            if millis == SLOW_ELSEWHERE { tokio::time::sleep(ms(millis)).await } else { query(millis).await }
+        };
+        Router::new().route("/stock/{millis}", get(stock)).layer(ServerLayer::new().slow(ms(700)))
+    };
+    assert_query_is_blamed_among_slow_calls(back, 0, [SLOW_ELSEWHERE, 380]);
 }
 
 #[test]
@@ -289,7 +300,8 @@ fn run_by_hand(has_reply: bool, delay: u64, work: u64) {
 
 #[test]
 fn a_call_by_hand_is_followed_and_bounds_the_clocks_under_a_stated_assumption() {
-    run_by_hand(true, 0, 1000);
+    // A moved clock is put in the middle of its bounds. The delay keeps `handle` clear of the send there.
+    run_by_hand(true, 80, 1500);
     for lead in [0, 2 * SECOND, -4 * SECOND] {
         move_clock("back", lead);
         let trace = joined();
@@ -357,11 +369,13 @@ fn the_offsets_of_three_clocks_add_up_along_the_calls() {
     run_processes(&names, |name| {
         let callee = names.windows(2).find(|pair| pair[1] == name).map(|pair| connect(pair[0]));
         let caller = (name != "front").then(|| accept(name));
+        // It leaves room between the clocks' bounds.
+        std::thread::sleep(ms(80));
         let _handle = task!("handle", sub: name);
         link!(caller.as_ref().map(|(_, header)| header.clone()));
         match &callee {
             Some(socket) => call_by_hand(socket, || drop(read_line(socket))),
-            None => std::thread::sleep(ms(300)),
+            None => std::thread::sleep(ms(500)),
         }
     });
     for leads in [[3, 7, 0], [0, -20, 0], [0, 0, -60]] {

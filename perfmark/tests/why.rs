@@ -313,6 +313,23 @@ fn calls_that_only_their_own_snapshots_kept_are_not_usual() {
 }
 
 #[test]
+fn a_usual_step_is_no_cause_although_only_slow_calls_are_kept() {
+    #[traced(slow = "700ms")]
+    fn frame(slow_step: fn(u64), millis: u64) {
+        leaves(20_000);
+        drop((task!("upload"), std::thread::sleep(ms(500))));
+        slow_step(millis);
+    }
+    isolated(&[("PERFMARK_SNAPSHOTS", "snapshots")], || {
+        frame(|millis| std::thread::sleep(ms(millis)), 300);
+        eventually(|| files_in("snapshots").pop());
+        frame(query, 480);
+    });
+    let why = json("why snapshots");
+    assert!(why["cause"]["task"] == "query" && why["median_ns"].is_null(), "{why}");
+}
+
+#[test]
 fn a_waker_that_sent_many_links_is_named() {
     isolated(&[("PERFMARK_CAUSES", "on")], || {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();

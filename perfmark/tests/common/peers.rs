@@ -64,7 +64,7 @@ pub fn address_of(name: &str) -> String {
 /// once both have one.
 pub fn run_services(
     variables: &[(&str, &str)],
-    back: fn() -> Router,
+    back: impl FnOnce() -> Router,
     front: impl FnOnce(String) -> Router,
     customer: impl AsyncFnOnce(String),
 ) {
