@@ -186,7 +186,8 @@ fn assert_query_is_blamed_among_slow_calls(stock: fn() -> Router, render: u64, s
         fetch(format!("{front}/snapshot")).await;
     });
     let (trace, last) = (joined(), format!("/order/{}", slow[1]));
-    let order = trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == &*last));
+    let order =
+        trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == last.as_str()));
     let why = order.unwrap().why();
     assert_eq!((why.cause().task().name(), why.cause().median()), ("query", None), "{why}");
 }
