@@ -16,7 +16,7 @@ use collector::{Collector, attribute, span, tree};
 use common::*;
 use peers::*;
 use perfmark::tower::{ClientLayer, ServerLayer};
-use perfmark::{StepKind, Trace, TraceParent, link, task, trace_parent, traced};
+use perfmark::{StepKind, Task, Trace, TraceParent, link, task, trace_parent, traced};
 use std::convert::Infallible;
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
@@ -86,10 +86,13 @@ fn run_shop(variables: &[(&str, &str)], patience: u64) {
 }
 
 #[track_caller]
+fn request_for<'a>(trace: &'a Trace, path: &str) -> Task<'a> {
+    trace.named("http.server").find(|task| task.tag("path").is_some_and(|own| own == path)).unwrap()
+}
+
+#[track_caller]
 fn assert_blames_the_query(trace: &Trace) -> String {
-    let order =
-        trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == "/order/400"));
-    let why = order.unwrap().why();
+    let why = request_for(trace, "/order/400").why();
     let cause = why.cause();
     assert_eq!(
         (cause.task().name(), cause.task().tag("millis").unwrap().as_u64(), cause.kind()),
@@ -185,10 +188,8 @@ fn assert_query_is_blamed_among_slow_calls(stock: fn() -> Router, render: u64, s
         }
         fetch(format!("{front}/snapshot")).await;
     });
-    let (trace, last) = (joined(), format!("/order/{}", slow[1]));
-    let order =
-        trace.named("http.server").find(|task| task.tag("path").is_some_and(|path| path == last.as_str()));
-    let why = order.unwrap().why();
+    let trace = joined();
+    let why = request_for(&trace, &format!("/order/{}", slow[1])).why();
     assert_eq!((why.cause().task().name(), why.cause().median()), ("query", None), "{why}");
 }
 
